@@ -1,0 +1,183 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/sledctl/sledctl/spec"
+)
+
+// ID is 32 random hex digits that name a ledger or a record in ownership tags.
+type ID string
+
+// BootID names one boot of the host.
+type BootID string
+
+// HostKind decides the default brand and which pools may hold zones.
+type HostKind string
+
+// A sled has M.2 and U.2 pools; any other host is plain.
+const (
+	Sled  HostKind = "sled"
+	Plain HostKind = "plain"
+)
+
+// Want is what the operator last asked for.
+type Want string
+
+// A removed record stays until all that it made is gone or given up.
+const (
+	Running Want = "running"
+	Stopped Want = "stopped"
+	Removed Want = "removed"
+)
+
+// Disposal is what rm was told to do with data and a kept root.
+type Disposal string
+
+// Purge destroys them; KeepData leaves them and gives up on an absent pool.
+const (
+	Purge    Disposal = "purge"
+	KeepData Disposal = "keep-data"
+)
+
+// Record is all that the ledger holds of one zone or set.
+type Record struct {
+	Intent   `json:"intent"`
+	Progress `json:"progress,omitzero"`
+}
+
+// Intent is what was asked for, with every name fixed. A change to it advances
+// the ledger's generation. It holds no wall-clock time, so that two copies that
+// make the same change apart still agree.
+type Intent struct {
+	Name string `json:"name"`
+	ID   ID     `json:"id"`
+	Want Want   `json:"want"`
+	// Spec still holds the variables that placement decides.
+	Spec spec.Zone `json:"spec"`
+	// Revision counts changes of Spec.
+	Revision uint64 `json:"revision"`
+	// Incarnation counts the times the zone was to be made afresh.
+	Incarnation uint64 `json:"incarnation"`
+	// Launches counts the moves to Running; LaunchBoot is the boot of the last.
+	Launches   uint64 `json:"launches"`
+	LaunchBoot BootID `json:"launch_boot,omitempty"`
+
+	// Pool and Root are empty until the zone is placed.
+	Pool    Pool     `json:"pool,omitzero"`
+	Root    string   `json:"root,omitempty"`
+	Volumes []Volume `json:"volumes,omitempty"`
+	// Links maps a NIC of the spec to its VNIC.
+	Links map[string]string `json:"links,omitempty"`
+	// Retired holds what earlier specs set and this one does not.
+	Retired spec.Retired `json:"retired,omitzero"`
+
+	// Grace is how long a zone with state may take to shut down; nil means the
+	// default, and zero halts it at once.
+	Grace    *time.Duration `json:"grace,omitempty"`
+	Disposal Disposal       `json:"disposal,omitempty"`
+	Pause    *Pause         `json:"pause,omitempty"`
+
+	// Set and Index are those of a set's member.
+	Set   string `json:"set,omitempty"`
+	Index int    `json:"index,omitempty"`
+	// Seats are a set's pools, in the order of their indexes.
+	Seats []Seat `json:"seats,omitempty"`
+}
+
+// Pool names a pool; the GUID is its identity.
+type Pool struct {
+	Name string `json:"name"`
+	GUID uint64 `json:"guid,string"`
+}
+
+// Volume is a data dataset. It stays listed after the spec drops it.
+type Volume struct {
+	Name    string `json:"name"`
+	Dataset string `json:"dataset"`
+	Pool    Pool   `json:"pool"`
+	Mount   string `json:"mount,omitempty"`
+	// Attached marks a dataset that sledctl uses and does not own.
+	Attached bool `json:"attached,omitempty"`
+}
+
+// Seat is a pool's place in a set.
+type Seat struct {
+	Pool Pool `json:"pool"`
+	// Excluded marks a pool whose member was removed.
+	Excluded bool `json:"excluded,omitempty"`
+}
+
+// Pause keeps replay and gc off a zone.
+type Pause struct {
+	Reason string `json:"reason,omitempty"`
+	By     string `json:"by,omitempty"`
+}
+
+// Progress is what came of the intent. A change to it leaves the generation
+// alone, and copies that differ only in it are merged.
+type Progress struct {
+	// Made lists, sorted, the data datasets and kept root that have existed.
+	// Copies merge by union, so that lost data is never made again empty.
+	Made []string `json:"made,omitempty"`
+	// Freed is the value of Launches when cleanup was last seen complete.
+	Freed   uint64   `json:"freed,omitempty"`
+	Failure *Failure `json:"failure,omitempty"`
+	// Debt names what last blocked cleanup.
+	Debt string `json:"debt,omitempty"`
+}
+
+// Failure holds a zone as it is until an explicit launch or the next boot.
+type Failure struct {
+	Boot BootID    `json:"boot"`
+	Time time.Time `json:"time"`
+	// Reason is one line; Detail has the command, its stderr or a log's end.
+	Reason string `json:"reason"`
+	Detail string `json:"detail,omitempty"`
+	// Live marks a failure of a zone that had already come up.
+	Live bool `json:"live,omitempty"`
+}
+
+// SharedKind tells the two kinds of dataset that belong to no one zone.
+type SharedKind string
+
+// A container is a parent such as POOL/zone; a template is an installed image.
+const (
+	Container SharedKind = "container"
+	Template  SharedKind = "template"
+)
+
+// Shared is a dataset that sledctl makes for many zones. It counts as progress,
+// and copies merge by union.
+type Shared struct {
+	Dataset string     `json:"dataset"`
+	Kind    SharedKind `json:"kind"`
+	Pool    Pool       `json:"pool"`
+	// Zone is the scratch zone that installs a template.
+	Zone string `json:"zone,omitempty"`
+}
+
+// EventKind classes an entry of the history.
+type EventKind string
+
+// A request is what someone asked for, a command one that changed the host, and
+// an outcome what became of a zone.
+const (
+	Request EventKind = "request"
+	Command EventKind = "command"
+	Outcome EventKind = "outcome"
+)
+
+// Event is one entry of the history. Seq orders events; Time may lie.
+type Event struct {
+	Seq    uint64        `json:"seq"`
+	Boot   BootID        `json:"boot"`
+	Time   time.Time     `json:"time"`
+	Kind   EventKind     `json:"kind"`
+	Who    string        `json:"who"`
+	Zone   string        `json:"zone,omitempty"`
+	Text   string        `json:"text"`
+	Exit   int           `json:"exit"`
+	Took   time.Duration `json:"took_ns,omitempty"`
+	Stderr string        `json:"stderr,omitempty"`
+}
