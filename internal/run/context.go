@@ -1,0 +1,63 @@
+package run
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+type (
+	reporterKey struct{}
+	secretsKey  struct{}
+	dryRunKey   struct{}
+)
+
+// Report describes a command that ran, or would have but for a dry run. Secrets are masked.
+type Report struct {
+	Command string
+	Stdin   string
+	Changes bool
+	Exit    int // or NoExit
+	Stderr  string
+	Took    time.Duration
+}
+
+// WithReporter has reporter called after each command, in place of any outer one. Commands that run at once call it
+// at once.
+func WithReporter(ctx context.Context, reporter func(Report)) context.Context {
+	return context.WithValue(ctx, reporterKey{}, reporter)
+}
+
+func report(ctx context.Context, c Command, out Output, exit int, took time.Duration) {
+	reporter, _ := ctx.Value(reporterKey{}).(func(Report))
+	if reporter == nil {
+		return
+	}
+	secrets := secretsOf(ctx)
+	reporter(Report{
+		Command: c.masked(secrets),
+		Stdin:   Mask(c.Stdin, secrets),
+		Changes: c.Class != Query,
+		Exit:    exit,
+		Stderr:  Mask(out.Stderr, secrets),
+		Took:    took,
+	})
+}
+
+// WithSecrets adds to the values that are masked in reports and errors.
+func WithSecrets(ctx context.Context, secrets []string) context.Context {
+	return context.WithValue(ctx, secretsKey{}, slices.Concat(secretsOf(ctx), secrets))
+}
+
+func secretsOf(ctx context.Context) []string {
+	secrets, _ := ctx.Value(secretsKey{}).([]string)
+	return secrets
+}
+
+// WithDryRun has changing commands reported as successes and not run. Queries still run.
+func WithDryRun(ctx context.Context) context.Context {
+	return context.WithValue(ctx, dryRunKey{}, true)
+}
+
+// IsDryRun reports whether ctx comes from WithDryRun.
+func IsDryRun(ctx context.Context) bool { return ctx.Value(dryRunKey{}) != nil }
