@@ -1,6 +1,7 @@
 package names
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -13,19 +14,24 @@ const (
 // FMRI names a service instance. It is always whole, svc:/S:I, since SMF's tools match anything less as a pattern.
 type FMRI string
 
-// ParseFMRI makes an FMRI whole: svc:/ may be left out, and no instance means default.
-func ParseFMRI(text string) (FMRI, error) {
-	rest := text
-	for _, prefix := range []string{"svc://localhost/", "svc:///", fmriScheme, "/"} {
-		if after, ok := strings.CutPrefix(text, prefix); ok {
-			rest = after
+// WholeFMRI adds what a short FMRI leaves out, svc:/ and the instance default. It checks nothing.
+func WholeFMRI(text string) FMRI {
+	for _, prefix := range []string{"svc://localhost/", "svc:///", fmriScheme, "svc:", "/"} {
+		if rest, ok := strings.CutPrefix(text, prefix); ok {
+			text = rest
 			break
 		}
 	}
-	service, instance, ok := strings.Cut(rest, ":")
-	if !ok {
-		instance = "default"
+	if !strings.Contains(text, ":") {
+		text += ":default"
 	}
+	return FMRI(fmriScheme + text)
+}
+
+// ParseFMRI checks an FMRI and makes it whole: svc:/ may be left out, and no instance means default.
+func ParseFMRI(text string) (FMRI, error) {
+	fmri := WholeFMRI(text)
+	service, instance, _ := strings.Cut(string(fmri[len(fmriScheme):]), ":")
 	if len(service) > maxSMFName {
 		return "", fmt.Errorf("the service name has %d bytes; the limit is %d", len(service), maxSMFName)
 	}
@@ -37,7 +43,7 @@ func ParseFMRI(text string) (FMRI, error) {
 	if err := checkSMFName("instance name", instance); err != nil {
 		return "", err
 	}
-	return FMRI(fmriScheme + service + ":" + instance), nil
+	return fmri, nil
 }
 
 // Service returns svc:/S.
@@ -53,7 +59,7 @@ type Property string
 func ParseProperty(text string) (Property, error) {
 	group, name, ok := strings.Cut(text, "/")
 	if !ok {
-		return "", fmt.Errorf("a property is named GROUP/NAME, as in config/%.40s", text)
+		return "", errors.New("a property is named GROUP/NAME, as in config/port")
 	}
 	if err := checkSMFName("property group", group); err != nil {
 		return "", err
@@ -78,7 +84,7 @@ func (p Property) Name() string {
 
 // checkSMFName follows libuutil's uu_check_name: an identifier, after an optional "provider,".
 func checkSMFName(kind, name string) error {
-	if err := checkWord(kind, name, maxSMFName, "-_.,"); err != nil {
+	if err := CheckWord(kind, name, maxSMFName, "-_.,"); err != nil {
 		return err
 	}
 	identifier := name

@@ -29,8 +29,8 @@ func isDigit(r rune) bool  { return r >= '0' && r <= '9' }
 
 func startsWithLetter(s string) bool { return s != "" && isLetter(rune(s[0])) }
 
-// checkWord checks that s has 1 to limit bytes, each an ASCII letter, a digit or one of extra.
-func checkWord(kind, s string, limit int, extra string) error {
+// CheckWord checks that s has 1 to limit bytes, each an ASCII letter, a digit or one of extra. Errors call it a kind.
+func CheckWord(kind, s string, limit int, extra string) error {
 	if s == "" {
 		return fmt.Errorf("the %s is empty", kind)
 	}
@@ -45,14 +45,23 @@ func checkWord(kind, s string, limit int, extra string) error {
 	return nil
 }
 
+// CheckName is CheckWord for a name that starts with a letter or a digit, and so is never taken for an option.
+func CheckName(kind, name string, limit int, extra string) error {
+	if err := CheckWord(kind, name, limit, extra); err != nil {
+		return err
+	}
+	if !startsWithLetter(name) && !isDigit(rune(name[0])) {
+		return fmt.Errorf("%s %q must start with a letter or a digit", kind, name)
+	}
+	return nil
+}
+
 // CheckZone checks a name for a user's zone. Names under ScratchPrefix are refused.
 func CheckZone(name string) error {
-	if err := checkWord("zone name", name, MaxZone, "-_."); err != nil {
+	if err := CheckName("zone name", name, MaxZone, "-_."); err != nil {
 		return err
 	}
 	switch {
-	case !startsWithLetter(name) && !isDigit(rune(name[0])):
-		return fmt.Errorf("zone name %q must start with a letter or a digit", name)
 	case name == "global":
 		return errors.New(`zone name "global" is the host's own`)
 	case strings.TrimFunc(name, isDigit) == "":
@@ -67,7 +76,7 @@ func CheckZone(name string) error {
 
 // CheckLink checks a datalink's name as dladm does.
 func CheckLink(name string) error {
-	if err := checkWord("link name", name, MaxLink, "_."); err != nil {
+	if err := CheckWord("link name", name, MaxLink, "_."); err != nil {
 		return err
 	}
 	number := name[len(strings.TrimRightFunc(name, isDigit)):]
@@ -82,7 +91,7 @@ func CheckLink(name string) error {
 
 // CheckPool checks a pool's name. ZFS allows spaces too, but a zone's path cannot have them.
 func CheckPool(name string) error {
-	if err := checkWord("pool name", name, MaxDataset, "-_.:"); err != nil {
+	if err := CheckWord("pool name", name, MaxDataset, "-_.:"); err != nil {
 		return err
 	}
 	if !startsWithLetter(name) {
@@ -93,7 +102,7 @@ func CheckPool(name string) error {
 
 // CheckDataset checks the whole name of a filesystem or volume.
 func CheckDataset(name string) error {
-	if err := checkWord("dataset name", name, MaxDataset, "-_.:/ "); err != nil {
+	if err := CheckWord("dataset name", name, MaxDataset, "-_.:/ "); err != nil {
 		return err
 	}
 	parts := strings.Split(name, "/")
