@@ -1,0 +1,129 @@
+package smf
+
+import (
+	"cmp"
+	"strings"
+	"time"
+)
+
+// describe is svcs -x, -l and -L for one zone. It reports whether every pattern matched.
+func (l *listing) describe(zone Zone) (bool, error) {
+	s, err := view(zone)
+	if err != nil {
+		return false, err
+	}
+	all := s.Repo.instances()
+	indexes, matched := l.match(s.summary().names)
+	for _, i := range indexes {
+		switch inst := all[i]; {
+		case l.options.Has('l'):
+			l.printDetails(s, inst)
+		case l.options.Has('L') && inst.Status.Logged:
+			l.Printf("%s\n", logPath(inst.name()))
+		case l.options.Has('x') && (len(l.patterns) > 0 || inst.enabled() && inst.Status.State != stateOnline):
+			l.explain(s, inst)
+		}
+	}
+	return matched, nil
+}
+
+func (s *system) since(inst *instance) string {
+	return inst.Status.Since.add(s.ClockOffset).time().UTC().Format(time.ANSIC)
+}
+
+func (l *listing) printDetails(s *system, inst *instance) {
+	line := func(label, value string) { l.Printf("%-12s %s\n", label, value) }
+	line("fmri", inst.name().String())
+	if inst.service.Description != "" {
+		line("name", inst.service.Description)
+	}
+	line("enabled", flag("", inst.enabled()).Values[0])
+	if inst.Status.State != stateUnseen {
+		line("state", string(inst.Status.State))
+		line("next_state", string(cmp.Or(inst.Status.Next, "none")))
+		line("state_time", s.since(inst))
+	}
+	if inst.Status.Logged {
+		line("logfile", logPath(inst.name()))
+	}
+	line("restarter", restarterFMRI)
+	for _, d := range inst.dependencies() {
+		words := []string{string(d.grouping) + "/" + d.restartOn}
+		for _, fmri := range d.fmris {
+			words = append(words, fmri, "("+s.standing(fmri)+")")
+		}
+		line("dependency", strings.Join(words, " "))
+	}
+}
+
+// standing is the state of something that is depended on, or "absent".
+func (s *system) standing(fmri string) string {
+	if file, ok := filePath(fmri); ok && s.hasFile(file) {
+		return string(stateOnline)
+	}
+	n, _ := parseName(fmri)
+	if instances := s.Repo.instancesOf(n); len(instances) > 0 {
+		return string(cmp.Or(instances[0].Status.State, stateUninitialized))
+	}
+	return "absent"
+}
+
+func (l *listing) explain(s *system, inst *instance) {
+	l.Printf("%s (%s)\n", inst.name(), cmp.Or(inst.service.Description, "?"))
+	if l.options.Has('z') || l.options.Has('Z') {
+		l.Printf("  Zone: %s\n", s.Zone.Name)
+	}
+	l.Printf(" State: %s since %s\n", cmp.Or(inst.Status.State, "-"), s.since(inst))
+	for _, why := range s.reasons(inst) {
+		l.Printf("Reason: %s\n", why)
+	}
+	if inst.Status.Logged {
+		l.Printf("   See: %s\n", logPath(inst.name()))
+	}
+	if inst.Status.running() {
+		l.Printf("Impact: None.\n\n")
+	} else {
+		l.Printf("Impact: This service is not running.\n\n")
+	}
+}
+
+func (s *system) reasons(inst *instance) []string {
+	only := ""
+	switch st := inst.Status; {
+	case st.State == stateOnline:
+		return nil
+	case st.State == stateDegraded:
+		only = "Degraded by an administrator."
+	case st.State == stateDisabled:
+		only = "Disabled by an administrator."
+	case st.Reason == reasonFaults:
+		only = "Start method failed repeatedly, last exited with status 1."
+	case st.Reason == reasonMethod:
+		only = "Method failed."
+	case st.Reason == reasonAdministrator:
+		only = "Maintenance requested by an administrator."
+	case st.Next == stateOnline:
+		only = "Start method is running."
+	case st.State != stateOffline:
+		only = "Restarter " + restarterFMRI + " has not initialized service state."
+	}
+	if only != "" {
+		return []string{only}
+	}
+	var reasons []string
+	for _, d := range s.unmet(inst) {
+		for _, fmri := range d.fmris {
+			switch standing := s.standing(fmri); {
+			case standing == "absent" && d.grouping != excludeAll:
+				reasons = append(reasons, "Dependency "+fmri+" is absent.")
+			case standing == string(stateDisabled) && d.grouping != excludeAll:
+				reasons = append(reasons, "Service "+fmri+" is disabled.")
+			case standing != string(stateOnline) && d.grouping != excludeAll:
+				reasons = append(reasons, "Service "+fmri+" is not running.")
+			case standing == string(stateOnline) && d.grouping == excludeAll:
+				reasons = append(reasons, "Service "+fmri+" is running.")
+			}
+		}
+	}
+	return reasons
+}
