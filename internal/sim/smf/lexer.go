@@ -60,11 +60,13 @@ func (l *lexer) next() (statement, error) {
 	l.line++
 	for inList := false; ; {
 		l.rest = strings.TrimLeft(l.rest, " \t")
-		if l.rest == "" && len(s) == 0 {
+		switch {
+		case l.rest != "":
+		case len(s) == 0:
 			return nil, nil
-		} else if l.rest == "" && inList {
+		case inList:
 			return nil, errSyntax
-		} else if l.rest == "" {
+		default:
 			return nil, tool.NotModelled("an svccfg batch whose last line has no newline")
 		}
 		t, length, err := scanToken(l.rest)

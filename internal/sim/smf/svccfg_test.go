@@ -122,7 +122,7 @@ func TestBundlesAreValidated(t *testing.T) {
 			profile("default", "a & b"):                    "couldn't parse document",
 			profile("default", "&#1;"):                     "couldn't parse document",
 			profile("default", "a' x='b"):                  "attribute x is undeclared",
-			good[strings.Index(good, "<s"):]:               "document has no DTD",
+			"<service_bundle type='profile' name='p'/>":    "document has no DTD",
 			strings.Replace(good, "enabled='true'", "", 1): "does not carry attribute enabled",
 			strings.Replace(good, "astring", "count", 1):   `Invalid "count" value`,
 		} {
