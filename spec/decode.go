@@ -186,7 +186,7 @@ func (d *decoder) entries(node *yaml.Node, at fieldPath) []entry {
 			if at == "" && key.Value == "name" {
 				cause += "; put a line of --- between zones"
 			}
-			d.note(d.keyPath(at, key.Value), line, cause)
+			d.note(d.keyPath(at, key.Value, value), line, cause)
 		default:
 			firstLine[key.Value] = line
 			entries = append(entries, entry{key.Value, line, value})
@@ -207,9 +207,12 @@ func (d *decoder) entries(node *yaml.Node, at fieldPath) []entry {
 	return entries
 }
 
-// keyPath is the path to report for a faulty key. Beside a secret, the key may be a piece of it that a comma cut off.
-func (d *decoder) keyPath(at fieldPath, key string) fieldPath {
-	if d.secret {
+func isBlank(node *yaml.Node) bool { return node.Tag == nullTag && node.Value == "" }
+
+// keyPath is the path to report for a faulty key. Beside a secret, a key with no value may be a piece of the secret
+// that a comma cut off.
+func (d *decoder) keyPath(at fieldPath, key string, value *yaml.Node) fieldPath {
+	if d.secret && isBlank(value) {
 		return at
 	}
 	return at.key(key)
@@ -272,7 +275,7 @@ func (d *decoder) addVariable(out *templateBuilder, p piece, at fieldPath, kind 
 		return fmt.Sprintf("%.80q cannot stand in a name; only ${var.NAME} can, and in a set's ${pool} and ${index}", "${"+p.text+"}")
 	default:
 		if kind != nameText {
-			d.uses = append(d.uses, variableUse{at, p.text, d.secret})
+			d.uses = append(d.uses, variableUse{at: at, name: p.text})
 		}
 		out.addVariable(p.text)
 	}

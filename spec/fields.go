@@ -186,7 +186,12 @@ func (f propertiesForm) read(d *decoder, node *yaml.Node, at fieldPath) {
 		if resolve(e.value).Kind == yaml.MappingNode {
 			shape, d.secret = property.form(), true
 		}
+		uses, problems := len(d.uses), len(d.problems)
 		d.read(shape, e.value, at.key(e.key), e.line)
+		// A faulty map may have meant to say secret.
+		for i := uses; i < len(d.uses); i++ {
+			d.uses[i].secret = property.Secret || len(d.problems) > problems
+		}
 		d.secret = false
 		*f.properties = append(*f.properties, property)
 	}

@@ -277,10 +277,10 @@ func (f objectForm) refuse(d *decoder, unknown entry, at fieldPath) {
 		d.failed[at.key(meant)] = true
 	}
 	cause := "unknown field; " + advise(unknown.key, keys)
-	if value := resolve(unknown.value); value.Tag == nullTag && value.Value == "" {
+	if isBlank(unknown.value) {
 		cause += ` (write ": " after a key, and quote a value that has a comma)`
 	}
-	d.note(d.keyPath(at, unknown.key), unknown.line, cause)
+	d.note(d.keyPath(at, unknown.key, unknown.value), unknown.line, cause)
 }
 
 func (f objectForm) write() *yaml.Node {

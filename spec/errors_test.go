@@ -1,0 +1,188 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func problemsOf(t testing.TB, err error) []*Error {
+	t.Helper()
+	var joined interface{ Unwrap() []error }
+	if !errors.As(err, &joined) {
+		t.Fatalf("got %v, want joined errors", err)
+	}
+	var problems []*Error
+	for _, err := range joined.Unwrap() {
+		problem, ok := errors.AsType[*Error](err)
+		if !ok {
+			t.Fatalf("%v is not an *Error", err)
+		}
+		problems = append(problems, problem)
+	}
+	return problems
+}
+
+// Each spec has one mistake, and must give one problem.
+func TestBadSpecs(t *testing.T) {
+	const (
+		z        = "name: z\n"
+		set      = "name: z${index}\neach_pool: p*\n"
+		nic      = z + "nics:\n- name: n\n  over: net0\n  "
+		zfs      = z + "data:\n- name: d\n  properties:\n    "
+		smf      = z + "services:\n- fmri: s\n  properties:\n    "
+		zfsField = "5: data[0].properties."
+		smfField = "5: services[0].properties."
+	)
+	for _, test := range []struct{ text, where, cause string }{
+		{"", "0: ", "empty"},
+		{"---\n# nothing\n---\n[]", "0: ", "empty"},
+		{"hello", "1: ", "expected a map"},
+		{"pool: p", "1: name", "required"},
+		{"name:", "1: name", "no value"},
+		{"nmae: z", "1: nmae", `did you mean "name"?`},
+		{z + "needsTime: true", "2: needsTime", `did you mean "needs_time"?`},
+		{z + "image: a", "2: image", `did you mean "images"?`},
+		{z + "frobnicate: a", "2: frobnicate", "use one of name, each_pool"},
+		{z + `"\e[2J": a`, `2: "\x1b[2J"`, "unknown field"},
+		{z + "name: y", "2: name", "already set on line 1"},
+		{"{\"name\": \"z\",\n\"pool\": \"a\",\n\"pool\": \"b\"}", "3: pool", "duplicate key"},
+		{z + "---\n" + z, "3: name", "already defined at <stdin>:1"},
+		{z + "<<: a", "2: <<", "expected a map"},
+		{z + "after: y\n---\nname: y\nafter: z", "5: after", "y -> z -> y"},
+
+		{z + "pool: p\ncaps:\n\tcpus: 1", "4: ", "a tab indents"},
+		{z + "pool: ${var.p}\nmounts:\n- {source: /a, dir: /${name}}", "4: ", "must be quoted"},
+		{z + "devices: [\n  a,\n  /dev/${name},\n]", "4: ", "must be quoted"},
+		{"{name: ${var.p}}", "1: ", "must be quoted"},
+		{smf + "g/a: b\n    g/p: [fd00::1]:80", "6: ", "in brackets must be quoted"},
+		{smf + "g/p: fd00::", "5: ", `ends in ":"`},
+		{z + "each_pool: *", "2: ", "starts with *"},
+		{z + "pool: *p", "2: ", "names no anchor"},
+		{z + "pool: p\nroot: \x01", "3: ", "control characters"},
+		{z + "labels: {a: \xe9}", "2: ", "not valid UTF-8"},
+		{`{"name": "z", "labels": {"a": "\ud83d"}}`, "1: ", "surrogate"},
+		{z + "limitpriv:\n- !sys_time", "3: limitpriv[0]", "starts with !"},
+
+		{"name: -a", "1: name", "must start with"},
+		{"name: 12", "1: name", "all digits"},
+		{"name: global", "1: name", "host's own"},
+		{"name: SUNWa", "1: name", "reserved"},
+		{"name: OMNIa", "1: name", "reserved"},
+		{"name: sledctl-a", "1: name", "scratch"},
+		{"name: a b\nnics: {name: n, over: '${name}0'}", "1: name", "has ' '"},
+		{"name: z${pool}", "1: name", "only a set"},
+		{"name: z${name}", "1: name", "cannot stand in a name"},
+		{z + "each_pool: p*", "1: name", "needs ${pool} or ${index}"},
+		{set + "pool: p", "3: pool", "not both"},
+		{"name: z${pool}\neach_pool: p[", "2: each_pool", "not a pattern"},
+		{z + "min_pools: 2", "2: min_pools", "only a set"},
+		{set + "min_pools: -1", "3: min_pools", "whole number"},
+		{z + "pool: -p", "2: pool", "start with a letter"},
+		{z + "pool: ${name}", "2: pool", "only ${var.NAME}"},
+		{z + "pool: ${var.q}", "2: pool", "--set"},
+		{z + "pool: [a]", "2: pool", "expected a single value"},
+		{z + "brand: omicron", "2: brand", `did you mean "omicron1"?`},
+		{z + "needs_time: maybe", "2: needs_time", "true or false"},
+		{z + "brand: sparse\nimages: /a", "3: images", "takes no images"},
+		{z + "brand: omicron1\ninstall_args: a", "3: install_args", "takes no install_args"},
+		{z + "images:\n- /a\n- /my image", "4: images[1]", "unquoted into a shell"},
+		{z + "install_args: [$(a)]", "2: install_args[0]", "unquoted into a shell"},
+		{z + "images: /" + strings.Repeat("a", 700), "2: images", "the limit is 700"},
+		{z + "labels: {a=b: c}", "2: labels.a=b", "has '='"},
+		{z + `labels: {a: "b\nc"}`, "2: labels.a", "one line"},
+		{z + "labels:\n  a: ${nme}", "3: labels.a", `did you mean "name"?`},
+		{z + "labels:\n  a: ${index}", "3: labels.a", "only in a set"},
+		{z + "labels:\n  a: ${name", "3: labels.a", "no closing"},
+		{z + "caps: {cpus: 0.001}", "2: caps.cpus", "from 0.01"},
+		{z + "caps: {cpus: NaN}", "2: caps.cpus", "from 0.01"},
+		{z + "caps: {memory: 512}", "2: caps.memory", "at least 1M"},
+		{z + "limitpriv: [a, default]", "2: limitpriv[1]", "first"},
+		{z + "limitpriv: [a;b]", "2: limitpriv[0]", "has ';'"},
+		{z + `devices: ['a"b']`, "2: devices[0]", "double quote"},
+		{z + "devices: [-a]", "2: devices[0]", "not a device"},
+		{z + "devices: [a, a]", "2: devices[1]", "already used by devices[0]"},
+		{z + "mounts: {source: a, dir: /a}", "2: mounts[0].source", "absolute"},
+		{z + "mounts: {source: /a, dir: /a/../..}", "2: mounts[0].dir", "no .."},
+		{z + "mounts: {source: /a, dir: //}", "2: mounts[0].dir", "root"},
+		{z + "mounts: {source: /a, dir: /a/}\ndata: {name: d, mount: /a}", "3: data[0].mount", "already used by mounts[0].dir"},
+
+		{z + "nics:\n- name: n", "3: nics[0].over", "required"},
+		{z + "nics: {name: n, over: net}", "2: nics[0].over", "end in a number"},
+		{nic + "mtu: 9", "5: nics[0].mtu", "from 576"},
+		{nic + "vlan: 4095", "5: nics[0].vlan", "to 4094"},
+		{nic + "mac: 2:8:20", "5: nics[0].mac", "not a MAC"},
+		{nic + "mac: 1:0:0:0:0:1", "5: nics[0].mac", "multicast"},
+		{nic + "address: fd00::1", "5: nics[0].address", "prefix length"},
+		{nic + "address: 10.0.${name}", "5: nics[0].address", "examples in place"},
+		{nic + "gateway: 10.0.0.1", "5: nics[0].gateway", "needs an address"},
+		{nic + "gateway: fd00::1\n  address: 10.0.0.1/8", "5: nics[0].gateway", "both be IPv4"},
+
+		{z + "data: {name: ../a}", "2: data[0].name", "has '/'"},
+		{z + "data: [{name: a}, {name: a}]", "2: data[1].name", "already used"},
+		{z + "data: {name: a, dataset: p}", "2: data[0].dataset", "whole pool"},
+		{z + "data: {name: a, dataset: p/a, pool: p}", "2: data[0].pool", "not both"},
+		{z + "data: {name: a, dataset: p/a, properties: {quota: 1G}}", "2: data[0].properties", "attached"},
+		{set + "data: {name: a, dataset: p/a}", "3: data[0].dataset", "cannot share"},
+		{zfs + "mountpoint: /a", zfsField + "mountpoint", "use the field mount"},
+		{zfs + "zoned: off", zfsField + "zoned", "sledctl sets"},
+		{zfs + "canmount: on", zfsField + "canmount", "sledctl sets"},
+		{zfs + "sledctl:owner: a", zfsField + "sledctl:owner", "ownership"},
+		{zfs + "encryption: off", zfsField + "encryption", "crypt"},
+		{zfs + "qouta: 1G", zfsField + "qouta", `did you mean "quota"?`},
+		{zfs + "quota: lots", zfsField + "quota", "not a size"},
+		{zfs + "quota: 0", zfsField + "quota", "write none"},
+		{zfs + "-o:a: b", zfsField + "-o:a", "must start with"},
+		{zfs + `my:a: "b\tc"`, zfsField + "my:a", "no tab"},
+
+		{z + "services: {fmri: 's:1f'}", "2: services[0].fmri", "start with a letter"},
+		{z + "services:\n- fmri: s\n- fmri: svc:/s:default", "4: services[1].fmri", "already used"},
+		{smf + "port: 1", smfField + "port", "GROUP/NAME"},
+		{smf + "general/enabled: true", smfField + "general/enabled", "set enabled on the service"},
+		{smf + "restarter/state: online", smfField + "restarter/state", "SMF itself"},
+		{smf + "g/p:", smfField + "g/p", "no value"},
+		{smf + "g/p: {type: count}", smfField + "g/p.value", "required"},
+		{smf + "g/p: {typ: count, value: 1}", smfField + "g/p.typ", `did you mean "type"?`},
+		{smf + "g/p: {type: int, value: 1}", smfField + "g/p.type", `did you mean "integer"?`},
+		{smf + "g/p: {type: count, value: [1, -1]}", smfField + "g/p", "item 2: the value is not a valid count"},
+		{smf + "g/p: {value: '${data.d}'}", smfField + "g/p.value", `unknown variable "${data.d}"`},
+		{smf + "g/p: [[a]]", smfField + "g/p[0]", "single value"},
+		{smf + `g/p: "\0"`, smfField + "g/p", "NUL"},
+		{smf + `g/p: "\e"`, smfField + "g/p", "XML"},
+		{smf + "g/p: " + strings.Repeat("a", 999), smfField + "g/p", "limit is 1000"},
+		{smf + "g/p: {value: (hidden), secret: true}", smfField + "g/p", "mask"},
+	} {
+		t.Run(test.where, func(t *testing.T) {
+			_, err := loadText(test.text, map[string]string{"p": "p"})
+			problems := problemsOf(t, err)
+			got := problems[0]
+			if len(problems) != 1 || got.File != "<stdin>" || fmt.Sprintf("%d: %s", got.Line, got.Field) != test.where || !strings.Contains(got.Cause, test.cause) {
+				t.Errorf("%.200q\ngot  %v\nwant %s: %s", test.text, err, test.where, test.cause)
+			}
+		})
+	}
+}
+
+func TestEveryProblemIsReportedInOrder(t *testing.T) {
+	_, err := loadText("root: a\nname: global\nbad: 1\n---\nname: b\nneeds_time: 2\n", nil)
+	var lines []int
+	for _, problem := range problemsOf(t, err) {
+		lines = append(lines, problem.Line)
+	}
+	equal(t, lines, []int{1, 2, 3, 6})
+}
+
+func TestErrorsNeverQuoteASecret(t *testing.T) {
+	for _, property := range []string{
+		`{value: s3cret, type: count, secret: true}`, `{value: "s3cret\0", secret: true}`, `{value: "${s3cret}", secret: true}`,
+		`{value: "${s3cret", secret: true}`, `{value: "${s3cret}", secrte: true}`, `{value: a,s3cret,s3cret, secret: true}`,
+		`{value: *s3cret, secret: true}`, `{value: !s3cret , secret: true}`, `{value: a, secret: s3cret}`,
+		`{value: "${var.token}", type: boolean, secret: true}`,
+	} {
+		_, err := loadText("name: z\nservices:\n- fmri: s\n  properties:\n    g/p: "+property, map[string]string{"token": "s3cret"})
+		if err == nil || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("%s: %v", property, err)
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package spec
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// jsonSyntax returns nil if the text is a run of JSON values.
+func jsonSyntax(text []byte) *Error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	for {
+		start := int(decoder.InputOffset())
+		err := decoder.Decode(new(json.RawMessage))
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err == nil {
+			continue
+		}
+		// A stream's offsets leave out the blanks between values, so the faulty value is read again alone.
+		var syntax *json.SyntaxError
+		if errors.As(json.Unmarshal(text[start:], new(json.RawMessage)), &syntax) {
+			start += int(syntax.Offset) - 1
+		}
+		if strings.Contains(err.Error(), "exceeded max depth") {
+			return tooDeep(lineAt(text, start))
+		}
+		cause := "not valid JSON: " + err.Error()
+		if strings.Contains(cause, "looking for beginning") {
+			cause += "; JSON has no comments, trailing commas or bare words, but a .yaml file may"
+		}
+		return &Error{Line: lineAt(text, start), Cause: cause}
+	}
+}
+
+// jsonParser builds YAML nodes from valid JSON, keeping lines, duplicate keys and the text of numbers.
+type jsonParser struct {
+	decoder      *json.Decoder
+	text         []byte
+	offset, line int
+}
+
+func newJSONParser(text []byte) *jsonParser {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	return &jsonParser{decoder: decoder, text: text, line: 1}
+}
+
+func (p *jsonParser) document() (*yaml.Node, *Error) { return p.value(0) }
+
+// value returns nil, nil at the end of a list, a map or the text.
+func (p *jsonParser) value(depth int) (*yaml.Node, *Error) {
+	token, err := p.decoder.Token()
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	} else if err != nil {
+		return nil, &Error{Line: p.line, Cause: "not valid JSON: " + err.Error()}
+	}
+	raw := p.text[p.offset:p.decoder.InputOffset()]
+	p.offset, p.line = p.offset+len(raw), p.line+bytes.Count(raw, []byte("\n"))
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: stringTag, Line: p.line}
+	switch token := token.(type) {
+	case nil:
+		node.Tag = nullTag
+	case bool:
+		node.Value = strconv.FormatBool(token)
+	case json.Number:
+		node.Value = token.String()
+	case string:
+		node.Value = token
+		if lost := strings.Count(token, "\uFFFD"); lost > 0 && lost > bytes.Count(raw, []byte("\uFFFD"))+bytes.Count(bytes.ToLower(raw), []byte(`\ufffd`)) {
+			return nil, &Error{Line: p.line, Cause: `a \u escape is half of a surrogate pair, which is no character`}
+		}
+	case json.Delim:
+		if token == ']' || token == '}' {
+			return nil, nil
+		}
+		if depth > maxDepth {
+			return nil, tooDeep(p.line)
+		}
+		if node.Kind, node.Tag = yaml.SequenceNode, ""; token == '{' {
+			node.Kind = yaml.MappingNode
+		}
+		for {
+			child, problem := p.value(depth + 1)
+			if child == nil {
+				return node, problem
+			} else if problem != nil {
+				return nil, problem
+			}
+			node.Content = append(node.Content, child)
+		}
+	}
+	return node, nil
+}
