@@ -1,0 +1,113 @@
+// Package zonex owns the commands for zones and their links: zoneadm, zonecfg and dladm. It checks each value, builds
+// a command, parses its output and turns its complaints into typed errors. It holds no policy: it never forgives an
+// error, retries, or decides whether a zone is sledctl's.
+package zonex
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sledctl/sledctl/internal/names"
+	"github.com/sledctl/sledctl/internal/run"
+)
+
+// The failures that callers tell apart, with errors.Is. One that a command reported also wraps its *run.Error.
+var (
+	ErrNoZone = errors.New("no such zone")
+	ErrNoLink = errors.New("no such link")
+	ErrExists = errors.New("already exists")
+	// ErrBusy may pass: a link is in use, or a teardown left the zone shutting_down or down.
+	ErrBusy  = errors.New("busy")
+	ErrState = errors.New("not possible in the zone's state")
+)
+
+// alreadyInstalled is a complaint after which zonecfg may still exit 0.
+const alreadyInstalled = " already installed; "
+
+var complaints = []struct {
+	text string
+	kind error
+}{
+	{"No such zone configured", ErrNoZone},
+	{"invalid link name '", ErrNoLink}, // names are checked first, so this one is well formed but absent
+	{"is not valid: object not found", ErrNoLink},
+	{"failed: object already exists", ErrExists},
+	{alreadyInstalled, ErrExists},
+	{": link busy", ErrBusy},
+	{"remain in zone after shutdown", ErrBusy},
+	{"unable to unconfigure network interfaces in zone", ErrBusy},
+	{"unable to unmount file systems in zone", ErrBusy},
+	{"unable to destroy zone", ErrBusy},
+	{"shutdown already in progress", ErrBusy},
+	{" operation is invalid for ", ErrState},
+	{"Zone state is invalid", ErrState},
+	{"': is already ", ErrState},
+	{"': must be ", ErrState},
+	{"': not running", ErrState},
+	{"zone is incomplete; ", ErrState},
+	{"cannot manage a zone which is in state", ErrState},
+}
+
+// Zones runs the host's zone and link commands. It is safe for concurrent use, but the caller must serialise the
+// commands on one zone: zoneadm checks a zone's state before it takes the zone's lock.
+type Zones struct{ runner *run.Runner }
+
+// New returns a Zones that starts its commands with runner.
+func New(runner *run.Runner) *Zones { return &Zones{runner: runner} }
+
+func (z *Zones) run(ctx context.Context, c run.Command) (run.Output, error) {
+	out, err := z.runner.Run(ctx, c)
+	return out, classify(err)
+}
+
+// runOn runs c with -z zone before its arguments.
+func (z *Zones) runOn(ctx context.Context, zone string, c run.Command) (run.Output, error) {
+	if err := checkZone(zone); err != nil {
+		return run.Output{}, err
+	}
+	c.Args = append([]string{"-z", zone}, c.Args...)
+	return z.run(ctx, c)
+}
+
+func classify(err error) error {
+	failure, ok := errors.AsType[*run.Error](err)
+	if !ok || failure.Exit == run.NoExit {
+		return err
+	}
+	for _, complaint := range complaints {
+		if strings.Contains(failure.Stderr, complaint.text) {
+			return fmt.Errorf("%w: %w", complaint.kind, err)
+		}
+	}
+	return err
+}
+
+// checkZone applies the rules for a user's zone, but lets the prefix of sledctl's own scratch zones through.
+func checkZone(name string) error {
+	if rest, ok := strings.CutPrefix(name, names.ScratchPrefix); ok {
+		name = strings.ToUpper(names.ScratchPrefix) + rest
+	}
+	return names.CheckZone(name)
+}
+
+// cutField returns the text before the first colon that has no backslash before it, and the text after that colon.
+// A backslash is dropped before a colon and, if escapesItself, before another backslash.
+func cutField(line string, escapesItself bool) (field, rest string) {
+	field, rest, _ = strings.Cut(line, ":")
+	if !strings.Contains(field, `\`) {
+		return field, rest
+	}
+	var text strings.Builder
+	for i := 0; i < len(line); i++ {
+		switch {
+		case line[i] == ':':
+			return text.String(), line[i+1:]
+		case strings.HasPrefix(line[i:], `\:`), escapesItself && strings.HasPrefix(line[i:], `\\`):
+			i++
+		}
+		text.WriteByte(line[i])
+	}
+	return text.String(), ""
+}
