@@ -34,7 +34,7 @@ func nameFault(name string) string {
 			return "parent reference, '..' is found in name"
 		}
 		for _, c := range []byte(part) {
-			if !isLowerOrDigit(c) && (c < 'A' || c > 'Z') && !strings.Contains("-_.: ", string(c)) {
+			if !isLowerOrDigit(c) && (c < 'A' || c > 'Z') && !strings.ContainsRune("-_.: ", rune(c)) {
 				return fmt.Sprintf("invalid character '%c' in name", c)
 			}
 		}
@@ -46,7 +46,7 @@ func isLowerOrDigit(c byte) bool { return c >= 'a' && c <= 'z' || c >= '0' && c 
 
 func isUserProperty(name string) bool {
 	for _, c := range []byte(name) {
-		if !isLowerOrDigit(c) && !strings.Contains("-_.:", string(c)) {
+		if !isLowerOrDigit(c) && !strings.ContainsRune("-_.:", rune(c)) {
 			return false
 		}
 	}
