@@ -76,7 +76,7 @@ func (d *decoder) checkSet(zone Zone) {
 }
 
 func (d *decoder) checkUse(use variableUse, zone Zone, standIns Bindings) {
-	if _, known := standIns.lookup(use.name); !known {
+	if _, known := standIns.lookup(use.name); !known && len(d.problems) <= maxProblems {
 		choices := []string{"name", "pool", "index"}
 		for _, data := range zone.Data {
 			choices = append(choices, "data."+data.Name)
@@ -88,7 +88,7 @@ func (d *decoder) checkUse(use variableUse, zone Zone, standIns Bindings) {
 			choices = append(choices, "var."+name)
 		}
 		cause := "unknown variable"
-		if !use.secret && len(d.problems) <= maxProblems {
+		if !use.secret {
 			cause += fmt.Sprintf(" %.80q; %s", "${"+use.name+"}", advise(use.name, choices))
 		}
 		d.failOnce(use.at, cause+" (write $${ for a literal ${)")

@@ -70,12 +70,12 @@ func (c *Caps) form() form {
 }
 
 func parseCPUs(text string) (uint64, error) {
-	_, fraction, _ := strings.Cut(text, ".")
-	cpus, err := strconv.ParseFloat(text, 64)
-	if err != nil || strings.Trim(text, "0123456789.") != "" || len(strings.TrimRight(fraction, "0")) > 2 || cpus < 0.01 || cpus > 10_000 {
+	cpus, ok := parseDecimal(text)
+	percent := math.Round(cpus * 100)
+	if !ok || percent/100 != cpus || cpus < 0.01 || cpus > 10_000 {
 		return 0, errors.New("it must be a number from 0.01 to 10000 with at most two decimals; leave it out for no limit")
 	}
-	return uint64(math.Round(cpus * 100)), nil
+	return uint64(percent), nil
 }
 
 func formatCPUs(percent uint64) string { return strconv.FormatFloat(float64(percent)/100, 'f', -1, 64) }

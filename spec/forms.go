@@ -3,6 +3,7 @@ package spec
 import (
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,7 +55,11 @@ func choice[T ~string](value *T, choices []T) form {
 }
 
 func (f textForm[T]) read(d *decoder, node *yaml.Node, at fieldPath) {
-	text, _ := d.text(node, at, f.kind)
+	text, ok := d.text(node, at, f.kind)
+	if ok && text == "" && f.kind == fixedText {
+		// An empty --set must not quietly choose the default pool, root or dataset.
+		d.fail(at, "it is empty; give it a value or leave it out")
+	}
 	if *f.value = T(text); f.tidy != nil && text != "" {
 		*f.value = f.tidy(d, text)
 	}
@@ -130,12 +135,17 @@ func parseBool(text string) (bool, error) {
 	return false, errors.New("it must be true or false")
 }
 
+// parseDecimal reads a number that is not negative, however a JSON tool spells it: 9000, 9000.0 or 9e3.
+func parseDecimal(text string) (float64, bool) {
+	n, err := strconv.ParseFloat(text, 64)
+	return n, err == nil && n >= 0 && strings.Trim(text, "0123456789.eE+-") == ""
+}
+
 func integer(value *int) form {
 	parse := func(text string) (int, error) {
-		// Tools that have only floating point write 9000 as 9000.0.
-		n, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 10, 31)
-		if err != nil {
-			return 0, errors.New("it must be a whole number in plain digits, from 0 to 2147483647")
+		n, ok := parseDecimal(text)
+		if !ok || n != math.Trunc(n) || n > math.MaxInt32 {
+			return 0, errors.New("it must be a whole decimal number from 0 to 2147483647")
 		}
 		return int(n), nil
 	}

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 // The limits of one Load. Values and expanded bytes count an alias or a variable each time it is used.
 const (
 	maxInputBytes    = 16 << 20
+	maxSeparators    = 1_500_000
 	maxZones         = 10_000
 	maxDepth         = 32
 	maxZoneValues    = 50_000
@@ -166,6 +168,11 @@ func (l *loader) loadText(input io.Reader, dir string) {
 	}
 	if l.inputBytes += len(text); l.inputBytes > maxInputBytes {
 		l.stop(&Error{Cause: fmt.Sprintf("the input is larger than %d MiB, which is the limit", maxInputBytes>>20)})
+		return
+	}
+	// The parser builds a whole document before it can be measured, which takes seconds for millions of tiny items.
+	if bytes.Count(text, []byte(","))+bytes.Count(text, []byte("\n")) > maxSeparators {
+		l.stop(&Error{Cause: fmt.Sprintf("the file has more than %d lines and commas, which is the limit", maxSeparators)})
 		return
 	}
 	for document, problem := range documents(l.file, text) {

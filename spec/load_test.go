@@ -123,6 +123,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"GiB":             swap("4G", "4GiB"),
 		"lower case":      swap("4G", "4g", "true", "yes"),
 		"quoted":          swap("2", `"2"`, "true", `"True"`),
+		"exponent":        swap("2", "0.2e1"),
 		"short FMRI":      swap("svc:/s/t:default", "s/t"),
 		"no instance":     swap(":default", ""),
 		"one for a list":  swap("[default, b]", "default,b", "[{fmri", "{fmri", "'}]", "'}"),
@@ -212,6 +213,7 @@ func TestLimits(t *testing.T) {
 	big := strings.Repeat("a", 1<<20)
 	for text, want := range map[string]string{
 		strings.Repeat("#"+big, 17):                          "larger than 16 MiB",
+		"[" + strings.Repeat("a,", maxSeparators+1):          "lines and commas",
 		repeat(maxZones+1, "- name: z%d\n"):                  "more than 10000 zones",
 		"name: " + strings.Repeat("[", 100_000):              "nested more than 32",
 		strings.Repeat("[", 99) + strings.Repeat("]", 99):    "nested more than 32",

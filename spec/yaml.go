@@ -51,6 +51,8 @@ func (p yamlParser) explain(message string) *Error {
 		message = "an alias names no anchor; quote a value that starts with *"
 	case strings.HasPrefix(message, "control characters"):
 		line = lineAt(p.text, bytes.IndexFunc(p.text, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }))
+	case p.findLine(1, hasNoBreakSpace) > 0:
+		line, message = p.findLine(1, hasNoBreakSpace), "this line has a no-break space (U+00A0) where YAML needs a plain one"
 	case strings.HasPrefix(message, "did not find expected ','"):
 		if at := p.findLine(line, hasBareVariable); at > 0 {
 			line, message = at, `inside [...] or {...}, a value with ${...} must be quoted, as in "${name}"`
@@ -94,6 +96,13 @@ func (p yamlParser) findLine(start int, matches func(line []byte) bool) int {
 
 func startsWithTab(line []byte) bool {
 	return bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t"))
+}
+
+// hasNoBreakSpace reports one in the indentation or after the key, as text pasted from a web page has.
+func hasNoBreakSpace(line []byte) bool {
+	key, value, _ := bytes.Cut(line, []byte(":"))
+	space := []byte("\u00a0")
+	return !bytes.ContainsAny(key, `#"'`) && (bytes.Contains(key, space) || bytes.HasPrefix(value, space))
 }
 
 func hasBareHostPort(line []byte) bool {

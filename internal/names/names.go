@@ -16,8 +16,8 @@ const ScratchPrefix = "sledctl-"
 
 // The longest names and lines that illumos takes, in bytes.
 const (
-	MaxZone     = 63
-	MaxLink     = 31
+	maxZone     = 63
+	maxLink     = 31
 	MaxDataset  = 255
 	MaxHookLine = 1023
 
@@ -58,7 +58,7 @@ func CheckName(kind, name string, limit int, extra string) error {
 
 // CheckZone checks a name for a user's zone. Names under ScratchPrefix are refused.
 func CheckZone(name string) error {
-	if err := CheckName("zone name", name, MaxZone, "-_."); err != nil {
+	if err := CheckName("zone name", name, maxZone, "-_."); err != nil {
 		return err
 	}
 	switch {
@@ -76,7 +76,7 @@ func CheckZone(name string) error {
 
 // CheckLink checks a datalink's name as dladm does.
 func CheckLink(name string) error {
-	if err := CheckWord("link name", name, MaxLink, "_."); err != nil {
+	if err := CheckWord("link name", name, maxLink, "_."); err != nil {
 		return err
 	}
 	number := name[len(strings.TrimRightFunc(name, isDigit)):]

@@ -82,7 +82,7 @@ func TestNormalize(t *testing.T) {
 		Boolean: {"t": "true", "0": "false", "yes": refused, "": refused},
 		Count: {
 			"0": "0", "07": "7", "0x10": "16", "+5": "5", "18446744073709551615": "18446744073709551615",
-			"18446744073709551616": refused, "-1": refused, "010": refused, "08": refused, "0b1": refused, "1_0": refused, " 1": refused, "": refused,
+			"18446744073709551616": refused, "-1": refused, "010": refused, "08": refused, "0b1": refused, "1_0": refused, "1 1": refused, "": refused,
 		},
 		Integer:      {"-5": "-5", "-0x10": "-16", "-010": refused, "--1": refused, "1.0": refused},
 		Time:         {"5": "5", "5.0": "5", "5.25": "5.250000000", "5.": refused, "-0.5": refused, "1.0000000001": refused},
