@@ -69,6 +69,8 @@ type Intent struct {
 	Volumes []Volume `json:"volumes,omitempty"`
 	// Links maps a NIC of the spec to its VNIC.
 	Links map[string]string `json:"links,omitempty"`
+	// OldLinks are VNICs of earlier specs that may still exist.
+	OldLinks []string `json:"old_links,omitempty"`
 	// Retired holds what earlier specs set and this one does not.
 	Retired spec.Retired `json:"retired,omitzero"`
 
