@@ -15,13 +15,24 @@ import (
 
 // Lock takes an exclusive flock on path, waiting for it. The file and its
 // folder are made if needed. The holder may remove the file before unlocking.
-func Lock(path string) (unlock func(), err error) {
+func Lock(path string) (unlock func(), err error) { return lock(path, unix.LOCK_EX) }
+
+// TryLock is Lock without the wait: unlock is nil if another holds the lock.
+func TryLock(path string) (unlock func(), err error) {
+	unlock, err = lock(path, unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, nil
+	}
+	return unlock, err
+}
+
+func lock(path string, how int) (unlock func(), err error) {
 	for {
 		file, err := openMakingDir(path, os.O_RDWR|os.O_CREATE)
 		if err != nil {
 			return nil, err
 		}
-		current, err := lockIfCurrent(file)
+		current, err := lockIfCurrent(file, how)
 		if current {
 			return func() { _ = file.Close() }, nil
 		}
@@ -33,8 +44,8 @@ func Lock(path string) (unlock func(), err error) {
 }
 
 // lockIfCurrent locks file and reports whether its name still leads to it.
-func lockIfCurrent(file *os.File) (bool, error) {
-	err := unix.Flock(int(file.Fd()), unix.LOCK_EX)
+func lockIfCurrent(file *os.File, how int) (bool, error) {
+	err := unix.Flock(int(file.Fd()), how)
 	if errors.Is(err, unix.EINTR) {
 		return false, nil
 	} else if err != nil {

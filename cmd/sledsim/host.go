@@ -1,0 +1,120 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sledctl/sledctl/internal/sim"
+)
+
+func rebootCommand() *cobra.Command {
+	var options sim.RebootOptions
+	cmd := &cobra.Command{
+		Use:   "reboot DIR",
+		Short: "Halt the zones, and drop what a reboot drops",
+		Args:  cobra.ExactArgs(1),
+		RunE:  func(_ *cobra.Command, args []string) error { return sim.Reboot(args[0], options) },
+	}
+	cmd.Flags().BoolVar(&options.Cold, "cold", false, "leave the U.2s away until insert")
+	cmd.Flags().BoolVar(&options.NoBaseline, "no-baseline", false, "leave the omicron1 baseline absent")
+	return cmd
+}
+
+func pullCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "pull DIR POOL",
+		Short: "Take a U.2 or M.2 away with its files",
+		Args:  cobra.ExactArgs(2),
+		RunE:  func(_ *cobra.Command, args []string) error { return sim.Pull(args[0], args[1]) },
+	}
+}
+
+func insertCommand() *cobra.Command {
+	var how sim.Insertion
+	var newPool, blank bool
+	var from string
+	cmd := &cobra.Command{
+		Use:   "insert DIR (POOL | --new | --blank)",
+		Short: "Bring a pulled pool back, or add a disk",
+		Args:  cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if (newPool || blank) == (len(args) == 2) {
+				return errors.New("insert takes one of POOL, --new and --blank")
+			}
+			if len(args) == 2 {
+				if from != "" {
+					if err := sim.Move(args[0], args[1], from); err != nil {
+						return err
+					}
+					how.Foreign = true
+				}
+				return sim.Insert(args[0], args[1], how)
+			}
+			add := sim.InsertNew
+			if blank {
+				add = sim.InsertBlank
+			}
+			name, err := add(args[0])
+			if err == nil {
+				fmt.Fprintln(cmd.OutOrStdout(), name)
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&newPool, "new", false, "add an empty oxp_* pool and print its name")
+	flags.BoolVar(&blank, "blank", false, "add a disk with no pool and print its name")
+	flags.BoolVar(&how.Exported, "exported", false, "leave the pool for zpool import")
+	flags.BoolVar(&how.Locked, "locked", false, "do not load its key")
+	flags.BoolVar(&how.Unmounted, "unmounted", false, "do not mount its datasets")
+	flags.BoolVar(&how.Foreign, "foreign", false, "leave it exported, and last used by another system")
+	flags.StringVar(&from, "from", "", "take the pool from the sandbox `DIR2`, where it is pulled; implies --foreign")
+	for _, other := range []string{"exported", "locked", "unmounted", "foreign", "from"} {
+		cmd.MarkFlagsMutuallyExclusive("new", "blank", other)
+	}
+	return cmd
+}
+
+func setCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "set DIR KEY VALUE",
+		Short: "Change a fact about the host",
+		Long: `Change a fact about the host.
+
+  baseline              present, absent, changed
+  build                 what uname -v prints
+  clock                 synchronised, unsynchronised
+  clock-offset          a duration, such as -48h
+  sled-agent            online, absent
+  command-log           on, off
+  latency               none, gimlet
+  link/NAME             present, absent
+  pool/NAME             online, degraded, faulted, suspended
+  zone/NAME             down, shutting_down, mounted, ready, incomplete, died
+  ignore-shutdown/NAME  how long a shutdown of that zone waits before it fails; 0 to obey`,
+		Args: cobra.ExactArgs(3),
+		RunE: func(_ *cobra.Command, args []string) error { return sim.Set(args[0], args[1], args[2]) },
+	}
+	cmd.Flags().SetInterspersed(false) // a value may be negative
+	return cmd
+}
+
+func inspectCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "inspect DIR",
+		Short: "Print the host's zones, links, pools and datasets as JSON",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			view, err := sim.Inspect(args[0])
+			if err != nil {
+				return err
+			}
+			encoder := json.NewEncoder(cmd.OutOrStdout())
+			encoder.SetIndent("", "  ")
+			return encoder.Encode(view)
+		},
+	}
+}

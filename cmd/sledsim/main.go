@@ -1,0 +1,32 @@
+// Command sledsim makes and drives a simulated illumos host. Started through a
+// sandbox's bin folder, it is one of that host's commands instead.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sledctl/sledctl/internal/sim"
+)
+
+func main() {
+	if exit, isTool := sim.RunAsTool(); isTool {
+		os.Exit(exit)
+	}
+	root := &cobra.Command{
+		Use:           "sledsim",
+		Short:         "A stand-in illumos host, for tests, demos and trying specs",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(
+		createCommand(), imageCommand(), rebootCommand(), pullCommand(), insertCommand(),
+		setCommand(), faultCommand(), inspectCommand(), destroyCommand(),
+	)
+	if err := root.Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, "sledsim:", err)
+		os.Exit(1)
+	}
+}
