@@ -1,0 +1,103 @@
+package host
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrChanging means a file was being written while it was read.
+var ErrChanging = errors.New("it changed while it was being read")
+
+// digestPatience is how long another's hashing of the same file is waited for.
+const digestPatience = time.Minute
+
+// Digest returns a regular file's SHA-256, in hex. It is remembered until the file changes or the host reboots, and
+// callers that ask at once share one reading.
+func (d *RunDir) Digest(path string) (string, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0) // a FIFO must not block
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	before, err := versionOf(file)
+	if err != nil {
+		return "", err
+	}
+	cachePath := d.Path("digests", fileName(path))
+	if digest, ok := cachedDigest(cachePath, before); ok {
+		return digest, nil
+	}
+
+	cache, err := openOrCreate(cachePath)
+	if err != nil {
+		return "", err
+	}
+	defer unlockAndClose(cache)
+	for start := time.Now(); errors.Is(tryFlock(cache, unix.LOCK_EX), ErrBusy) && time.Since(start) < digestPatience; {
+		time.Sleep(pollInterval)
+	}
+	if digest, ok := cachedDigest(cachePath, before); ok {
+		return digest, nil
+	}
+
+	start := time.Now()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, file); err != nil {
+		return "", err
+	}
+	if after, err := versionOf(file); err != nil || after != before {
+		return "", &fs.PathError{Op: "digest", Path: path, Err: ErrChanging}
+	}
+	digest := hex.EncodeToString(sum.Sum(nil))
+	if before.settled(start, time.Now()) {
+		_ = os.WriteFile(cachePath, []byte(before.String()+digest), 0o600) // a full run_dir only costs time
+	}
+	return digest, nil
+}
+
+func cachedDigest(cachePath string, v version) (string, bool) {
+	entry, _ := os.ReadFile(cachePath)
+	digest, ok := strings.CutPrefix(string(entry), v.String())
+	return digest, ok && len(digest) == hex.EncodedLen(sha256.Size)
+}
+
+// version changes whenever a file's content does, but for writes within one tick of its timestamps.
+type version struct {
+	identity          string
+	modified, changed unix.Timespec
+}
+
+func versionOf(file *os.File) (version, error) {
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
+		return version{}, &fs.PathError{Op: "stat", Path: file.Name(), Err: err}
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return version{}, fmt.Errorf("%s is not a regular file", file.Name())
+	}
+	return version{identity: fmt.Sprint(stat.Dev, stat.Ino, stat.Size), modified: stat.Mtim, changed: stat.Ctim}, nil
+}
+
+func (v version) String() string {
+	return fmt.Sprintln(v.identity, v.modified.Nano(), v.changed.Nano())
+}
+
+// settled reports whether any write from start on must have given another version. A change time in the future
+// counts as settled: a sled's clock starts in 1986.
+func (v version) settled(start, end time.Time) bool {
+	tick := 20 * time.Millisecond
+	if v.changed.Nsec == 0 {
+		tick = 2 * time.Second
+	}
+	changed := time.Unix(v.changed.Unix())
+	return changed.Before(start.Add(-tick)) || changed.After(end.Add(tick))
+}

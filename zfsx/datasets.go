@@ -1,0 +1,227 @@
+package zfsx
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sledctl/sledctl/internal/run"
+)
+
+// The user properties that mark a dataset as sledctl's and as completely made, and the one Oxide's sled agent sets.
+const (
+	OwnerProperty     = "sledctl:owner"
+	ReadyProperty     = "sledctl:ready"
+	OxideUUIDProperty = "oxide:uuid"
+)
+
+// Type is a kind of dataset.
+type Type string
+
+// The types in a Tree. Bookmarks are left out: they hold no data and block nothing.
+const (
+	Filesystem Type = "filesystem"
+	Volume     Type = "volume"
+	Snapshot   Type = "snapshot"
+	bookmark   Type = "bookmark"
+)
+
+// CanMount is the canmount property. It is empty for a volume or a snapshot.
+type CanMount string
+
+// The values of canmount.
+const (
+	CanMountOn     CanMount = "on"
+	CanMountOff    CanMount = "off"
+	CanMountNoAuto CanMount = "noauto"
+)
+
+// Tag is a user property that a dataset has of its own. It is zero if unset or inherited.
+type Tag struct {
+	Value           string
+	Local, Received bool
+}
+
+// Dataset is a filesystem, volume or snapshot.
+type Dataset struct {
+	Name            string
+	Type            Type
+	GUID            uint64
+	Mountpoint      string // a path, "none" or "legacy"; empty for a volume or a snapshot
+	Mounted         bool
+	CanMount        CanMount
+	Zoned, ReadOnly bool
+	KeyMissing      bool
+	Origin          string // the snapshot that it is a clone of
+	Holds           int
+	Used            uint64
+	Created         time.Time
+	Owner, Ready    Tag
+	OxideUUID       Tag
+
+	// Garbled means that a value imitates rows of the listing, so the tags and mountpoint are unknown. The mountpoint
+	// is then empty and each tag is local with the value GarbledTag: the dataset looks like somebody else's.
+	Garbled bool
+}
+
+// GarbledTag is the value of each tag of a Garbled dataset.
+const GarbledTag = "(unreadable)"
+
+const keyStatus = "keystatus"
+
+// datasetTable asks first for what ZFS itself words, and last for the freeText properties that users do.
+func datasetTable(endMark string, encryption bool) table {
+	properties := []string{"type", "guid", "mounted", "canmount", "zoned", "readonly", "origin", "userrefs", "used", "creation"}
+	if encryption {
+		properties = append(properties, keyStatus)
+	}
+	return table{append(properties, "mountpoint", OwnerProperty, ReadyProperty, OxideUUIDProperty), endMark}
+}
+
+const freeText = 4
+
+// Datasets lists a pool, or any dataset, and all below it, in one command. ErrNotFound means pool itself.
+func (z *ZFS) Datasets(ctx context.Context, pool string) (*Tree, error) {
+	if err := checkOperand(pool); err != nil {
+		return nil, err
+	}
+	t := datasetTable(z.endMark, !z.noEncryption.Load())
+	text, err := z.get(ctx, t, pool, "-r")
+	if failure, ok := errors.AsType[*run.Error](err); ok && strings.Contains(failure.Stderr, "invalid property '"+keyStatus+"'") {
+		z.noEncryption.Store(true)
+		t = datasetTable(z.endMark, false)
+		text, err = z.get(ctx, t, pool, "-r")
+	}
+	if failure, ok := errors.AsType[*run.Error](err); ok && !strings.Contains(failure.Stderr, "'"+pool+"'") {
+		return nil, failure // about something below, destroyed meanwhile: that must not pass for a missing pool
+	}
+	if err != nil {
+		return nil, err
+	}
+	return parseDatasets(t, pool, text)
+}
+
+func parseDatasets(t table, top, text string) (*Tree, error) {
+	datasets := make([]Dataset, 0, strings.Count(text, "\n")/(len(t.properties)+1))
+	err := t.each(text, func(name string, rows []row) error {
+		dataset, err := parseDataset(t.properties, name, rows)
+		if dataset.Type != bookmark {
+			datasets = append(datasets, dataset)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	tree := NewTree(datasets)
+	if _, ok := tree.Get(top); !ok {
+		return nil, badListing("zfs get", "it lacks %s itself", top)
+	}
+	for i := range datasets {
+		name := datasets[i].Name
+		if indexed, _ := tree.Get(name); indexed != &datasets[i] {
+			return nil, badListing("zfs get", "it has %.300q twice", name)
+		}
+		if _, ok := tree.Get(parentOf(name)); !ok && name != top {
+			return nil, badListing("zfs get", "it lacks the parent of %.300q", name)
+		}
+	}
+	return tree, nil
+}
+
+func parseDataset(properties []string, name string, rows []row) (Dataset, error) {
+	if name == "" {
+		return Dataset{}, badListing("zfs get", "a row of %q has no name", rows[0].property)
+	}
+	// Copies, so that a Dataset that is kept does not keep the whole listing alive.
+	d := Dataset{Name: strings.Clone(name)}
+	if len(rows) > len(properties) {
+		properties = properties[:len(properties)-freeText]
+		unknown := Tag{Value: GarbledTag, Local: true}
+		d.Garbled, d.Owner, d.Ready, d.OxideUUID = true, unknown, unknown, unknown
+	}
+	for i, property := range properties {
+		if rows[i].property != property || !d.set(rows[i]) {
+			return Dataset{}, badListing("zfs get", "%.300q has no valid "+property, name)
+		}
+	}
+	return d, nil
+}
+
+// set stores a row, and reports whether its value is one that ZFS prints.
+func (d *Dataset) set(r row) (ok bool) {
+	var number uint64
+	switch r.property {
+	case "type":
+		d.Type, ok = oneOf(r.value, Filesystem, Volume, Snapshot, bookmark)
+	case "guid":
+		d.GUID, ok = parseNumber(r.value)
+	case "mounted":
+		d.Mounted, ok = parseFlag(r.value, "yes", "no")
+	case "canmount":
+		d.CanMount, ok = oneOf(orEmpty(r.value), CanMountOn, CanMountOff, CanMountNoAuto, "")
+	case "zoned":
+		d.Zoned, ok = parseFlag(r.value, "on", "off")
+	case "readonly":
+		d.ReadOnly, ok = parseFlag(r.value, "on", "off")
+	case "origin":
+		d.Origin, ok = strings.Clone(orEmpty(r.value)), true
+	case "userrefs":
+		number, ok = parseNumber(r.value)
+		d.Holds = int(number)
+	case "used":
+		d.Used, ok = parseNumber(r.value)
+	case "creation":
+		number, ok = parseNumber(r.value)
+		d.Created = time.Unix(int64(number), 0)
+	case keyStatus:
+		_, ok = oneOf(r.value, "available", "unavailable", "none", unset)
+		d.KeyMissing = r.value == "unavailable"
+	case "mountpoint":
+		d.Mountpoint, ok = strings.Clone(orEmpty(r.value)), true
+	case OwnerProperty:
+		d.Owner, ok = parseTag(r)
+	case ReadyProperty:
+		d.Ready, ok = parseTag(r)
+	case OxideUUIDProperty:
+		d.OxideUUID, ok = parseTag(r)
+	}
+	return ok
+}
+
+func parseTag(r row) (Tag, bool) {
+	if r.source == sourceLocal || r.source == sourceReceived {
+		return Tag{Value: strings.Clone(r.value), Local: r.source == sourceLocal, Received: r.source == sourceReceived}, true
+	}
+	return Tag{}, r.source == unset || strings.HasPrefix(r.source, "inherited from ")
+}
+
+func oneOf[T ~string](value string, known ...T) (T, bool) {
+	if i := slices.Index(known, T(value)); i >= 0 {
+		return known[i], true
+	}
+	return "", false
+}
+
+func parseFlag(value, yes, no string) (flag, ok bool) {
+	return value == yes, value == yes || value == no || value == unset
+}
+
+func parseNumber(value string) (uint64, bool) {
+	if value == unset {
+		return 0, true
+	}
+	number, err := strconv.ParseUint(value, 10, 64)
+	return number, err == nil
+}
+
+func orEmpty(value string) string {
+	if value == unset {
+		return ""
+	}
+	return value
+}

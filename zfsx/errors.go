@@ -1,0 +1,77 @@
+package zfsx
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sledctl/sledctl/internal/run"
+)
+
+// What a failed command complained of. Such an error also wraps the *run.Error.
+var (
+	ErrExists = errors.New("already exists")
+	// ErrNotFound does not prove a dataset gone: ZFS says the same when its pool is not imported.
+	ErrNotFound = errors.New("does not exist")
+	ErrNoParent = errors.New("parent does not exist")
+	ErrBusy     = errors.New("busy")
+	ErrMounted  = errors.New("already mounted")
+	ErrNoKey    = errors.New("encryption key not loaded")
+)
+
+// ErrListing means a command's output was cut short or malformed, and proves nothing.
+var ErrListing = errors.New("unusable listing")
+
+func badListing(command, format, detail string) error {
+	return fmt.Errorf("%s: %w: %s", command, ErrListing, fmt.Sprintf(format, detail))
+}
+
+type complaint struct {
+	error
+	kind error
+}
+
+func (c complaint) Unwrap() []error { return []error{c.error, c.kind} }
+
+func classify(err error) error {
+	failure, ok := errors.AsType[*run.Error](err)
+	if !ok || failure.Exit == run.NoExit {
+		return err
+	}
+	for line := range strings.Lines(failure.Stderr) {
+		if kind := kindOf(strings.TrimSpace(line)); kind != nil {
+			return complaint{err, kind}
+		}
+	}
+	return err
+}
+
+// kindOf reads a line of the form "cannot VERB 'NAME': REASON". Only the reason counts: a name can hold any words.
+func kindOf(line string) error {
+	if strings.HasPrefix(line, "could not find any snapshots to destroy") {
+		return ErrNotFound
+	}
+	if strings.HasPrefix(line, "cannot create '") && strings.Contains(line, "': no such pool '") {
+		return ErrNoParent
+	}
+	at := strings.LastIndex(line, ": ")
+	if at < 0 || !strings.HasPrefix(line, "cannot ") && !strings.HasPrefix(line, "umount: ") {
+		return nil
+	}
+	switch strings.TrimRight(line[at+len(": "):], ".,") {
+	case "dataset already exists", "a pool with that name already exists", "a pool with that name is already created/imported":
+		return ErrExists
+	case "dataset does not exist", "no such pool", "no such pool available":
+		return ErrNotFound
+	case "parent does not exist":
+		return ErrNoParent
+	case "dataset is busy", "pool or dataset is busy", "mountpoint or dataset is busy",
+		"Device busy", "Device or resource busy", "target is busy":
+		return ErrBusy
+	case "filesystem already mounted":
+		return ErrMounted
+	case "encryption key not loaded", "encryption root's key is not loaded or provided":
+		return ErrNoKey
+	}
+	return nil
+}
