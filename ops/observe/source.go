@@ -1,0 +1,115 @@
+package observe
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// source shares one kind of reading among all who want it, so that a thousand
+// zones cost the host no more commands than ten.
+type source[T any] struct {
+	read func() (T, error)
+
+	mu           sync.Mutex
+	last, flying *reading[T]
+}
+
+type reading[T any] struct {
+	began, ended time.Time
+	done         chan struct{}
+	value        T
+	err          error
+}
+
+// get gives a reading that began at or after since. Only one runs at a time, so
+// commands do not pile up on a pool that hangs.
+func (s *source[T]) get(ctx context.Context, since time.Time) (T, error) {
+	for {
+		s.mu.Lock()
+		r := s.last
+		if r == nil || r.began.Before(since) {
+			r = s.start()
+		}
+		s.mu.Unlock()
+		select {
+		case <-ctx.Done():
+			var none T
+			return none, ctx.Err()
+		case <-r.done:
+		}
+		if !r.began.Before(since) {
+			return r.value, r.err
+		}
+	}
+}
+
+// start needs mu held.
+func (s *source[T]) start() *reading[T] {
+	if s.flying == nil {
+		r := &reading[T]{began: time.Now(), done: make(chan struct{})}
+		s.flying = r
+		go func() {
+			r.value, r.err = s.read()
+			r.ended = time.Now()
+			s.mu.Lock()
+			s.last, s.flying = r, nil
+			s.mu.Unlock()
+			close(r.done)
+		}()
+	}
+	return s.flying
+}
+
+// peek gives the last good reading, if it began at or after since.
+func (s *source[T]) peek(since time.Time) (value T, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.last == nil || s.last.err != nil || s.last.began.Before(since) {
+		return value, false
+	}
+	return s.last.value, true
+}
+
+// recent waits only for the first reading. Later ones run behind the callers'
+// backs and take a small share of the time, which suits a costly scan.
+func (s *source[T]) recent(ctx context.Context) (T, error) {
+	const leastRest, restFactor = 100 * time.Millisecond, 4
+	s.mu.Lock()
+	if r := s.last; r != nil && time.Since(r.ended) > max(leastRest, restFactor*r.ended.Sub(r.began)) {
+		s.start()
+	}
+	s.mu.Unlock()
+	return s.get(ctx, time.Time{})
+}
+
+// sources is a source for each key.
+type sources[T any] struct {
+	read func(key string) (T, error)
+
+	mu    sync.Mutex
+	byKey map[string]*source[T]
+}
+
+func (s *sources[T]) of(key string) *source[T] {
+	// Keys come and go with zones, and replay --follow runs for months.
+	const mostKeys = 4096
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byKey[key] == nil {
+		if s.byKey == nil || len(s.byKey) >= mostKeys {
+			s.byKey = map[string]*source[T]{}
+		}
+		s.byKey[key] = &source[T]{read: func() (T, error) { return s.read(key) }}
+	}
+	return s.byKey[key]
+}
+
+// prefetch starts the reading that a later get will want.
+func (s *source[T]) prefetch(since time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.last == nil || s.last.began.Before(since) {
+		s.start()
+	}
+}

@@ -1,0 +1,110 @@
+package plan
+
+import (
+	"fmt"
+	"path"
+
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/spec"
+	"github.com/sledctl/sledctl/zfsx"
+)
+
+// Blocker says what would be harmed by destroying a dataset with all below it,
+// or "" for nothing. expected tells the child filesystems that may go with it.
+func Blocker(tree *zfsx.Tree, dataset *zfsx.Dataset, users []Use, expected func(*zfsx.Dataset) bool) string {
+	for _, below := range tree.Below(dataset.Name) {
+		if below.Type != zfsx.Snapshot {
+			if !expected(below) {
+				return fmt.Sprintf("%s lies under it, and sledctl did not make it", below.Name)
+			}
+			continue
+		}
+		if below.Holds > 0 {
+			return fmt.Sprintf("snapshot %s has a hold", below.Name)
+		}
+		for _, clone := range tree.Clones(below.Name) {
+			if !within(clone.Name, dataset.Name) {
+				return fmt.Sprintf("%s is a clone of %s", clone.Name, below.Name)
+			}
+		}
+	}
+	return usedBy(dataset, users)
+}
+
+func usedBy(dataset *zfsx.Dataset, users []Use) string {
+	onHost := !dataset.Zoned && path.IsAbs(dataset.Mountpoint)
+	for _, use := range users {
+		if within(use.Dataset, dataset.Name) || use.Dataset != "" && within(dataset.Name, use.Dataset) {
+			return fmt.Sprintf("zone %s uses %s", use.Zone, use.Dataset)
+		}
+		if onHost && within(use.Path, dataset.Mountpoint) {
+			return fmt.Sprintf("zone %s uses %s", use.Zone, use.Path)
+		}
+	}
+	return ""
+}
+
+// NoChild expects no child filesystem.
+func NoChild(*zfsx.Dataset) bool { return false }
+
+// unblocked objects if one of the record's own datasets has a blocker.
+func (p *planner) unblocked(held Holding) *Verdict {
+	if v := p.ask(Users); v != nil {
+		return v
+	}
+	tree, _ := p.Storage.Tree(held.Pool)
+	dataset, _ := tree.Get(held.Dataset)
+	users := p.Users
+	if p.Known&Owner != 0 && p.Owner != p.OwnerTag(p.Record.ID, p.Record.Name) {
+		users = append([]Use{{Zone: p.Record.Name, Path: p.Zones[p.Record.Name].Path}}, users...)
+	}
+	if why := Blocker(tree, dataset, users, p.expectedUnder(held.Dataset)); why != "" {
+		return refuse("%s cannot be destroyed: %s", held.Dataset, why).advise("remove the blocker, then run the command again")
+	}
+	return nil
+}
+
+func (p *planner) expectedUnder(parent string) func(*zfsx.Dataset) bool {
+	return func(child *zfsx.Dataset) bool {
+		if parent == p.Record.Root {
+			return p.Spec.Brand != spec.Omicron1 && within(child.Name, path.Join(parent, "ROOT"))
+		}
+		// A zone may make what it likes under a volume.
+		for _, volume := range p.Record.Volumes {
+			if !volume.Attached && within(child.Name, volume.Dataset) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// RecordedUses lists what records attach or mount, whether or not they run now.
+func RecordedUses(state *ledger.State) []Use {
+	var uses []Use
+	for name, record := range state.Records {
+		if record.Want == ledger.Removed || IsSet(record.Intent) {
+			continue
+		}
+		for _, volume := range record.Volumes {
+			if volume.Attached {
+				uses = append(uses, Use{Zone: name, Dataset: volume.Dataset})
+			}
+		}
+		if len(record.Spec.Mounts) > 0 {
+			for _, mount := range Expand(record.Intent).Mounts {
+				uses = append(uses, Use{Zone: name, Path: mount.Source})
+			}
+		}
+	}
+	return uses
+}
+
+// DestroyStep destroys a dataset, and removes its mountpoint if that is left empty.
+func DestroyStep(pool ledger.Pool, dataset *zfsx.Dataset) Step {
+	step := Step{Kind: Destroy, Target: dataset.Name, Pool: pool}
+	if !dataset.Zoned && path.IsAbs(dataset.Mountpoint) && path.Base(dataset.Mountpoint) == path.Base(dataset.Name) {
+		step.Path = dataset.Mountpoint
+	}
+	return step
+}

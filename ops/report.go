@@ -1,0 +1,184 @@
+package ops
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sledctl/sledctl/internal/run"
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/plan"
+)
+
+// Outcome is how a command ended for one zone.
+type Outcome string
+
+// The outcomes, each with an exit code of its own.
+const (
+	Done         Outcome = "done"
+	StillWaiting Outcome = "waiting"
+	Refused      Outcome = "refused"
+	Failed       Outcome = "failed"
+)
+
+// Severity orders outcomes from Done up.
+func (o Outcome) Severity() int { return slices.Index([]Outcome{Done, StillWaiting, Refused, Failed}, o) }
+
+// Result is what a command found or did. Its JSON is a contract with scripts.
+type Result struct {
+	Changed    bool   `json:"changed"`
+	DryRun     bool   `json:"dry_run,omitempty"`
+	Generation uint64 `json:"generation"`
+
+	Zones []ZoneReport `json:"zones"`
+	Sets  []ZoneReport `json:"sets,omitempty"`
+
+	// Collected was destroyed by gc, or would be; Skipped it would not or could
+	// not destroy; Leaked it only reports.
+	Collected []plan.Finding `json:"collected,omitempty"`
+	Skipped   []plan.Finding `json:"skipped,omitempty"`
+	Leaked    []plan.Finding `json:"leaked,omitempty"`
+
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// All gives the sets, then the zones.
+func (r *Result) All() []ZoneReport { return slices.Concat(r.Sets, r.Zones) }
+
+// Outcome is the worst of any zone or set.
+func (r *Result) Outcome() Outcome {
+	worst := Done
+	for _, zone := range r.All() {
+		if zone.Outcome.Severity() > worst.Severity() {
+			worst = zone.Outcome
+		}
+	}
+	return worst
+}
+
+func (r *Result) add(report ZoneReport) {
+	r.Changed = r.Changed || report.Changed
+	if report.IsSet {
+		r.Sets = append(r.Sets, report)
+	} else {
+		r.Zones = append(r.Zones, report)
+	}
+}
+
+// sort puts problems first.
+func (r *Result) sort() {
+	for _, reports := range [][]ZoneReport{r.Zones, r.Sets} {
+		slices.SortFunc(reports, func(a, b ZoneReport) int {
+			return cmp.Or(b.Outcome.Severity()-a.Outcome.Severity(), cmp.Compare(a.Name, b.Name))
+		})
+	}
+}
+
+// ZoneReport is wanted beside actual for one zone or set.
+type ZoneReport struct {
+	Name    string      `json:"name"`
+	Want    ledger.Want `json:"want"`
+	State   plan.State  `json:"state"`
+	Reason  string      `json:"reason"`
+	Pool    string      `json:"pool"`
+	Outcome Outcome     `json:"outcome"`
+	Changed bool        `json:"changed"`
+
+	Need   plan.Need `json:"need,omitempty"`
+	Advice string    `json:"advice,omitempty"`
+	Detail string    `json:"detail,omitempty"`
+	// WaitedSeconds is how long the present wait has lasted, if that is known.
+	WaitedSeconds float64       `json:"waited_seconds,omitempty"`
+	Paused        *ledger.Pause `json:"paused,omitempty"`
+
+	IsSet    bool              `json:"-"`
+	Set      string            `json:"set,omitempty"`
+	Index    int               `json:"index,omitempty"`
+	Brand    string            `json:"brand,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Root     string            `json:"root,omitempty"`
+	Zonepath string            `json:"zonepath,omitempty"`
+	Links    map[string]string `json:"links,omitempty"`
+	Data     map[string]string `json:"data,omitempty"`
+
+	// Met and LastCommand are given by status for a zone that is named.
+	Met         []plan.Check  `json:"needs_met,omitempty"`
+	LastCommand *ledger.Event `json:"last_command,omitempty"`
+
+	// Diff and Steps are given by a dry run.
+	Diff  string     `json:"diff,omitempty"`
+	Steps []Forecast `json:"steps,omitempty"`
+}
+
+// Forecast is a step that a dry run did not take.
+type Forecast struct {
+	Step     string   `json:"step"`
+	Commands []string `json:"commands,omitempty"`
+	// Input is the script or file that the step would write.
+	Input string `json:"input,omitempty"`
+}
+
+// Waited is WaitedSeconds, rounded for people.
+func (z ZoneReport) Waited() time.Duration { return time.Duration(z.WaitedSeconds) * time.Second }
+
+func reportOf(f *plan.Facts, v plan.Verdict) ZoneReport {
+	record, secrets := f.Record, f.Spec.Secrets()
+	report := ZoneReport{
+		Name: record.Name, Want: v.Want, State: v.State, Pool: record.Pool.Name, Outcome: Done,
+		Reason: run.Mask(v.Reason, secrets), Need: v.Need, Advice: v.Advice, Detail: run.Mask(v.Detail, secrets),
+		Paused: record.Pause, IsSet: plan.IsSet(record.Intent), Set: record.Set, Index: record.Index,
+		Brand: string(record.Spec.Brand), Labels: f.Spec.Labels, Root: record.Root, Zonepath: f.Zonepath(), Links: record.Links,
+	}
+	for _, volume := range record.Volumes {
+		if report.Data == nil {
+			report.Data = map[string]string{}
+		}
+		report.Data[volume.Name] = volume.Dataset
+	}
+	switch {
+	case v.Refused:
+		report.Outcome = Refused
+	case v.State == plan.Failed || v.Broken:
+		report.Outcome = Failed
+	case v.State != plan.Running && v.State != plan.Stopped:
+		report.Outcome = StillWaiting
+	}
+	return report
+}
+
+// Event is something worth showing while a command works.
+type Event struct {
+	Kind EventKind
+	// Zone is empty for what concerns the whole host.
+	Zone string
+	Text string
+	Took time.Duration
+	// Report comes with Settled.
+	Report *ZoneReport
+}
+
+// EventKind tells events apart.
+type EventKind int
+
+// The kinds of event.
+const (
+	StepBegan EventKind = iota
+	StepEnded
+	StepFailed
+	WaitBegan
+	// Noted is a value that was set, or a warning.
+	Noted
+	CommandRan
+	Settled
+)
+
+func ledgerWarnings(state *ledger.State) []string {
+	var warnings []string
+	for _, c := range state.Copies {
+		if c.Health != ledger.Good {
+			warnings = append(warnings, fmt.Sprintf("ledger copy %s is %s; see sledctl ledger status", c.Path, c.Health))
+		}
+	}
+	return warnings
+}
