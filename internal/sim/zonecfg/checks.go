@@ -218,7 +218,7 @@ func checkAttr(r zones.Resource) error {
 		return err
 	}
 	name, value := r.Props["name"], r.Props["value"]
-	if !strings.Contains(zones.Alphanumerics, name[:1]) {
+	if strings.IndexByte(zones.Alphanumerics, name[0]) < 0 {
 		return failf("Invalid attr name %s: must start with an alpha-numeric character.", name)
 	}
 	if strings.Trim(name, zones.Alphanumerics+"-.") != "" {
