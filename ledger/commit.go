@@ -55,7 +55,7 @@ func (s side) storable(historyLimit int) *content {
 	if slices.ContainsFunc(s.content.Copies, func(path string) bool { return fileAt(s.files, path) == nil }) {
 		marks = slices.Clone(s.content.Absorbed[:min(absorbedLimit, len(s.content.Absorbed))])
 	}
-	for _, f := range s.files {
+	for _, f := range slices.Concat(s.files, s.overruled) {
 		if !slices.Contains(marks, f.content.mark()) {
 			marks = append(marks, f.content.mark())
 		}

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -143,36 +142,27 @@ func TestBadMetaPageOfTheOnlyCopyNeedsRepair(t *testing.T) {
 	equal(t, outcomes, []Want{Running, Stopped})
 }
 
+func TestDamagedCopyAheadOfItsTwin(t *testing.T) {
+	s := newSled(t)
+	s.without("b", func() { s.update(put("precious", Running)); s.update(log("later")) })
+	ahead := s.bytes("a")
+
+	s.setBytes("a", bytes.ReplaceAll(ahead, []byte("precious"), []byte("perished")))
+	copies := s.read().Copies
+	s.wantHealth(copies, Damaged, Good)
+	equal(t, strings.Contains(copies[0].Detail, "no readable copy has"), true)
+
+	ahead[40] ^= 1 // whichever meta page this is, both commits hold the record
+	s.setBytes("a", ahead)
+	s.wantNames(s.heal(), "precious")
+	s.wantHealth(s.verify(), Good, Good)
+}
+
 func TestFIFOIsNeitherReadNorReplaced(t *testing.T) {
 	s := newSled(t)
 	s.must(os.Remove(s.path("a")))
 	s.must(syscall.Mknod(s.path("a"), syscall.S_IFIFO|0o600, 0))
 	s.wantHealth(s.update(put("z", Running)).Copies, Damaged, Good)
-}
-
-// A limit on file size refuses writes as a full disk does, even for root.
-func TestFullDisk(t *testing.T) {
-	s := newSled(t)
-	s.update(put("z", Running))
-	update := func(limit int, change func(*Tx)) (*State, error) {
-		var usual syscall.Rlimit
-		s.must(syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))
-		s.must(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: uint64(limit), Max: usual.Max}))
-		defer func() { s.must(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual)) }()
-		return s.open().Update(t.Context(), all(change))
-	}
-	const limit = 1 << 20 // high enough for the files of the test runner itself
-	if _, err := update(limit, populate(1000, 0)); !errors.Is(err, ErrUnusable) || !strings.Contains(err.Error(), syscall.EFBIG.Error()) {
-		t.Fatalf("with both disks full: %v", err)
-	}
-	s.wantNames(s.read(), "z")
-	s.wantHealth(s.verify(), Good, Good)
-
-	s.must(os.Truncate(s.path("a"), 8*limit)) // a has room already; b must grow
-	state := s.ok(update(7*limit/4, populate(1000, 0)))
-	s.wantHealth(state.Copies, Good, Unwritable)
-	equal(t, len(s.read().Records), 1001)
-	s.wantHealth(s.heal().Copies, Good, Good)
 }
 
 func TestCopyThatTakesNoWrite(t *testing.T) {

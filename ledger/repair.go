@@ -108,7 +108,7 @@ func (v *view) decide(from string) (kept side, replaced []*file, err error) {
 	for _, s := range sidesOf(v.files, kept.content.ID) {
 		// A source from before the fork agrees with every side, and decides nothing.
 		if merged := merge(s.content, kept.content); merged == nil {
-			losers = append(losers, s.content)
+			losers, kept.overruled = append(losers, s.content), append(kept.overruled, s.files...)
 		} else if len(kept.files) > 0 {
 			return side{}, nil, fmt.Errorf("%w, and %s is older than the fork; name one of its sides", ErrForked, from)
 		} else {

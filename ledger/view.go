@@ -22,6 +22,8 @@ type view struct {
 type side struct {
 	content *content
 	files   []*file
+	// overruled are the files of the sides that a repair decided against.
+	overruled []*file
 }
 
 func newView(files []*file) *view {
@@ -43,15 +45,21 @@ func sidesOf(files []*file, id ID) []side {
 		if !f.holds(id) {
 			continue
 		}
-		joined := side{f.content, []*file{f}}
+		joined := side{content: f.content, files: []*file{f}}
 		sides = slices.DeleteFunc(sides, func(s side) bool {
 			merged := merge(s.content, joined.content)
 			if merged != nil {
-				joined = side{merged, slices.Concat(s.files, joined.files)}
+				joined = side{content: merged, files: slices.Concat(s.files, joined.files)}
 			}
 			return merged != nil
 		})
 		sides = append(sides, joined)
+	}
+	// Beside a sound copy, one that may be a commit old can only add to it.
+	for _, f := range files {
+		if len(sides) == 1 && f.doubtful != nil && f.doubtful.ID == id {
+			sides[0].content = cmp.Or(merge(sides[0].content, f.doubtful), sides[0].content)
+		}
 	}
 	// Not by Writes, so that progress during a fork does not swap the sides.
 	slices.SortStableFunc(sides, func(a, b side) int { return cmp.Compare(b.content.Generation, a.content.Generation) })
@@ -160,6 +168,8 @@ func (v *view) judge(f *file) (health Health, detail string) {
 		return Newer, f.damage.Error()
 	case v.err == nil && f.head != nil && f.head.ID != v.sides[0].content.ID:
 		return Foreign, fmt.Sprintf("it belongs to ledger %s, and is left alone", f.head.ID)
+	case v.err == nil && f.head != nil && f.head.Generation > v.sides[0].content.Generation:
+		return Damaged, fmt.Sprintf("%v; it held changes of intent that no readable copy has", f.damage)
 	case f.content == nil || f.damage != nil && len(v.sides) < 2:
 		return Damaged, f.damage.Error()
 	case v.err != nil && slices.ContainsFunc(v.files, (*file).isNewer):
