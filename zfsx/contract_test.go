@@ -8,8 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/internal/testhost"
@@ -37,7 +40,7 @@ func contract(t *testing.T, b backend) {
 	}{
 		{"pools", testPools}, {"disks", testDisks}, {"create", testCreate}, {"tags", testTags}, {"odd-values", testOddValues},
 		{"clone", testClone}, {"mount", testMount}, {"destroy", testDestroy}, {"blockers", testBlockers},
-		{"properties", testProperties}, {"missing", testMissing}, {"context", testContext}, {"keys", testKeys}, {"import", testImport},
+		{"churn", testChurn}, {"properties", testProperties}, {"missing", testMissing}, {"context", testContext}, {"keys", testKeys}, {"import", testImport},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			top := b.scratch + "/" + c.name
@@ -223,6 +226,31 @@ func testBlockers(t *testing.T, b backend, top string) {
 	b.wantBelow(t, top, "/a", "/a@s")
 }
 
+// testChurn lists while other datasets come and go, as they do when zones are launched and stopped side by side.
+func testChurn(t *testing.T, b backend, top string) {
+	ctx := t.Context()
+	check(t, b.Create(ctx, top+"/steady", map[string]string{zfsx.OwnerProperty: "me"}))
+	var churners errgroup.Group
+	var running atomic.Int32
+	for _, name := range []string{top + "/a", top + "/z"} {
+		running.Add(1)
+		churners.Go(func() (err error) {
+			defer running.Add(-1)
+			for i := 0; i < 4 && err == nil; i++ {
+				err = errors.Join(b.Create(ctx, name, nil), b.Create(ctx, name+"/child", nil), b.destroy(t, name, true))
+			}
+			return err
+		})
+	}
+	for running.Load() > 0 {
+		tree, err := b.Datasets(ctx, top)
+		if d, ok := tree.Get(top + "/steady"); !ok || d.Owner.Value != "me" {
+			t.Errorf("got %+v, %v", d, err)
+		}
+	}
+	check(t, churners.Wait())
+}
+
 func testProperties(t *testing.T, b backend, top string) {
 	ctx := t.Context()
 	wanted := map[string]string{
@@ -235,7 +263,7 @@ func testProperties(t *testing.T, b backend, top string) {
 		settings, err := b.Get(ctx, name, props)
 		check(t, err)
 		for prop, value := range wanted {
-			if s := settings[prop]; set && !(s.Local && s.Is(prop, value)) || s.IsReset(prop) == set {
+			if s := settings[prop]; set && (!s.Local || !s.Is(prop, value)) || s.IsReset(prop) == set {
 				t.Errorf("%s: %s is %+v; set to %s: %v", name, prop, s, value, set)
 			}
 		}

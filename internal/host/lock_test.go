@@ -90,6 +90,7 @@ func TestAnotherProcessHoldsTheLock(t *testing.T) {
 		t.Errorf("giving up: %v", err)
 	}
 
+	mustLock(t, dir, "s", host.Shared).Release()
 	p.send("release z")
 	mustLock(t, dir, "z", host.Exclusive).Release()
 	if dir.Held("z") {
