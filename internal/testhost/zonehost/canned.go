@@ -1,0 +1,53 @@
+package zonehost
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/sledctl/sledctl/internal/run"
+)
+
+// Reply is what a canned tool does.
+type Reply struct {
+	Stdout, Stderr string
+	Exit           int
+}
+
+// Fails is the reply of a tool that complains and exits 1.
+func Fails(complaint string) Reply { return Reply{Stderr: complaint + "\n", Exit: 1} }
+
+// Canned is a host whose tools give set replies, in order, and then succeed in silence.
+type Canned struct {
+	Runner *run.Runner
+	// Ctx records the commands run with it in Calls: each a command line, and then its input on further lines.
+	Ctx   context.Context
+	Calls []string
+}
+
+// NewCanned makes a Canned. Its tools must be run one at a time.
+func NewCanned(t *testing.T, replies ...Reply) *Canned {
+	t.Helper()
+	dir := t.TempDir()
+	var script strings.Builder
+	script.WriteString("#!/bin/sh\ncd " + shellquote.Join(dir) + "\n")
+	for i, reply := range replies {
+		fmt.Fprintf(&script, "if [ ! -e %[1]d ]; then : >%[1]d; printf %%s %s; printf %%s %s >&2; exit %d; fi\n",
+			i, shellquote.Join(reply.Stdout), shellquote.Join(reply.Stderr), reply.Exit)
+	}
+	for _, tool := range []string{"zoneadm", "zonecfg", "zlogin", "dladm", "svcs", "svcprop", "svccfg", "svcadm"} {
+		if err := os.WriteFile(filepath.Join(dir, tool), []byte(script.String()), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c := &Canned{Runner: run.New(dir, run.Timeouts{})}
+	c.Ctx = run.WithReporter(t.Context(), func(r run.Report) {
+		c.Calls = append(c.Calls, strings.TrimSpace(r.Command+"\n"+r.Stdin))
+	})
+	return c
+}
