@@ -89,6 +89,7 @@ func (e Edit) mayShadowService() bool {
 	})
 }
 
+// batch needs e.Set normalized.
 func (e Edit) batch(types groupTypes) ([]statement, error) {
 	// The service is selected even where the instance would do, so that its absence is told apart.
 	batch := []statement{selectService(e.FMRI)}
@@ -105,14 +106,12 @@ func (e Edit) batch(types groupTypes) ([]statement, error) {
 		}
 	}
 
-	// general/enabled comes last: svc.startd takes the first snapshot as soon as it is there.
-	order, set := e.Set.sortedNames(), Properties{}
-	_, own := e.Own[enabledProperty]
-	if _, given := e.Set[enabledProperty]; given || !own {
-		order = append(slices.DeleteFunc(order, func(name names.Property) bool { return name == enabledProperty }), enabledProperty)
+	order, set := e.Set.sortedNames(), maps.Clone(e.Set)
+	if _, ok := e.Own[enabledProperty]; !ok {
+		// Last, since svc.startd takes the first snapshot as soon as it is there.
+		order = append(order, enabledProperty)
 		set[enabledProperty] = Value{Type: names.Boolean, Values: []string{"false"}}
 	}
-	maps.Copy(set, e.Set)
 	for _, group := range e.missingGroups(set) {
 		kind, err := types.of(group)
 		if err != nil {

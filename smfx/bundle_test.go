@@ -1,19 +1,18 @@
 package smfx
 
 import (
+	_ "embed"
 	"encoding/xml"
-	"os"
 	"testing"
 
 	"github.com/sledctl/sledctl/internal/names"
 )
 
+//go:embed testdata/contract.xml
+var manifest []byte
+
 // Whatever a manifest says, the profile is either refused or well formed.
 func FuzzManifest(f *testing.F) {
-	manifest, err := os.ReadFile("testdata/contract.xml")
-	if err != nil {
-		f.Fatal(err)
-	}
 	f.Add(manifest)
 	f.Add([]byte(`<service_bundle><service name="site/contract"><property_group name="config" type='"&lt;'/></service></service_bundle>`))
 	const fmri names.FMRI = "svc:/site/contract:default"

@@ -60,9 +60,6 @@ func writeInstance(out *bytes.Buffer, instance Instance, types groupTypes) error
 	if err != nil {
 		return err
 	}
-	if _, ok := properties[enabledProperty]; ok {
-		return fmt.Errorf("property %s cannot be set beside the instance's own enabled", enabledProperty)
-	}
 	fmt.Fprintf(out, "    <instance name=%s enabled=\"%t\">\n", attribute(instance.FMRI.Instance()), instance.Enabled)
 	sorted := properties.sortedNames()
 	for _, group := range properties.groups() {

@@ -110,6 +110,9 @@ func (p Properties) normalized() (Properties, error) {
 		if _, err := names.ParseProperty(string(name)); err != nil {
 			return nil, err
 		}
+		if name == enabledProperty {
+			return nil, fmt.Errorf("property %s is set by enabling or disabling the instance", name)
+		}
 		value, err := p[name].normalized()
 		if err != nil {
 			return nil, fmt.Errorf("property %s: %w", name, err)

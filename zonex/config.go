@@ -102,7 +102,7 @@ func (z *Zones) zonecfg(ctx context.Context, name, text string) error {
 	c := run.Command{Tool: "zonecfg", Args: []string{"-f", "-"}, Stdin: text, Class: run.Change}
 	out, err := z.runOn(ctx, name, c)
 	if err == nil && strings.Contains(out.Stderr, alreadyInstalled) {
-		return classify(&run.Error{Command: "zonecfg -z " + name + " -f -", Stderr: out.Stderr})
+		return fmt.Errorf("%w: %w", ErrExists, &run.Error{Command: "zonecfg -z " + name + " -f -", Stderr: out.Stderr})
 	}
 	return err
 }

@@ -100,8 +100,8 @@ func (z *Zones) dladm(ctx context.Context, link string, args ...string) error {
 	if err := names.CheckLink(link); err != nil {
 		return err
 	}
-	_, err := z.run(ctx, run.Command{Tool: "dladm", Args: append(args, link), Class: run.Change})
-	return err
+	_, err := z.runner.Run(ctx, run.Command{Tool: "dladm", Args: append(args, link), Class: run.Change})
+	return classify(err, linkComplaints)
 }
 
 // isMAC takes octets without their leading zero too, as dladm prints them.

@@ -26,28 +26,34 @@ var (
 // alreadyInstalled is a complaint after which zonecfg may still exit 0.
 const alreadyInstalled = " already installed; "
 
-var complaints = []struct {
+// complaint is a text on stderr, and the failure it means.
+type complaint struct {
 	text string
 	kind error
-}{
-	{"No such zone configured", ErrNoZone},
+}
+
+var zoneComplaints = []complaint{
+	{alreadyInstalled, ErrExists},
+	{"remain in zone after shutdown", ErrBusy},
+	{"': unable to unconfigure network interfaces in zone", ErrBusy},
+	{"': unable to unmount file systems in zone", ErrBusy},
+	{"': unable to destroy zone", ErrBusy},
+	{"': shutdown already in progress", ErrBusy},
+	{" operation is invalid for ", ErrState},
+	{": Zone state is invalid", ErrState},
+	{"': is already ", ErrState},
+	{"': must be installed before ", ErrState},
+	{"': must be mounted before ", ErrState},
+	{"': not running", ErrState},
+	{"': zone is incomplete; ", ErrState},
+	{"cannot manage a zone which is in state", ErrState},
+}
+
+var linkComplaints = []complaint{
 	{"invalid link name '", ErrNoLink}, // names are checked first, so this one is well formed but absent
 	{"is not valid: object not found", ErrNoLink},
 	{"failed: object already exists", ErrExists},
-	{alreadyInstalled, ErrExists},
 	{": link busy", ErrBusy},
-	{"remain in zone after shutdown", ErrBusy},
-	{"unable to unconfigure network interfaces in zone", ErrBusy},
-	{"unable to unmount file systems in zone", ErrBusy},
-	{"unable to destroy zone", ErrBusy},
-	{"shutdown already in progress", ErrBusy},
-	{" operation is invalid for ", ErrState},
-	{"Zone state is invalid", ErrState},
-	{"': is already ", ErrState},
-	{"': must be ", ErrState},
-	{"': not running", ErrState},
-	{"zone is incomplete; ", ErrState},
-	{"cannot manage a zone which is in state", ErrState},
 }
 
 // Zones runs the host's zone and link commands. It is safe for concurrent use, but the caller must serialise the
@@ -57,21 +63,24 @@ type Zones struct{ runner *run.Runner }
 // New returns a Zones that starts its commands with runner.
 func New(runner *run.Runner) *Zones { return &Zones{runner: runner} }
 
-func (z *Zones) run(ctx context.Context, c run.Command) (run.Output, error) {
-	out, err := z.runner.Run(ctx, c)
-	return out, classify(err)
-}
-
 // runOn runs c with -z zone before its arguments.
 func (z *Zones) runOn(ctx context.Context, zone string, c run.Command) (run.Output, error) {
 	if err := checkZone(zone); err != nil {
 		return run.Output{}, err
 	}
 	c.Args = append([]string{"-z", zone}, c.Args...)
-	return z.run(ctx, c)
+	out, err := z.runner.Run(ctx, c)
+	// Only the whole line counts: the same words also end complaints about other zones.
+	absent := zone + ": No such zone configured\n"
+	for line := range strings.Lines(out.Stderr) {
+		if err != nil && strings.TrimPrefix(line, "zoneadm: ") == absent {
+			return out, fmt.Errorf("%w: %w", ErrNoZone, err)
+		}
+	}
+	return out, classify(err, zoneComplaints)
 }
 
-func classify(err error) error {
+func classify(err error, complaints []complaint) error {
 	failure, ok := errors.AsType[*run.Error](err)
 	if !ok || failure.Exit == run.NoExit {
 		return err

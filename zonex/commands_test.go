@@ -1,0 +1,186 @@
+package zonex_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sledctl/sledctl/internal/run"
+	"github.com/sledctl/sledctl/internal/testhost/zonehost"
+	"github.com/sledctl/sledctl/zonex"
+)
+
+var (
+	noZone = zonehost.Fails("zoneadm: web: No such zone configured")
+	web    = zonex.Config{Name: "web", Path: "/zone/web", Brand: "omicron1", Owner: "me"}
+)
+
+func TestDryRunShowsEachCommand(t *testing.T) {
+	host := zonehost.NewCanned(t)
+	ctx, z := run.WithDryRun(host.Ctx), zonex.New(host.Runner)
+	c := web
+	c.LimitPriv, c.Devices, c.Datasets = []string{"default", "dtrace_proc"}, []string{"/dev/vmm/*"}, []string{"tank/data"}
+	c.Mounts = []zonex.Mount{{Source: "/opt/a b", Dir: "/a", ReadOnly: true}}
+	c.Nets = []zonex.Net{{Link: "net0", Address: "192.0.2.7/24", Gateway: "192.0.2.1"}}
+	c.CPUPercent, c.MemoryBytes = 150, 1<<30
+	zonehost.Is(t, errors.Join(
+		z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e1000g0", MAC: "2:8:20:a:b:c", VLAN: 4094}),
+		z.SetMTU(ctx, "net0", 9000),
+		z.Configure(ctx, c),
+		z.Install(ctx, "sledctl-1", []string{"-e", "web/server@1.2"}),
+		z.Attach(ctx, "web"), z.Boot(ctx, "web"), z.Shutdown(ctx, "web", time.Second), z.Halt(ctx, "web"),
+		z.Unmount(ctx, "web"), z.Uninstall(ctx, "web"), z.Delete(ctx, "web"), z.DeleteVNIC(ctx, "net0"),
+	), nil)
+	zonehost.Equal(t, strings.Join(host.Calls, "\n"), `dladm create-vnic -t -l e1000g0 -m 2:8:20:a:b:c -v 4094 net0
+dladm set-linkprop -t -p mtu=9000 net0
+zonecfg -z web -f -
+create -F -b
+set zonepath="/zone/web"
+set brand="omicron1"
+set autoboot=false
+set ip-type=exclusive
+add attr
+set name=sledctl-owner
+set type=string
+set value="me"
+end
+set limitpriv="default,dtrace_proc"
+add fs
+set dir="/a"
+set special="/opt/a b"
+set type=lofs
+add options ro
+end
+add net
+set physical="net0"
+set allowed-address="192.0.2.7/24"
+set defrouter="192.0.2.1"
+end
+add device
+set match="/dev/vmm/*"
+end
+add dataset
+set name="tank/data"
+end
+add capped-cpu
+set ncpus="1.50"
+end
+add capped-memory
+set physical="1073741824"
+end
+commit
+zoneadm -z sledctl-1 install -e web/server@1.2
+zoneadm -z web attach -F
+zoneadm -z web boot
+zoneadm -z web shutdown
+zoneadm -z web halt
+zoneadm -z web unmount
+zoneadm -z web uninstall -F
+zonecfg -z web delete -F
+dladm delete-vnic net0`)
+}
+
+func TestBadValuesRunNothing(t *testing.T) {
+	host := zonehost.NewCanned(t)
+	ctx, z := host.Ctx, zonex.New(host.Runner)
+	configure := func(change func(*zonex.Config)) error {
+		c := web
+		change(&c)
+		return z.Configure(ctx, c)
+	}
+	for i, tc := range []struct {
+		err   error
+		cause string
+	}{
+		{z.Halt(ctx, "-u"), "must start with"},
+		{z.Halt(ctx, "12"), "all digits"},
+		{z.Halt(ctx, "global"), "host's own"},
+		{z.Delete(ctx, "sledctl-a;b"), "';'"},
+		{z.Install(ctx, "web", []string{"/a.tar.gz", "$(id)"}), "'$'"},
+		{z.Install(ctx, "web", []string{"/my image.tar.gz"}), "' '"},
+		{z.DeleteVNIC(ctx, "-t0"), "'-'"},
+		{z.SetMTU(ctx, "net0", 0), "MTU 0"},
+		{z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "-l0"}), "'-'"},
+		{z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e0", MAC: "factory"}), "MAC"},
+		{z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e0", MAC: "2:8:20:a:b"}), "MAC"},
+		{z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e0", VLAN: 4095}), "VLAN"},
+		{configure(func(c *zonex.Config) { c.Name = "" }), "empty"},
+		{configure(func(c *zonex.Config) { c.Path = "zone/web" }), "absolute"},
+		{configure(func(c *zonex.Config) { c.Path = "/zone/`id`" }), "zonepath"},
+		{configure(func(c *zonex.Config) { c.Brand = "" }), "brand"},
+		{configure(func(c *zonex.Config) { c.Owner = strings.Repeat("x", 256) }), "limit is 255"},
+		{configure(func(c *zonex.Config) { c.LimitPriv = []string{"default,all"} }), "one privilege"},
+		{configure(func(c *zonex.Config) { c.Devices = []string{`/dev/a"; end`} }), "double quote"},
+		{configure(func(c *zonex.Config) { c.Datasets = []string{"tank/a@b"} }), "'@'"},
+		{configure(func(c *zonex.Config) { c.Mounts = []zonex.Mount{{Source: "/a\nend", Dir: "/a"}} }), "line break"},
+		{configure(func(c *zonex.Config) { c.Nets = []zonex.Net{{Link: "net0", Address: "a,b"}} }), "IP address"},
+	} {
+		if tc.err == nil || !strings.Contains(tc.err.Error(), tc.cause) {
+			t.Errorf("case %d: got %v, want an error with %q", i, tc.err, tc.cause)
+		}
+	}
+	zonehost.Equal(t, host.Calls, nil)
+}
+
+func TestComplaintsAreTyped(t *testing.T) {
+	kinds := []error{zonex.ErrNoZone, zonex.ErrNoLink, zonex.ErrExists, zonex.ErrBusy, zonex.ErrState}
+	for complaint, want := range map[string]error{
+		"zone 'web': datalinks remain in zone after shutdown":                       zonex.ErrBusy,
+		"zone 'web': 2 datalink(s) remain in zone after shutdown":                   zonex.ErrBusy,
+		"zone 'web': unable to unconfigure network interfaces in zone":              zonex.ErrBusy,
+		"zone 'web': unable to unmount file systems in zone":                        zonex.ErrBusy,
+		"zone 'web': unable to destroy zone":                                        zonex.ErrBusy,
+		"zone 'web': shutdown already in progress":                                  zonex.ErrBusy,
+		"zone 'web': halt operation is invalid for zones in state 'mounted'":        zonex.ErrState,
+		"zone 'web': unable to shutdown zone":                                       nil,
+		"zoneadm: zone 'web': only a privileged user may halt a zone.":              nil,
+		"zoneadm: zone 'web': must be in the global zone to halt a zone.":           nil,
+		"zoneadm: other_web: No such zone configured":                               nil,
+		"zoneadm: db: could not get zone path: No such zone configured":             nil,
+		"/zone/web must not be group readable.\nzoneadm: zone web failed to verify": nil,
+	} {
+		host := zonehost.NewCanned(t, zonehost.Fails(complaint))
+		err := zonex.New(host.Runner).Halt(host.Ctx, "web")
+		if _, ok := errors.AsType[*run.Error](err); !ok || !strings.Contains(err.Error(), complaint) {
+			t.Errorf("%q gave %v, which lacks the command's error", complaint, err)
+		}
+		for _, kind := range kinds {
+			if errors.Is(err, kind) != errors.Is(want, kind) {
+				t.Errorf("%q gave %v, want %v", complaint, err, want)
+			}
+		}
+	}
+}
+
+func TestConfigureNoticesAZoneInstalledMeanwhile(t *testing.T) {
+	host := zonehost.NewCanned(t, noZone, zonehost.Reply{Stderr: "Zone web already installed; create not allowed.\n"})
+	zonehost.Is(t, zonex.New(host.Runner).Configure(host.Ctx, web), zonex.ErrExists)
+}
+
+func TestConfigureNeedsToKnowTheState(t *testing.T) {
+	for _, reply := range []zonehost.Reply{
+		zonehost.Fails("zoneadm: zone 'web': missing or invalid brand"),
+		{},
+		{Stdout: "-:web:configured:/zone/web::omicron1:excl"},
+		{Stdout: "-:other:configured:/zone/web::omicron1:excl\n"},
+	} {
+		host := zonehost.NewCanned(t, reply)
+		if err := zonex.New(host.Runner).Configure(host.Ctx, web); err == nil {
+			t.Errorf("no error after %+v", reply)
+		}
+		zonehost.Equal(t, host.Calls, []string{"zoneadm -z web list -p"})
+	}
+}
+
+func TestFailedListingsAreNotEmpty(t *testing.T) {
+	failed := zonehost.Reply{Stdout: "0:global:running:/::ipkg:shared\n", Exit: 1}
+	host := zonehost.NewCanned(t, failed, failed)
+	z := zonex.New(host.Runner)
+	if zones, err := z.List(host.Ctx); err == nil {
+		t.Errorf("List gave %v", zones)
+	}
+	if links, err := z.Links(host.Ctx); err == nil {
+		t.Errorf("Links gave %v", links)
+	}
+}

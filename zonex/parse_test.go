@@ -1,0 +1,218 @@
+package zonex
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sledctl/sledctl/internal/run"
+)
+
+const (
+	globalLine = "0:global:running:/::ipkg:shared\n"
+	listing    = globalLine +
+		"7:web:running:/zone/web:0b1e:omicron1:excl\n" +
+		`-:colon:installed:/a\:b\c:0b1f:sparse:excl:12` + "\n" +
+		"-:racing:running:/zone/racing:0b20:lipkg:shared:\n" +
+		`-:backslash:configured:/odd\::ipkg:excl` + "\n" +
+		"9:novel:initialized:/zone/novel:0b21:ipkg:excl\n"
+	listComplaints = "/etc/zones/lost.xml:1: parser error : Document is empty\n" +
+		"zoneadm: lost: could not get brand name: Invalid document\n" +
+		"zoneadm: web: could not get state: Bad zone state\n" +
+		"zoneadm: failed to get zone data\n"
+	linkListing = "e1000g0:phys:1500:\naggr0:aggr:9000:ixgbe0 ixgbe1\nnet0:vnic:?:a\\:b\\\\\n"
+	export      = `create -b
+set zonepath=/zone/a b
+set brand=sparse
+set autoboot=true
+set limitpriv=default,dtrace_proc
+set ip-type=exclusive
+add fs
+set dir="/a"
+set special="/b=c"
+set type="lofs"
+add options nodevices
+add options ro
+end
+add net
+set physical=net0
+end
+add rctl
+set name="zone.max-swap"
+add value (priv=privileged,limit=1,action=deny)
+end
+add rctl
+set name="zone.cpu-cap"
+add value (priv=privileged,limit=150,action=deny)
+end
+add rctl
+set name="zone.max-physical-memory"
+add value (priv=privileged,limit=1073741825,action=deny)
+end
+add attr
+set name="sledctl-owner"
+set type="string"
+set value="me"
+end
+add attr
+set name="comment"
+set type="string"
+set value="not the owner"
+end
+add dedicated-cpu
+set ncpus="1-2"
+end
+`
+)
+
+func TestParseList(t *testing.T) {
+	got, err := parseList(run.Output{Stdout: listing, Stderr: listComplaints})
+	want := map[string]Zone{
+		"web":       {7, "web", Running, "/zone/web", "omicron1"},
+		"colon":     {NoID, "colon", Installed, `/a:b\c`, "sparse"},
+		"racing":    {NoID, "racing", Running, "/zone/racing", "lipkg"},
+		"backslash": {NoID, "backslash", Unreadable, "", ""},
+		"novel":     {NoID, "novel", Unreadable, "", ""},
+		"lost":      {NoID, "lost", Unreadable, "", ""},
+	}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("error %v; (-want +got):\n%s", err, diff)
+	}
+	for _, bad := range []string{"", globalLine[:20], listing[len(globalLine):], listing[:len(listing)-1], globalLine + "noise\n", globalLine + "1:web\n"} {
+		if zones, err := parseList(run.Output{Stdout: bad}); err == nil {
+			t.Errorf("%q gave %v", bad, zones)
+		}
+	}
+}
+
+func TestParseLinks(t *testing.T) {
+	got, err := parseLinks(linkListing)
+	want := map[string]Link{
+		"e1000g0": {"e1000g0", "phys", 1500, ""},
+		"aggr0":   {"aggr0", "aggr", 9000, "ixgbe0 ixgbe1"},
+		"net0":    {"net0", "vnic", 0, `a:b\`},
+	}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("error %v; (-want +got):\n%s", err, diff)
+	}
+	for _, bad := range []string{"net0:vnic:1500:e1", "net0:vnic\n", ":::\n"} {
+		if links, err := parseLinks(bad); err == nil {
+			t.Errorf("%q gave %v", bad, links)
+		}
+	}
+}
+
+func TestParseExport(t *testing.T) {
+	got, err := parseExport(export)
+	want := Config{
+		Path: "/zone/a b", Brand: "sparse", Owner: "me", Autoboot: true, LimitPriv: []string{"default", "dtrace_proc"},
+		Mounts: []Mount{{"/b=c", "/a", true}}, Nets: []Net{{Link: "net0"}}, CPUPercent: 150, MemoryBytes: 1<<30 + 1,
+	}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("error %v; (-want +got):\n%s", err, diff)
+	}
+	for _, bad := range []string{"", "create -b\nset zonepath=/a\n", export[:len(export)-1], export[:len(export)-4], strings.Replace(export, "150", "x", 1)} {
+		if c, err := parseExport(bad); err == nil {
+			t.Errorf("%q gave %+v", bad, c)
+		}
+	}
+}
+
+func TestCPUCapsSurviveZonecfgsFloat(t *testing.T) {
+	for percent := uint64(1); percent <= 102400; percent++ {
+		parsed, err := strconv.ParseFloat(formatCPUs(percent), 32)
+		if wide, narrow := uint64(parsed*100), uint64(float32(parsed)*100); err != nil || wide != percent || narrow != percent {
+			t.Fatalf("%d hundredths, written %s, are stored as %d or %d", percent, formatCPUs(percent), wide, narrow)
+		}
+	}
+}
+
+func FuzzParseList(f *testing.F) {
+	f.Add(listing, listComplaints)
+	f.Add(globalLine, "")
+	f.Fuzz(func(t *testing.T, stdout, stderr string) {
+		zones, _ := parseList(run.Output{Stdout: stdout, Stderr: stderr})
+		for name, zone := range zones {
+			described := zone.State.known() && zone.Path != ""
+			if name != zone.Name || name == "" || name == "global" || described == (zone.State == Unreadable) {
+				t.Errorf("%q is %+v", name, zone)
+			}
+		}
+	})
+}
+
+func FuzzParseLinks(f *testing.F) {
+	f.Add(linkListing)
+	f.Add(`a:b\`)
+	f.Fuzz(func(t *testing.T, text string) {
+		links, err := parseLinks(text)
+		if _, unnamed := links[""]; unnamed || len(links) > strings.Count(text, "\n") {
+			t.Errorf("got %v, %v", links, err)
+		}
+		if strings.Contains(text, "\n") {
+			return
+		}
+		links, err = parseLinks("net0:vnic:1500:" + strings.NewReplacer(`\`, `\\`, ":", `\:`).Replace(text) + "\n")
+		if err != nil || links["net0"].Over != text {
+			t.Errorf("as a field, %q gave %v, %v", text, links, err)
+		}
+	})
+}
+
+func FuzzParseExport(f *testing.F) {
+	f.Add(export)
+	f.Add("set ip-type=shared\nadd capped-memory\nset physical=\"1.5G\"\nend\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if c, _ := parseExport(text); c.Owner != "" && !strings.Contains(text, ownerAttr) {
+			t.Errorf("found the owner %q", c.Owner)
+		}
+	})
+}
+
+// A script has the syntax of an export, so whatever text is accepted must read back whole and add nothing.
+func FuzzScriptKeepsText(f *testing.F) {
+	for _, seed := range []string{"plain", `a"; end; add fs`, "a\nend", `\`, "; # $(id) = [x]", " é ", "\x00"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		want := Config{Path: "/z", Brand: "ipkg", Owner: text, Devices: []string{text}, Mounts: []Mount{{Source: "/" + text, Dir: "/" + text}}}
+		script, err := createScript(want)
+		if err != nil {
+			return
+		}
+		got, err := parseExport(script)
+		if diff := cmp.Diff(want, got); err != nil || diff != "" || strings.Count(script, `"`) != 12 {
+			t.Errorf("error %v; (-want +got):\n%s\n%s", err, diff, script)
+		}
+	})
+}
+
+func thousandLines(format string) string {
+	var text strings.Builder
+	for i := range 1000 {
+		fmt.Fprintf(&text, format, i+1)
+	}
+	return text.String()
+}
+
+func BenchmarkParseList1000(b *testing.B) {
+	const uuid = "7b24095a-72df-45e3-984f-2b795e052ac7"
+	out := run.Output{Stdout: globalLine + thousandLines("%[1]d:crucible_%[1]d:running:/pool/ext/"+uuid+"/zone/crucible_%[1]d:"+uuid+":omicron1:excl\n")}
+	for b.Loop() {
+		if _, err := parseList(out); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func BenchmarkParseLinks1000(b *testing.B) {
+	text := thousandLines("sled_7b24095a72df_%d:vnic:9000:underlay0\n")
+	for b.Loop() {
+		if _, err := parseLinks(text); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
