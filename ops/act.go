@@ -220,7 +220,7 @@ func (d *driver) weigh(failure *stepError, after plan.Verdict) plan.Verdict {
 	reason := fmt.Sprintf("could not %s: %s", step, oneLine(err.Error()))
 	v := plan.Verdict{Want: after.Want, State: plan.Waiting, Watch: plan.Basics, Reason: reason}
 	switch {
-	case errors.Is(err, errOvertaken), d.skipped, after.Refused:
+	case errors.Is(err, errOvertaken), d.skipped, d.isPaused(), after.Refused:
 		return after
 	case !stillDue && (needUnmet || meetsNeed(step) || isOvertaken(err) || isBusy(err) || after.Want != ledger.Running):
 		return after

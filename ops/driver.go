@@ -33,7 +33,7 @@ type driver struct {
 	// eager goes straight for the lock, as there is sure to be work.
 	eager, changed bool
 	forecast       []Forecast
-	lifeMu sync.Mutex
+	lifeMu         sync.Mutex
 
 	// What the driver leaves to its supervisor.
 	report               ZoneReport
@@ -137,10 +137,6 @@ func (d *driver) judge(ctx context.Context, since time.Time, expected plan.Fact)
 		d.facts = plan.NewFacts(world, record, d.mode)
 	}
 	d.facts.World, d.facts.Record, d.facts.Mode, d.record = world, record, d.mode, record
-	if d.skipped = d.unattended && record.Pause != nil; d.skipped {
-		d.warn("%s is paused, and was left alone; see sledctl resume", d.name)
-		return plan.Verdict{}
-	}
 	ctx = run.WithSecrets(ctx, d.facts.Spec.Secrets())
 	d.look.Gather(ctx, d.facts, expected&^(plan.Strays|plan.Users|plan.Readback|plan.Importable), since)
 	v := d.look.Judge(ctx, d.facts, since)
@@ -148,6 +144,8 @@ func (d *driver) judge(ctx context.Context, since time.Time, expected plan.Fact)
 		return plan.Verdict{}
 	}
 	switch {
+	case d.isPaused():
+		return plan.Verdict{Want: v.Want, State: d.asItStands(d.facts, v).State, Reason: "it is paused, and was left alone"}
 	case d.stall != nil && v.Has(d.stall.step) && time.Now().Before(d.stall.until):
 		return d.stall.verdict
 	case v.Need == plan.NeedService && d.waiting.Need == plan.NeedService && time.Since(d.waitBegan) > d.settings.ServiceTimeout:
@@ -159,9 +157,11 @@ func (d *driver) judge(ctx context.Context, since time.Time, expected plan.Fact)
 	return v
 }
 
+func (d *driver) isPaused() bool { return d.unattended && d.record.Pause != nil }
+
 // unrecorded reports whether the verdict is a failure that the ledger lacks.
 func (d *driver) unrecorded(v plan.Verdict) bool {
-	return v.State == plan.Failed && !v.Refused && d.facts.Failure(d.record) == nil
+	return v.State == plan.Failed && !v.Refused && !d.isPaused() && d.facts.Failure(d.record) == nil
 }
 
 // keepsWaiting notes the wait and says whether to go on with it.
@@ -181,18 +181,21 @@ func (d *driver) keepsWaiting(v plan.Verdict, awaited bool) bool {
 	if v.Reason != d.waiting.Reason {
 		d.noteWait(v)
 		if goesOn && (v.Need != plan.NeedService || v.Service != d.waiting.Service) {
-			d.emit(Event{Kind: WaitBegan, Zone: d.name, Text: waitText(v)})
+			d.emit(waitEvent(d.name, v))
 		}
 	}
 	d.waiting = v
 	return goesOn
 }
 
-func waitText(v plan.Verdict) string {
+func waitEvent(zone string, v plan.Verdict) Event {
+	event := Event{Kind: WaitBegan, Zone: zone, Text: "waiting: " + v.Reason}
 	if v.Need == plan.NeedService {
-		return "waiting for " + string(v.Service)
+		event.Text = "waiting for " + string(v.Service)
+	} else if !v.Coming && v.Need != plan.NeedDependency {
+		event.Advice = v.Advice
 	}
-	return "waiting: " + v.Reason
+	return event
 }
 
 // patience bounds a wait for work in progress.
@@ -244,13 +247,13 @@ func (d *driver) conclude(ctx context.Context, v plan.Verdict) {
 			v.State = plan.Stopping
 		}
 	}
-	if !d.DryRun && !d.interrupted {
+	if !d.DryRun && !d.interrupted && !d.isPaused() {
 		d.remember(ctx, v)
 	}
 	d.report = reportOf(f, v)
 	d.report.Changed, d.report.Steps = d.changed || len(d.forecast) > 0, d.forecast
 	d.addWaited(&d.report, d.record)
-	if d.DryRun && (len(v.Stages) > 0 || v.Coming) {
+	if d.isPaused() || d.DryRun && (len(v.Stages) > 0 || v.Coming) {
 		d.report.Outcome = Done
 	}
 	if d.changed {

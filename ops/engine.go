@@ -49,7 +49,9 @@ type classified struct {
 func (c classified) Unwrap() []error { return []error{c.error, c.class} }
 
 // Usagef gives an error that matches ErrUsage.
-func Usagef(format string, args ...any) error { return classified{fmt.Errorf(format, args...), ErrUsage} }
+func Usagef(format string, args ...any) error {
+	return classified{fmt.Errorf(format, args...), ErrUsage}
+}
 
 func refusedf(format string, args ...any) error {
 	return classified{fmt.Errorf(format, args...), ErrRefused}

@@ -149,7 +149,10 @@ func (inv *invocation) collectOn(ctx context.Context, pool ledger.Pool) (collect
 	since := time.Now()
 	var survey plan.Survey
 	err = together(
-		func() (err error) { survey.Storage, err = inv.look.Storage(ctx, []string{pool.Name}, since); return err },
+		func() (err error) {
+			survey.Storage, err = inv.look.Storage(ctx, []string{pool.Name}, since)
+			return err
+		},
 		func() (err error) { survey.Zones, err = inv.look.ZoneList(ctx, since); return err },
 		func() (err error) { survey.World, err = inv.world(ctx); return err },
 	)

@@ -48,7 +48,7 @@ func (e *Engine) Launch(ctx context.Context, request Request, launch Launch) (*R
 	if err != nil {
 		return nil, err
 	}
-	if launch.Specs, err = withDefaults(world.Ledger.Host, launch.Specs); err != nil {
+	if launch.Specs, err = WithDefaults(world.Ledger.Host, launch.Specs); err != nil {
 		return nil, err
 	}
 	// A first pass, on the ledger alone, refuses what it can and shows what to survey.
@@ -79,7 +79,8 @@ func (e *Engine) Launch(ctx context.Context, request Request, launch Launch) (*R
 	return inv.finish(ctx, result)
 }
 
-func withDefaults(kind ledger.HostKind, specs []spec.Zone) ([]spec.Zone, error) {
+// WithDefaults fills in what the specs leave to the kind of host.
+func WithDefaults(kind ledger.HostKind, specs []spec.Zone) ([]spec.Zone, error) {
 	specs = slices.Clone(specs)
 	for i, zone := range specs {
 		brand := spec.Omicron1
@@ -230,10 +231,12 @@ func (inv *invocation) surveyFor(ctx context.Context, launch Launch, preview *dr
 	return survey, err
 }
 
+const sledAgentPrefix = "oxz_"
+
 // refuseSledAgent keeps zones out from under Oxide's sled agent, which removes
 // every oxz_ zone when it starts.
 func (inv *invocation) refuseSledAgent(ctx context.Context, zones []string) error {
-	i := slices.IndexFunc(zones, func(name string) bool { return strings.HasPrefix(name, "oxz_") })
+	i := slices.IndexFunc(zones, func(name string) bool { return strings.HasPrefix(name, sledAgentPrefix) })
 	if i < 0 {
 		return nil
 	}
@@ -248,8 +251,8 @@ func (inv *invocation) refuseSledAgent(ctx context.Context, zones []string) erro
 }
 
 func (inv *invocation) sledAgentEnabled(ctx context.Context) (bool, error) {
-	states, err := inv.host.SMF.States(ctx, "global", []names.FMRI{smfx.SledAgent})
-	status, exists := states["global"][smfx.SledAgent]
+	states, err := inv.host.SMF.States(ctx, smfx.Global, []names.FMRI{smfx.SledAgent})
+	status, exists := states[smfx.Global][smfx.SledAgent]
 	return exists && status.State != smfx.Disabled, err
 }
 

@@ -23,7 +23,9 @@ const (
 )
 
 // Severity orders outcomes from Done up.
-func (o Outcome) Severity() int { return slices.Index([]Outcome{Done, StillWaiting, Refused, Failed}, o) }
+func (o Outcome) Severity() int {
+	return slices.Index([]Outcome{Done, StillWaiting, Refused, Failed}, o)
+}
 
 // Result is what a command found or did. Its JSON is a contract with scripts.
 type Result struct {
@@ -154,6 +156,8 @@ type Event struct {
 	Zone string
 	Text string
 	Took time.Duration
+	// Advice may come with WaitBegan.
+	Advice string
 	// Report comes with Settled.
 	Report *ZoneReport
 }

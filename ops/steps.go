@@ -79,7 +79,9 @@ func (d *driver) perform(ctx context.Context, step plan.Step) error {
 
 func installArgs(zone spec.Zone) []string { return slices.Concat(zone.Images, zone.InstallArgs) }
 
-func union(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
 
 func (d *driver) place(ctx context.Context) error {
 	if d.DryRun {

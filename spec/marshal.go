@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -56,6 +57,39 @@ func Marshal(zones []Zone, mode SecretMode) ([]byte, error) {
 		}
 	}
 	return bytes.Join(documents, []byte("---\n")), nil
+}
+
+// MarshalJSON is Marshal as one JSON list, in which every value is a string.
+func MarshalJSON(zones []Zone, mode SecretMode) ([]byte, error) {
+	list := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, zone := range zones {
+		zone = zone.withSecrets(mode)
+		list.Content = append(list.Content, zone.form().write())
+	}
+	text, err := json.MarshalIndent(jsonNode{list}, "", "  ")
+	return append(text, '\n'), err
+}
+
+// jsonNode keeps a scalar's text as it is, which a JSON number would not.
+type jsonNode struct{ *yaml.Node }
+
+func (n jsonNode) MarshalJSON() ([]byte, error) {
+	switch n.Kind {
+	case yaml.SequenceNode:
+		items := make([]jsonNode, len(n.Content))
+		for i, item := range n.Content {
+			items[i] = jsonNode{item}
+		}
+		return json.Marshal(items)
+	case yaml.MappingNode:
+		fields := map[string]jsonNode{}
+		for pair := range slices.Chunk(n.Content, 2) {
+			fields[pair[0].Value] = jsonNode{pair[1]}
+		}
+		return json.Marshal(fields)
+	default:
+		return json.Marshal(n.Value)
+	}
 }
 
 func (z Zone) withSecrets(mode SecretMode) Zone {

@@ -52,7 +52,14 @@ func (o *Observer) readAllServices(ctx context.Context) (map[string]map[names.FM
 			fmris = append(fmris, fmrisOf(plan.NewFacts(world, record, plan.Mode{}))...)
 		}
 	}
-	return o.SMF.States(ctx, "", append(fmris, smfx.ManifestImport))
+	// Any one zone that halts during the listing breaks it.
+	const tries = 4
+	for try := 1; ; try++ {
+		states, err := o.SMF.States(ctx, "", append(fmris, smfx.ManifestImport))
+		if !errors.Is(err, smfx.ErrUnavailable) || try == tries {
+			return states, err
+		}
+	}
 }
 
 func allOnline(f *plan.Facts) bool {

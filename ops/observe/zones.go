@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/ops/plan"
 	"github.com/sledctl/sledctl/zonex"
 )
@@ -39,7 +40,7 @@ func (o *Observer) Users(ctx context.Context, world plan.World, zones map[string
 			return nil, fmt.Errorf("zoneadm cannot read the configuration of zone %s, so what it uses is unknown", name)
 		}
 		uses = append(uses, plan.Use{Zone: name, Path: zone.Path})
-		if world.Ledger.Records[name] == nil && !strings.HasPrefix(name, plan.ScratchPrefix) {
+		if world.Ledger.Records[name] == nil && !strings.HasPrefix(name, names.ScratchPrefix) {
 			foreign = append(foreign, name)
 		}
 	}

@@ -61,7 +61,7 @@ func (s Survey) Spares(pool ledger.Pool, keyOf func(ledger.Intent) (string, bool
 	// An unmounted container could hide files.
 	containers = slices.DeleteFunc(containers, func(c Spare) bool {
 		return !c.Dataset.Mounted || slices.ContainsFunc(tree.Below(c.Dataset.Name), staying) ||
- s.hasRecordOn(pool) || usedBy(c.Dataset, s.Users) != ""
+			s.hasRecordOn(pool) || usedBy(c.Dataset, s.Users) != ""
 	})
 	return append(templates, containers...)
 }

@@ -6,6 +6,9 @@ import (
 	"github.com/sledctl/sledctl/spec"
 )
 
+// BaselineAdvice leads to the service that makes the omicron1 baseline.
+const BaselineAdvice = "svcs -x svc:/system/omicron/baseline:default"
+
 func (p *planner) poolsThere() *Verdict {
 	if v := p.pool(p.Record.Pool); v != nil {
 		return v
@@ -85,7 +88,7 @@ func (p *planner) installable() *Verdict {
 	}
 	if p.Files.Baseline {
 		return wait(NeedBaseline, Files|Image, "the omicron1 brand has no baseline yet").
-			advise("svcs -x svc:/system/omicron/baseline:default")
+			advise(BaselineAdvice)
 	}
 	p.meet(NeedBaseline, string(spec.Omicron1))
 	return p.ask(Image)

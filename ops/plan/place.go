@@ -240,3 +240,29 @@ func (p *planner) place() *Verdict {
 func forked() *Verdict {
 	return wait(NeedLedger, 0, "no pool can be recorded for it while the ledger is forked").advise("sledctl ledger status")
 }
+
+// UnfitForLedger says why a folder on a sled would not keep a ledger across a
+// reboot, or "".
+func (p Policy) UnfitForLedger(storage Pools, dir string) string {
+	var holder *zfsx.Dataset
+	var onRoot bool
+	for _, pool := range storage.Imported {
+		tree, away := storage.Tree(Identify(pool))
+		if away != nil {
+			continue
+		}
+		for _, d := range tree.All() {
+			holds := d.Type == zfsx.Filesystem && !d.Zoned && d.CanMount != zfsx.CanMountOff && path.IsAbs(d.Mountpoint) && within(dir, d.Mountpoint)
+			if holds && (holder == nil || len(d.Mountpoint) > len(holder.Mountpoint)) {
+				holder, onRoot = d, p.IsRoot(pool)
+			}
+		}
+	}
+	switch {
+	case holder == nil || onRoot:
+		return "it is not on a dataset outside the root pool, which a sled loses at each boot"
+	case !holder.Mounted:
+		return holder.Name + " is not mounted"
+	}
+	return ""
+}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -100,7 +101,7 @@ func (f *Facts) Due(t Tuning) Tuning {
 	due := Tuning{Dataset: t.Dataset, Set: maps.Clone(t.Set)}
 	maps.DeleteFunc(due.Set, func(name, value string) bool { return have[name].Is(name, value) })
 	for _, name := range t.Reset {
-		if have[name].Local && !have[name].Is(name, "none") {
+		if !have[name].IsReset(name) {
 			due.Reset = append(due.Reset, name)
 		}
 	}
@@ -110,7 +111,7 @@ func (f *Facts) Due(t Tuning) Tuning {
 // services judges a zone that is booted. SMF is not touched until the zone's own
 // import is over, since a write before then can be lost or can break the import.
 func (p *planner) services() *Verdict {
-	if v := p.ask(Services); v != nil {
+	if v := p.askSMF(Services); v != nil {
 		return v
 	}
 	if v := p.awaitService(smfx.ManifestImport); v != nil {
@@ -118,7 +119,7 @@ func (p *planner) services() *Verdict {
 	}
 	readBack := p.Mode.Verify || p.Notes.Verified != p.Verification()
 	if readBack {
-		if v := firstObjection(func() *Verdict { return p.ask(Readback) }, p.tune); v != nil {
+		if v := firstObjection(func() *Verdict { return p.askSMF(Readback) }, p.tune); v != nil {
 			return v
 		}
 	}
@@ -139,6 +140,16 @@ func (p *planner) services() *Verdict {
 	return cmp.Or(worst, &Verdict{State: Running})
 }
 
+// askSMF is ask, where a repository that has gone means a zone that is going.
+func (p *planner) askSMF(fact Fact) *Verdict {
+	v := p.ask(fact)
+	if v != nil && v.Ask == 0 && errors.Is(p.Failed[fact], smfx.ErrUnavailable) {
+		v = wait(NeedService, Zones|Services|Readback, "its SMF repository does not answer")
+		v.State, v.Coming, v.Service = Starting, true, smfx.ManifestImport
+	}
+	return v
+}
+
 func (p *planner) change(reason string, stage Stage) *Verdict {
 	if v := p.zoneIsOurs(); v != nil {
 		return v
@@ -150,20 +161,31 @@ func (p *planner) change(reason string, stage Stage) *Verdict {
 
 // tune plans the changes of properties.
 func (p *planner) tune() *Verdict {
-	var stage Stage
-	var reason string
-	for _, tuning := range p.Tunings() {
-		if due := p.Due(tuning); len(due.Set)+len(due.Reset) > 0 {
+	stage, reason, err := p.Differences()
+	switch {
+	case err != nil:
+		return fail("%v", err)
+	case len(stage) == 0:
+		return nil
+	}
+	return p.change(reason, stage)
+}
+
+// Differences gives a step for each service and dataset whose read-back is not
+// the spec's, and describes one of them.
+func (f *Facts) Differences() (stage Stage, reason string, err error) {
+	for _, tuning := range f.Tunings() {
+		if due := f.Due(tuning); len(due.Set)+len(due.Reset) > 0 {
 			stage = append(stage, Step{Kind: TuneDataset, Target: due.Dataset})
 			reason = fmt.Sprintf("%s differs from the spec in %v", due.Dataset, append(slices.Sorted(maps.Keys(due.Set)), due.Reset...))
 		}
 	}
-	for _, service := range p.WantedServices() {
-		reading := p.Readback.Services[service.FMRI]
+	for _, service := range f.WantedServices() {
+		reading := f.Readback.Services[service.FMRI]
 		drift, err := service.Drift(reading)
 		switch {
 		case err != nil:
-			return fail("%v", err)
+			return nil, "", err
 		case reading.Absent && service.Dropped:
 			continue
 		case reading.Absent || reading.Running == nil:
@@ -175,10 +197,7 @@ func (p *planner) tune() *Verdict {
 		}
 		stage = append(stage, Step{Kind: TuneService, Target: string(service.FMRI)})
 	}
-	if len(stage) == 0 {
-		return nil
-	}
-	return p.change(reason, stage)
+	return stage, reason, nil
 }
 
 // switchFor gives the svcadm step that a service needs, or "".

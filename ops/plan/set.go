@@ -30,6 +30,23 @@ func seatOf(set ledger.Intent, guid uint64) int {
 	return slices.IndexFunc(set.Seats, func(s ledger.Seat) bool { return s.Pool.GUID == guid })
 }
 
+// FreeSeat gives the first seat, from that one on, that no pool has. Only
+// adopting leaves a free seat before a taken one.
+func FreeSeat(set ledger.Intent, from int) int {
+	for from < len(set.Seats) && set.Seats[from].Pool.GUID != 0 {
+		from++
+	}
+	return from
+}
+
+// Seated gives the set with the pool in that seat.
+func Seated(set ledger.Intent, pool ledger.Pool, seat int) ledger.Intent {
+	seats := make([]ledger.Seat, max(len(set.Seats), seat+1))
+	copy(seats, set.Seats)
+	seats[seat].Pool, set.Seats = pool, seats
+	return set
+}
+
 // seatIsOpen reports whether the set wants a member on the pool and has none.
 func (w World) seatIsOpen(set ledger.Intent, pool zfsx.Pool) bool {
 	if matched, _ := path.Match(set.Spec.EachPool, pool.Name); !matched {
@@ -78,7 +95,8 @@ func (p *Placer) Seat(set ledger.Intent) (ledger.Intent, []ledger.Intent, *Verdi
 	for _, pool := range p.OpenSeats(set) {
 		seats, i := set.Seats, seatOf(set, pool.GUID)
 		if i < 0 {
-			seats, i = append(slices.Clip(seats), ledger.Seat{Pool: pool}), len(seats)
+			i = FreeSeat(set, 0)
+			seats = Seated(set, pool, i).Seats
 		}
 		member, v := p.Member(set, pool, i+1)
 		if v != nil {

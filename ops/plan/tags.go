@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/zfsx"
 )
@@ -18,8 +19,6 @@ const (
 	SharedID ledger.ID = "shared"
 	// TemplateSnapshot follows a template's name to give what roots are cloned from.
 	TemplateSnapshot = "@ready"
-	// ScratchPrefix starts the name of a zone that installs a template.
-	ScratchPrefix = "sledctl-"
 
 	cryptDataset      = "crypt"
 	zoneContainer     = "zone"
@@ -86,7 +85,7 @@ func base(pool string, tree *zfsx.Tree) string {
 // TemplateOn names the template for a key on a pool.
 func TemplateOn(pool ledger.Pool, tree *zfsx.Tree, key string) ledger.Shared {
 	dataset := path.Join(base(pool.Name, tree), templateContainer, key)
-	return ledger.Shared{Dataset: dataset, Kind: ledger.Template, Pool: pool, Zone: ScratchPrefix + Hash(dataset)}
+	return ledger.Shared{Dataset: dataset, Kind: ledger.Template, Pool: pool, Zone: names.ScratchPrefix + Hash(dataset)}
 }
 
 // TemplateReady reports whether roots may be cloned from the template.

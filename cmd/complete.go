@@ -1,0 +1,58 @@
+package cmd
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/plan"
+)
+
+// Completions come from the ledger alone, so that a key press runs no command.
+
+func offer(words []string, typed string, taken []string) ([]string, cobra.ShellCompDirective) {
+	slices.Sort(words)
+	return slices.DeleteFunc(slices.Compact(words), func(word string) bool {
+		return !strings.HasPrefix(word, typed) || slices.Contains(taken, word)
+	}), cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeZones(c *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	if engine, err := open(c); err == nil {
+		names, _ = engine.Ledger.Names(c.Context())
+	}
+	return offer(names, typed, args)
+}
+
+func completeFromRecords(c *cobra.Command, typed string, wordsOf func(*ledger.Record) []string) ([]string, cobra.ShellCompDirective) {
+	var words []string
+	if engine, err := open(c); err == nil {
+		if state, err := engine.Ledger.Read(c.Context()); err == nil {
+			for _, record := range state.Records {
+				words = append(words, wordsOf(record)...)
+			}
+		}
+	}
+	return offer(words, typed, nil)
+}
+
+func completePools(c *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return completeFromRecords(c, typed, func(record *ledger.Record) (pools []string) {
+		for _, pool := range plan.RecordedPools(record.Intent) {
+			pools = append(pools, pool.Name)
+		}
+		return pools
+	})
+}
+
+func completeLabels(c *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return completeFromRecords(c, typed, func(record *ledger.Record) (labels []string) {
+		for key, value := range plan.Expand(record.Intent).Labels {
+			labels = append(labels, key+"="+value)
+		}
+		return labels
+	})
+}

@@ -1,0 +1,84 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops"
+)
+
+// ExitCode is a contract with scripts.
+type ExitCode int
+
+// The exit codes.
+const (
+	ExitDone        ExitCode = 0
+	ExitFailed      ExitCode = 1
+	ExitUsage       ExitCode = 2
+	ExitWaiting     ExitCode = 3
+	ExitRefused     ExitCode = 4
+	ExitLedger      ExitCode = 5
+	ExitInterrupted ExitCode = 130
+)
+
+// ExitMeanings says what each code means, for the man pages.
+var ExitMeanings = map[ExitCode]string{
+	ExitDone:        "Done.",
+	ExitFailed:      "Something failed.",
+	ExitUsage:       "Bad usage, spec or setting. Nothing was recorded.",
+	ExitWaiting:     "Something is still waiting. The intent is recorded, and replay or gc goes on with it.",
+	ExitRefused:     "Refused for safety.",
+	ExitLedger:      "The ledger is absent, unusable or forked.",
+	ExitInterrupted: "Interrupted. Running the command again goes on from there.",
+}
+
+// Error lets a code stand for a failure that the output has already explained.
+func (c ExitCode) Error() string { return fmt.Sprintf("exit %d", int(c)) }
+
+func outcomeError(outcome ops.Outcome) error {
+	switch outcome {
+	case ops.StillWaiting:
+		return ExitWaiting
+	case ops.Refused:
+		return ExitRefused
+	case ops.Failed:
+		return ExitFailed
+	default:
+		return nil
+	}
+}
+
+// exit says what went wrong, and gives the code for it.
+func (a *app) exit(c *cobra.Command, err error) int {
+	var code ExitCode
+	if err == nil || errors.As(err, &code) {
+		return int(code)
+	}
+	text := err.Error()
+	switch {
+	case errors.Is(err, errInterrupted):
+		code, text = ExitInterrupted, "interrupted; nothing is lost\n  run the command again to go on, or see where things stand with sledctl status"
+	case !a.parsed:
+		code, text = ExitUsage, fmt.Sprintf("%s\n  see %s --help", text, c.CommandPath())
+	case errors.Is(err, ops.ErrUsage):
+		code = ExitUsage
+	case errors.Is(err, ledger.ErrUnusable):
+		code = ExitLedger
+	case errors.Is(err, ops.ErrRefused):
+		code = ExitRefused
+	default:
+		code = ExitFailed
+	}
+	a.err.printf("sledctl: %s\n", text)
+	if a.json && !a.wroteJSON {
+		printJSON(a, struct {
+			Changed bool   `json:"changed"`
+			Error   string `json:"error"`
+			Exit    int    `json:"exit"`
+		}{false, text, int(code)})
+	}
+	return int(code)
+}

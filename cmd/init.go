@@ -1,0 +1,30 @@
+package cmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/sledctl/sledctl/ops"
+)
+
+func (a *app) init() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "init",
+		Short: "Create the ledger",
+		Long: `Init creates the ledger: on a sled, a copy on each M.2; on any other host, one
+copy under /var/lib/sledctl. It records which kind of host this is. On a sled it
+refuses a place that is not on a mounted dataset outside the root pool. Where
+there is a ledger already it changes nothing.`,
+		Example: "  sledctl init",
+		Args:    cobra.NoArgs,
+	}
+	request := &ops.Request{}
+	addDryRun(c, request)
+	c.RunE = func(c *cobra.Command, _ []string) error {
+		return a.work(c, *request, func(e *ops.Engine, r ops.Request) error {
+			report, err := e.Init(c.Context(), r)
+			a.printLedger(report, err, "created")
+			return err
+		})
+	}
+	return c
+}

@@ -1,0 +1,94 @@
+package cmd
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/plan"
+)
+
+type gauge struct{ *dto.MetricFamily }
+
+type gauges []gauge
+
+func (g *gauges) add(name, help string) gauge {
+	family := gauge{&dto.MetricFamily{Name: new("sledctl_" + name), Help: &help, Type: dto.MetricType_GAUGE.Enum()}}
+	*g = append(*g, family)
+	return family
+}
+
+// set takes a label's name and its value, or nothing.
+func (g gauge) set(value int, label ...string) {
+	metric := &dto.Metric{Gauge: &dto.Gauge{Value: new(float64(value))}}
+	if len(label) > 0 {
+		metric.Label = []*dto.LabelPair{{Name: &label[0], Value: &label[1]}}
+	}
+	g.Metric = append(g.Metric, metric)
+}
+
+func countOf[T any](list []T, is func(T) bool) int {
+	return len(slices.DeleteFunc(slices.Clone(list), func(item T) bool { return !is(item) }))
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// printMetrics prints sledctl_up even where all else is unknown, so that the
+// collector's file says so. Every label value is always there, also at zero.
+func (a *app) printMetrics(health *ops.Health, err error) error {
+	if errors.Is(err, ops.ErrUsage) {
+		return err
+	}
+	var all gauges
+	all.add("up", "Whether sledctl could read the ledger and the host.").set(oneIf(err == nil))
+	if err == nil {
+		all.describe(health)
+	}
+	for _, family := range all {
+		_, writeErr := expfmt.MetricFamilyToText(a.out.w, family.MetricFamily)
+		err = cmp.Or(err, writeErr)
+	}
+	return err
+}
+
+func (g *gauges) describe(health *ops.Health) {
+	zones := func(is func(ops.ZoneReport) bool) int { return countOf(health.Zones, is) }
+	byState := g.add("zones", "Recorded zones by state.")
+	for _, state := range []plan.State{plan.Running, plan.Starting, plan.Waiting, plan.Failed, plan.Stopping, plan.Stopped} {
+		byState.set(zones(func(z ops.ZoneReport) bool { return z.State == state }), "state", string(state))
+	}
+	g.add("zones_down", "Zones that should run, are not paused and are not running.").
+		set(zones(func(z ops.ZoneReport) bool {
+			return z.Want == ledger.Running && z.State != plan.Running && z.Paused == nil
+		}))
+	g.add("zones_paused", "Zones that replay and gc keep off.").set(zones(func(z ops.ZoneReport) bool { return z.Paused != nil }))
+	waits := g.add("waits", "Zones and sets by what they wait for.")
+	for _, need := range plan.Needs {
+		waits.set(countOf(health.All(), func(z ops.ZoneReport) bool { return z.Need == need }), "reason", string(need))
+	}
+	g.add("cleanup_owed", "Zones whose cleanup is unfinished.").set(zones(func(z ops.ZoneReport) bool { return z.State == plan.Stopping }))
+	g.add("leaks", "Datasets and links that look leaked.").set(len(health.Leaked))
+	g.add("leaked_bytes", "Space used by datasets that look leaked.").set(int(totalBytes(health.Leaked)))
+
+	copies := g.add("ledger_copies", "Copies of the ledger by health.")
+	for _, kind := range []ledger.Health{
+		ledger.Good, ledger.Stale, ledger.Damaged, ledger.Missing, ledger.Away, ledger.Unwritable, ledger.Foreign, ledger.Newer, ledger.Forked,
+	} {
+		copies.set(countOf(health.Copies, func(c ledger.Copy) bool { return c.Health == kind }), "health", string(kind))
+	}
+	g.add("ledger_forked", "Whether the ledger's copies have forked.").set(oneIf(health.Forked))
+	g.add("ledger_generation", "Changes of intent so far.").set(int(health.Generation))
+	g.add("pools_expected", "Pools on which a record has datasets.").set(countOf(health.Pools, func(p ops.PoolReport) bool { return len(p.Zones) > 0 }))
+	g.add("pools_present", "Expected pools that are imported and usable.").
+		set(countOf(health.Pools, func(p ops.PoolReport) bool { return len(p.Zones) > 0 && p.Health.Usable() }))
+}

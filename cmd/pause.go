@@ -1,0 +1,58 @@
+package cmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops"
+)
+
+func (a *app) pause() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "pause NAME...",
+		Short: "Keep replay and gc off zones",
+		Long: `Pause leaves the zones as they are and keeps replay and gc from touching them,
+across reboots too, so that you can work on one by hand. Launch, stop and rm
+still act on a paused zone, and leave it paused.`,
+		Example: `  sledctl pause db --reason "checking the disk"`,
+	}
+	reason := c.Flags().String("reason", "", "say why, for status to show")
+	return a.withPause(c, "paused", func(r ops.Request) *ledger.Pause { return &ledger.Pause{Reason: *reason, By: r.Who} })
+}
+
+func (a *app) resume() *cobra.Command {
+	return a.withPause(&cobra.Command{
+		Use:     "resume NAME...",
+		Short:   "Let replay and gc act on paused zones again",
+		Long:    "Resume ends a pause. It starts nothing itself: the next replay or gc does what is due.",
+		Example: "  sledctl resume db\n  sledctl replay",
+	}, "resumed", func(ops.Request) *ledger.Pause { return nil })
+}
+
+func (a *app) withPause(c *cobra.Command, done string, pause func(ops.Request) *ledger.Pause) *cobra.Command {
+	request, selected := changeFlags(c, 0), addSelectFlags(c, true)
+	c.RunE = func(c *cobra.Command, names []string) error {
+		selection, err := selected.selection(c, names)
+		if err != nil {
+			return err
+		}
+		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) {
+			result, err := e.Pause(c.Context(), r, selection, pause(r))
+			a.printRecorded(result, done)
+			return result, err
+		})
+	}
+	return c
+}
+
+// printRecorded stands in for progress where a verb only writes intent.
+func (a *app) printRecorded(result *ops.Result, done string) {
+	if result == nil || result.DryRun || a.json || a.quiet {
+		return
+	}
+	for _, zone := range result.All() {
+		if zone.Changed {
+			a.out.printf("%s: %s; it is %s\n", zone.Name, done, zone.State)
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package cmd
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sledctl/sledctl/ops"
+)
+
+func (a *app) pools() *cobra.Command {
+	return &cobra.Command{
+		Use:   "pools",
+		Short: "Show each pool and disk, and the pools that are missing",
+		Long: `Pools lists each pool with its role, health, room, zones and disks; the recorded
+pools that are exported or absent; and the disks that are in no imported pool.
+On a sled, only a pool whose role is zones is ever chosen for a zone.`,
+		Example: "  sledctl pools\n  sledctl pools --json",
+		Args:    cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			return a.work(c, ops.Request{}, func(e *ops.Engine, r ops.Request) error {
+				report, err := e.Pools(c.Context(), r)
+				if err == nil {
+					a.printPools(report)
+				}
+				return err
+			})
+		},
+	}
+}
+
+func (a *app) printPools(report *ops.PoolsReport) {
+	defer a.printWarnings(report.Warnings)
+	if a.json {
+		printJSON(a, report)
+		return
+	}
+	pools := table{headings: []string{"POOL", "ROLE", "HEALTH", "ZONES", "FREE", "SIZE", "DISKS"}}
+	for _, pool := range report.Pools {
+		var free, total string
+		if pool.Size > 0 {
+			free, total = size(pool.Free), size(pool.Size)
+		}
+		pools.add(pool.Name, string(pool.Role), string(pool.Health), strconv.Itoa(len(pool.Zones)), free, total, strings.Join(pool.Disks, ","))
+		if pool.Problem != "" {
+			a.out.paint(yellow, "%s: %s\n", pool.Name, pool.Problem)
+			if len(pool.Zones) > 0 {
+				a.out.printf("  zones: %s\n", strings.Join(pool.Zones, " "))
+			}
+		}
+	}
+	spare := table{headings: []string{"DISK WITHOUT A POOL", "TYPE", "SIZE", "PRODUCT"}}
+	for _, disk := range report.Disks {
+		if disk.Pool == "" {
+			spare.add(disk.Name, disk.Type, size(disk.Size), disk.Product)
+		}
+	}
+	if a.quiet {
+		return
+	}
+	if pools.print(a.out); len(spare.rows) > 0 {
+		a.out.printf("\n")
+		spare.print(a.out)
+	}
+}

@@ -1,0 +1,43 @@
+package cmd
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sledctl/sledctl/ops"
+)
+
+func (a *app) replay() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "replay",
+		Short: "Bring every zone to its recorded state, as at boot",
+		Long: `Replay starts what should run and finishes what should be gone. Each zone starts
+the moment its own needs are met, and says what it waits for until then. A pool
+that is present is imported, never by force, and its datasets are mounted. A
+zone that has failed is left as it is until a launch or a reboot.
+
+With --follow it keeps going, and acts on new intent, new pools and zones that
+have died. SIGTERM ends it and leaves the zones running.`,
+		Example: "  sledctl replay\n  sledctl replay --follow\n  sledctl replay --verify\n  sledctl replay --dry-run --cold",
+		Args:    cobra.NoArgs,
+	}
+	request := changeFlags(c, 10*time.Minute)
+	var replay ops.Replay
+	c.Flags().BoolVar(&replay.Follow, "follow", false, "keep going until SIGTERM")
+	c.Flags().BoolVar(&replay.Verify, "verify", false, "also compare SMF and dataset properties with the spec, and mend them")
+	c.Flags().BoolVar(&replay.Cold, "cold", false, "with --dry-run, rehearse the next boot")
+	c.MarkFlagsMutuallyExclusive("follow", "dry-run")
+	c.RunE = func(c *cobra.Command, _ []string) error {
+		if replay.Cold && !request.DryRun {
+			return ops.Usagef("--cold is a rehearsal, and needs --dry-run")
+		}
+		a.streaming, a.brief = replay.Follow, replay.Cold && !a.verbose
+		err := a.change(c, *request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) { return e.Replay(c.Context(), r, replay) })
+		if replay.Follow {
+			return endsCleanly(c.Context(), err)
+		}
+		return err
+	}
+	return c
+}

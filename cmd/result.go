@@ -1,0 +1,164 @@
+package cmd
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/plan"
+)
+
+// stateWord is the state as people would put it.
+func stateWord(zone ops.ZoneReport) string {
+	switch {
+	case zone.Want == ledger.Removed && zone.State == plan.Stopped:
+		return "removed"
+	case zone.Outcome == ops.Refused && zone.State == plan.Failed:
+		return "refused"
+	}
+	return string(zone.State)
+}
+
+// headline says what became of a zone, and why.
+func headline(zone ops.ZoneReport) string {
+	text := zone.Name + ": " + stateWord(zone)
+	if waited := zone.Waited(); waited > 0 {
+		text += " for " + waited.String()
+	}
+	if zone.Reason != "" {
+		text += ": " + zone.Reason
+	}
+	return text
+}
+
+func printZone(s *screen, zone ops.ZoneReport) {
+	s.paint(colourOf(zone.Outcome), "%s\n", headline(zone))
+	if zone.Detail != "" {
+		s.printf("%s", indent(zone.Detail, "  | "))
+	}
+	printAdvice(s, zone.Advice)
+}
+
+func printAdvice(s *screen, advice string) {
+	if advice != "" {
+		s.printf("  next: %s\n", advice)
+	}
+}
+
+// tally counts zones by state, in the order in which they come.
+func tally(zones []ops.ZoneReport) string {
+	var words []string
+	counts := map[string]int{}
+	for _, zone := range zones {
+		word := stateWord(zone)
+		if zone.State == plan.Stopped && zone.Want == ledger.Running {
+			word = "down"
+		}
+		if counts[word]++; counts[word] == 1 {
+			words = append(words, word)
+		}
+	}
+	if len(zones) == 0 {
+		return "no zones"
+	}
+	for i, word := range words {
+		words[i] = fmt.Sprintf("%d %s", counts[word], word)
+	}
+	return count(len(zones), "zone") + ": " + strings.Join(words, ", ")
+}
+
+// printResult closes a changing command; progress has shown each zone already.
+func (a *app) printResult(result *ops.Result) {
+	a.printWarnings(result.Warnings)
+	if a.json && a.streaming {
+		printJSONLine(a, result)
+		return
+	} else if a.json {
+		printJSON(a, result)
+		return
+	}
+	if result.DryRun {
+		for _, zone := range result.All() {
+			a.printForecast(zone)
+		}
+	}
+	verb := "destroyed"
+	if result.DryRun {
+		verb = "would destroy"
+	}
+	if !a.quiet {
+		a.printFindings(verb, result.Collected)
+		a.printFindings("skipped", result.Skipped)
+	}
+	a.printFindings("looks leaked:", result.Leaked)
+	if !a.quiet {
+		a.out.printf("%s\n", summary(result, verb))
+	}
+}
+
+func (a *app) printFindings(verb string, findings []plan.Finding) {
+	for _, finding := range findings {
+		a.out.printf("%s %s (%s)", verb, finding.Name, size(finding.Bytes))
+		if finding.Reason != "" {
+			a.out.printf(": %s", finding.Reason)
+		}
+		a.out.printf("\n")
+	}
+}
+
+func totalBytes(findings []plan.Finding) (total uint64) {
+	for _, finding := range findings {
+		total += finding.Bytes
+	}
+	return total
+}
+
+func summary(result *ops.Result, destroyed string) string {
+	var parts []string
+	if len(result.Zones) > 0 && !(result.DryRun && result.Changed) {
+		parts = append(parts, tally(result.Zones))
+	}
+	if n := len(result.Collected); n > 0 {
+		parts = append(parts, fmt.Sprintf("%s %s (%s)", destroyed, count(n, "dataset"), size(totalBytes(result.Collected))))
+	}
+	if n := len(result.Skipped); n > 0 {
+		parts = append(parts, fmt.Sprintf("%d skipped", n))
+	}
+	if n := len(result.Leaked); n > 0 {
+		parts = append(parts, fmt.Sprintf("%d left alone as not provably ours (%s)", n, size(totalBytes(result.Leaked))))
+	}
+	switch {
+	case result.DryRun:
+		parts = append(parts, "dry run: nothing was changed")
+	case !result.Changed && result.Outcome() == ops.Done:
+		parts = append(parts, "nothing to do")
+	case len(parts) == 0:
+		parts = append(parts, "done")
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (a *app) printForecast(zone ops.ZoneReport) {
+	switch {
+	case len(zone.Steps) > 0 && zone.Outcome == ops.Done:
+		a.out.paint(green, "%s\n", strings.TrimSuffix(zone.Name+": would be "+string(zone.Want)+": "+zone.Reason, ": "))
+	case zone.Changed || zone.Outcome != ops.Done || zone.Reason != "":
+		printZone(a.out, zone)
+	}
+	if zone.Diff != "" {
+		a.out.printf("%s", indent(zone.Diff, "  "))
+	}
+	if a.brief {
+		return
+	}
+	for _, step := range zone.Steps {
+		a.out.printf("  %s\n", step.Step)
+		for _, command := range step.Commands {
+			a.out.paint(dim, "    $ %s\n", command)
+		}
+		if step.Input != "" {
+			a.out.paint(dim, "%s", indent(step.Input, "      "))
+		}
+	}
+}

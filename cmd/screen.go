@@ -1,0 +1,132 @@
+package cmd
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"github.com/sledctl/sledctl/ops"
+)
+
+// screen is an output stream. All text goes through printf, so that nothing a
+// zone wrote can reach a terminal as a control character.
+type screen struct {
+	w io.Writer
+	// fd is that of a terminal, or -1.
+	fd     int
+	colour bool
+}
+
+type colour string
+
+const (
+	plain  colour = ""
+	red    colour = "31"
+	green  colour = "32"
+	yellow colour = "33"
+	dim    colour = "2"
+)
+
+func newScreen(w io.Writer) *screen {
+	s := &screen{w: w, fd: -1}
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		s.fd, s.colour = int(file.Fd()), os.Getenv("NO_COLOR") == ""
+	}
+	return s
+}
+
+func (s *screen) isTerminal() bool { return s.fd >= 0 }
+
+// width is 0 where lines may be of any length.
+func (s *screen) width() int {
+	if width, _, err := term.GetSize(s.fd); err == nil && width > 0 {
+		return width
+	}
+	width, _ := strconv.Atoi(os.Getenv("COLUMNS"))
+	return max(width, 0)
+}
+
+func (s *screen) printf(format string, args ...any) { s.paint(plain, format, args...) }
+
+func (s *screen) paint(c colour, format string, args ...any) {
+	text := escapeControls(fmt.Sprintf(format, args...), `\x%02x`)
+	if line, ends := strings.CutSuffix(text, "\n"); s.colour && c != plain {
+		if text = "\x1b[" + string(c) + "m" + line + "\x1b[0m"; ends {
+			text += "\n"
+		}
+	}
+	fmt.Fprint(s.w, text)
+}
+
+func escapeControls(text, format string) string {
+	var out strings.Builder
+	out.Grow(len(text))
+	for _, r := range text {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			fmt.Fprintf(&out, format, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+func printJSON[T any](a *app, value T) { writeJSON(a, value, "  ") }
+
+// printJSONLine is for a stream of values.
+func printJSONLine[T any](a *app, value T) { writeJSON(a, value, "") }
+
+func writeJSON[T any](a *app, value T, indent string) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(value); err != nil {
+		a.err.printf("sledctl: %v\n", err)
+	}
+	// The encoder leaves DEL and the C1 controls raw.
+	fmt.Fprint(a.out.w, escapeControls(text.String(), `\u%04x`))
+	a.wroteJSON = true
+}
+
+func colourOf(outcome ops.Outcome) colour {
+	switch outcome {
+	case ops.Done:
+		return green
+	case ops.StillWaiting:
+		return yellow
+	default:
+		return red
+	}
+}
+
+func indent(text, by string) string {
+	return by + strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n"+by) + "\n"
+}
+
+func took(d time.Duration) string {
+	if d < time.Second {
+		return fmt.Sprintf("%dms", d.Milliseconds())
+	}
+	return d.Round(100 * time.Millisecond).String()
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func (a *app) printWarnings(warnings []string) {
+	for _, warning := range warnings {
+		a.err.paint(yellow, "warning: %s\n", warning)
+	}
+}

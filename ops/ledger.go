@@ -1,0 +1,203 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/spec"
+)
+
+// Where the ledger lives unless the setting ledger.paths says otherwise.
+const (
+	SledLedgerPath  = "/pool/int/*/config/sledctl"
+	PlainLedgerPath = "/var/lib/sledctl"
+)
+
+// LedgerReport is the ledger and the health of its copies.
+type LedgerReport struct {
+	Changed    bool            `json:"changed"`
+	DryRun     bool            `json:"dry_run,omitempty"`
+	ID         ledger.ID       `json:"id,omitempty"`
+	Host       ledger.HostKind `json:"host,omitempty"`
+	Format     int             `json:"format,omitempty"`
+	Generation uint64          `json:"generation"`
+	Records    int             `json:"records"`
+	Forked     bool            `json:"forked"`
+	Disputed   []string        `json:"disputed,omitempty"`
+	Copies     []ledger.Copy   `json:"copies"`
+	Warnings   []string        `json:"warnings,omitempty"`
+}
+
+// LedgerStatus checks every copy. It gives a report even with an error.
+func (e *Engine) LedgerStatus(ctx context.Context) (*LedgerReport, error) {
+	copies, err := e.Ledger.Verify(ctx)
+	report := &LedgerReport{Copies: append([]ledger.Copy{}, copies...)}
+	state, readErr := e.Ledger.Read(ctx)
+	if readErr != nil {
+		return report, readErr
+	}
+	report.ID, report.Host, report.Format, report.Generation = state.ID, state.Host, state.Format, state.Generation
+	report.Records, report.Forked, report.Disputed = len(state.Records), state.Forked, slices.Sorted(maps.Keys(state.Disputed))
+	if state.Forked {
+		err = ledger.ErrForked
+	}
+	return report, err
+}
+
+// places gives the folders that may hold a copy, and an error for each that may not.
+func (inv *invocation) places(ctx context.Context) (kind ledger.HostKind, dirs []string, unfit []error, err error) {
+	storage, err := inv.look.AllStorage(ctx, inv.began)
+	if err != nil {
+		return "", nil, nil, err
+	}
+	kind = plan.KindOfHost(storage.Imported)
+	if state, err := inv.Ledger.Read(ctx); err == nil {
+		kind = state.Host
+	}
+	for _, dir := range inv.Ledger.Places() {
+		switch {
+		case kind == ledger.Plain:
+		case dir == PlainLedgerPath && len(inv.settings.Policy.LedgerPaths) > 1:
+			continue
+		default:
+			if why := inv.settings.Policy.UnfitForLedger(storage, dir); why != "" {
+				unfit = append(unfit, refusedf("%s cannot hold the ledger: %s", dir, why))
+				continue
+			}
+		}
+		dirs = append(dirs, dir)
+	}
+	return kind, dirs, unfit, nil
+}
+
+// Init creates the ledger, unless there is one.
+func (e *Engine) Init(ctx context.Context, request Request) (*LedgerReport, error) {
+	ctx, inv, err := e.begin(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := e.Ledger.Read(ctx); !errors.Is(err, ledger.ErrAbsent) {
+		return e.LedgerStatus(ctx)
+	}
+	kind, dirs, unfit, err := inv.places(ctx)
+	if err = errors.Join(append(unfit, err)...); err != nil {
+		return nil, err
+	}
+	if len(dirs) == 0 {
+		return nil, refusedf("refused: no folder matches ledger.paths (%v)\n  mount the M.2s' config datasets, or set ledger.paths", e.settings.Policy.LedgerPaths)
+	}
+	if request.DryRun {
+		report := &LedgerReport{Changed: true, DryRun: true, Host: kind}
+		for _, dir := range dirs {
+			report.Copies = append(report.Copies, ledger.Copy{Path: dir + "/" + ledger.FileName, Health: ledger.Missing})
+		}
+		return report, nil
+	}
+	created, err := e.Ledger.Init(ctx, dirs, kind)
+	if err != nil {
+		return nil, err
+	}
+	report, err := e.LedgerStatus(ctx)
+	if report.Changed = created; kind == ledger.Sled && len(dirs) == 1 {
+		report.Warnings = []string{"the ledger has one copy; when the other M.2 is there, run sledctl ledger repair"}
+	}
+	return report, err
+}
+
+// Repair makes missing copies, and with from decides a fork.
+func (e *Engine) Repair(ctx context.Context, request Request, from string) (*LedgerReport, error) {
+	ctx, inv, err := e.begin(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	_, dirs, unfit, err := inv.places(ctx)
+	if err != nil {
+		return nil, err
+	}
+	before, _ := e.LedgerStatus(ctx)
+	report := before
+	if report.DryRun = request.DryRun; request.DryRun {
+		report.Changed = slices.ContainsFunc(before.Copies, func(c ledger.Copy) bool { return c.Health != ledger.Good && c.Health != ledger.Away })
+	} else {
+		_, err = e.Ledger.Repair(ctx, from, dirs)
+		after, statusErr := e.LedgerStatus(ctx)
+		if report, after.Changed = after, !slices.Equal(before.Copies, after.Copies); err == nil {
+			err = statusErr
+		}
+		if report.Changed {
+			inv.log(ledger.Event{Kind: ledger.Request, Text: request.Text})
+			inv.flush(ctx)
+		}
+	}
+	for _, why := range unfit {
+		report.Warnings = append(report.Warnings, why.Error())
+	}
+	return report, err
+}
+
+// Export gives the recorded specs: a set's once, and none that is being removed.
+func (e *Engine) Export(ctx context.Context, selection Selection) ([]spec.Zone, error) {
+	state, err := e.Ledger.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	records, err := selection.resolve(state)
+	var specs []spec.Zone
+	for _, record := range records {
+		zone := record.Spec
+		if record.Want != ledger.Removed && !slices.ContainsFunc(specs, func(z spec.Zone) bool { return z.Name == zone.Name }) {
+			specs = append(specs, zone)
+		}
+	}
+	return specs, err
+}
+
+// History is which events to give.
+type History struct {
+	// Zones are all where it is empty.
+	Zones []string
+	// BootsAgo, unless nil, keeps one boot: 0 is this one, 1 the one before.
+	BootsAgo *int
+	// Last keeps that many of the newest; 0 keeps all.
+	Last int
+}
+
+// History gives events in the order that they happened, whatever the clock said.
+func (e *Engine) History(ctx context.Context, history History) ([]ledger.Event, error) {
+	state, err := e.Ledger.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	events, err := e.Ledger.History(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, zone := range history.Zones {
+		if state.Records[zone] == nil && !slices.ContainsFunc(events, func(event ledger.Event) bool { return event.Zone == zone }) {
+			return nil, unknownName(state, zone)
+		}
+	}
+	boots := []ledger.BootID{e.boot}
+	for _, event := range slices.Backward(events) {
+		if !slices.Contains(boots, event.Boot) {
+			boots = append(boots, event.Boot)
+		}
+	}
+	if ago := history.BootsAgo; ago != nil && *ago >= len(boots) {
+		return nil, fmt.Errorf("%w: the history reaches back %d boots", ErrUsage, len(boots)-1)
+	}
+	events = slices.DeleteFunc(slices.Clone(events), func(event ledger.Event) bool {
+		record := state.Records[event.Zone]
+		named := slices.Contains(history.Zones, event.Zone) || record != nil && slices.Contains(history.Zones, record.Set)
+		return len(history.Zones) > 0 && !named || history.BootsAgo != nil && event.Boot != boots[*history.BootsAgo]
+	})
+	if history.Last > 0 {
+		events = events[max(0, len(events)-history.Last):]
+	}
+	return events, nil
+}

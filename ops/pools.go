@@ -1,0 +1,172 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/zfsx"
+)
+
+// PoolsReport is the host's storage beside what the ledger expects.
+type PoolsReport struct {
+	Pools    []PoolReport `json:"pools"`
+	Disks    []DiskReport `json:"disks"`
+	Warnings []string     `json:"warnings,omitempty"`
+}
+
+// The health of a pool that is not imported.
+const (
+	Exported zfsx.Health = "EXPORTED"
+	Absent   zfsx.Health = "ABSENT"
+)
+
+// PoolReport is one pool, here or expected.
+type PoolReport struct {
+	Name   string      `json:"name"`
+	GUID   uint64      `json:"guid,string"`
+	Role   plan.Role   `json:"role"`
+	Health zfsx.Health `json:"health"`
+	Size   uint64      `json:"size"`
+	Free   uint64      `json:"free"`
+	Zones  []string    `json:"zones"`
+	Disks  []string    `json:"disks"`
+	// Problem is what keeps zones off it.
+	Problem string `json:"problem,omitempty"`
+}
+
+// DiskReport is one disk; Pool is empty if no imported pool has it.
+type DiskReport struct {
+	Name    string `json:"name"`
+	Type    string `json:"type"`
+	Product string `json:"product"`
+	Size    uint64 `json:"size"`
+	Pool    string `json:"pool"`
+}
+
+// Pools reports each pool and disk. It works before there is a ledger.
+func (e *Engine) Pools(ctx context.Context, request Request) (*PoolsReport, error) {
+	ctx, inv, err := e.begin(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	storage, err := inv.look.AllStorage(ctx, inv.began)
+	if err != nil {
+		return nil, err
+	}
+	world, err := inv.world(ctx)
+	if err != nil {
+		if !errors.Is(err, ledger.ErrAbsent) {
+			inv.warn("zones and expected pools are not shown: %v", err)
+		}
+		world = e.worldOf(&ledger.State{Host: plan.KindOfHost(storage.Imported)})
+	}
+	report := &PoolsReport{Pools: poolReports(world, storage), Disks: []DiskReport{}}
+
+	var disks []zfsx.Disk
+	var importable []zfsx.Importable
+	var wg sync.WaitGroup
+	try := func(what string, read func() error) {
+		wg.Go(func() {
+			if err := read(); err != nil {
+				inv.warn("%s: %v", what, err)
+			}
+		})
+	}
+	try("the disks are unknown", func() (err error) { disks, err = e.host.ZFS.Disks(ctx); return err })
+	try("exported pools are unknown", func() (err error) { importable, err = inv.look.ImportableList(ctx); return err })
+	for i, pool := range report.Pools {
+		if pool.Health != Absent && storage.Listings[pool.Name].Err == nil {
+			try("the disks of "+pool.Name+" are unknown", func() error {
+				devices, err := e.host.ZFS.Devices(ctx, pool.Name)
+				report.Pools[i].Disks = append(report.Pools[i].Disks, devices...)
+				return err
+			})
+		}
+	}
+	wg.Wait()
+	report.addExported(importable)
+	for _, disk := range disks {
+		entry := DiskReport{Name: disk.Name, Type: disk.Type, Product: disk.Product, Size: disk.Bytes}
+		if i := slices.IndexFunc(report.Pools, func(p PoolReport) bool { return slices.Contains(p.Disks, disk.Name) }); i >= 0 {
+			entry.Pool = report.Pools[i].Name
+		}
+		report.Disks = append(report.Disks, entry)
+	}
+	report.Warnings = inv.warnings
+	return report, ctx.Err()
+}
+
+func (r *PoolsReport) addExported(importable []zfsx.Importable) {
+	for _, pool := range importable {
+		i := slices.IndexFunc(r.Pools, func(p PoolReport) bool { return p.GUID == pool.GUID })
+		if i < 0 {
+			r.Pools = append(r.Pools, PoolReport{Name: pool.Name, GUID: pool.GUID, Health: Exported, Zones: []string{}, Disks: []string{}})
+		} else if r.Pools[i].Health == Absent {
+			r.Pools[i].Health, r.Pools[i].Problem = Exported, "it is present and not imported; sledctl replay imports it for a zone that is to run"
+		}
+	}
+}
+
+// poolReports gives the imported pools and the recorded ones, problems first.
+func poolReports(world plan.World, storage plan.Pools) []PoolReport {
+	byGUID := map[uint64]*PoolReport{}
+	for _, pool := range storage.Imported {
+		tree, unknown := storage.Tree(plan.Identify(pool))
+		report := &PoolReport{Name: pool.Name, GUID: pool.GUID, Role: world.RoleOf(pool, tree), Health: pool.Health, Size: pool.Size, Free: pool.Free}
+		if unknown != nil {
+			report.Problem = unknown.Reason
+		} else if i := slices.IndexFunc(tree.All(), func(d *zfsx.Dataset) bool { return d.KeyMissing }); i >= 0 {
+			report.Problem = "the key of " + tree.All()[i].Name + " is not loaded"
+		}
+		byGUID[pool.GUID] = report
+	}
+	for _, name := range slices.Sorted(maps.Keys(world.Ledger.Records)) {
+		for _, pool := range plan.RecordedPools(world.Ledger.Records[name].Intent) {
+			if byGUID[pool.GUID] == nil {
+				byGUID[pool.GUID] = &PoolReport{Name: pool.Name, GUID: pool.GUID, Role: plan.ZonePool, Health: Absent, Problem: "it is recorded and is not there"}
+			}
+			byGUID[pool.GUID].Zones = append(byGUID[pool.GUID].Zones, name)
+		}
+	}
+	reports := make([]PoolReport, 0, len(byGUID))
+	for _, report := range byGUID {
+		report.Zones, report.Disks = append([]string{}, report.Zones...), []string{}
+		reports = append(reports, *report)
+	}
+	slices.SortFunc(reports, func(a, b PoolReport) int {
+		return cmp.Or(min(len(b.Problem), 1)-min(len(a.Problem), 1), cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name))
+	})
+	return reports
+}
+
+// Health is all that monitoring wants to know.
+type Health struct {
+	*Result
+	Pools  []PoolReport
+	Copies []ledger.Copy
+	Forked bool
+}
+
+// Health is a status, with the leaks, pools and ledger copies beside it.
+func (e *Engine) Health(ctx context.Context, request Request, status Status) (*Health, error) {
+	ctx, inv, err := e.begin(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	result, err := inv.status(ctx, status)
+	if err != nil {
+		return nil, err
+	}
+	survey, err := inv.survey(ctx, inv.began)
+	if err != nil {
+		return nil, err
+	}
+	result.Leaked, result.Generation = survey.Leaks(), survey.Ledger.Generation
+	return &Health{result, poolReports(survey.World, survey.Storage), survey.Ledger.Copies, survey.Ledger.Forked}, ctx.Err()
+}
