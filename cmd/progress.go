@@ -120,6 +120,8 @@ func (p *progress) show(event ops.Event) {
 		if chatty {
 			p.err.paint(dim, "%s\n", about(event.Zone, event.Text))
 		}
+	case ops.Warned:
+		p.printWarnings([]string{event.Text})
 	case ops.WaitBegan:
 		if chatty && (p.done == nil || event.Advice != "") {
 			p.err.printf("%s\n", about(event.Zone, event.Text))
@@ -132,7 +134,7 @@ func (p *progress) show(event ops.Event) {
 }
 
 func (p *progress) track(event ops.Event) {
-	if p.done == nil || event.Kind == ops.CommandRan || event.Kind == ops.Noted {
+	if p.done == nil || event.Kind == ops.CommandRan || event.Kind == ops.Noted || event.Kind == ops.Warned {
 		return
 	}
 	p.underWay = slices.DeleteFunc(p.underWay, func(a activity) bool {

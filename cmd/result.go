@@ -116,7 +116,7 @@ func totalBytes(findings []plan.Finding) (total uint64) {
 
 func summary(result *ops.Result, destroyed string) string {
 	var parts []string
-	if len(result.Zones) > 0 && !(result.DryRun && result.Changed) {
+	if len(result.Zones) > 0 && (!result.DryRun || !result.Changed) {
 		parts = append(parts, tally(result.Zones))
 	}
 	if n := len(result.Collected); n > 0 {

@@ -34,7 +34,7 @@ var (
 			},
 			Revision: 3, Incarnation: 4, Launches: 5, LaunchBoot: "boot-1", Pool: format1Pool, Root: "oxp_1/zone/zone",
 			Volumes: []Volume{{Name: "d", Dataset: "oxp_2/d", Pool: Pool{Name: "oxp_2", GUID: 2}, Mount: "/data", Attached: true}},
-			Links:   map[string]string{"net": "link0"}, OldLinks: []string{"link1"},
+			Links:   map[string]string{"net": "link0"}, OldLinks: []string{"link1"}, OldSecrets: []string{"old"},
 			Retired: spec.Retired{
 				Services: []spec.RetiredService{{FMRI: "svc:/site/b:default", Properties: []names.Property{"config/old"}, Dropped: true}},
 				Data:     map[string][]string{"d": {"compression"}},

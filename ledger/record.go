@@ -71,6 +71,8 @@ type Intent struct {
 	Links map[string]string `json:"links,omitempty"`
 	// OldLinks are VNICs of earlier specs that may still exist.
 	OldLinks []string `json:"old_links,omitempty"`
+	// OldSecrets are the latest secrets of earlier specs, which logs may still hold.
+	OldSecrets []string `json:"old_secrets,omitempty"`
 	// Retired holds what earlier specs set and this one does not.
 	Retired spec.Retired `json:"retired,omitzero"`
 

@@ -134,7 +134,7 @@ type stepError struct {
 // execute runs stages until one fails or calls for a new look, and gives the
 // kind of step that it ended on.
 func (d *driver) execute(ctx context.Context, stages []plan.Stage) (last plan.Kind, failure *stepError) {
-	ctx = run.WithSecrets(ctx, d.facts.Spec.Secrets())
+	ctx = run.WithSecrets(ctx, d.facts.Secrets())
 	for i, stage := range stages {
 		if last = stage[0].Kind; last == plan.LookAgain || i > 0 && d.intentChanged(ctx) {
 			return plan.LookAgain, nil
@@ -257,7 +257,7 @@ func oneLine(text string) string {
 
 // recordFailure holds the zone as it is, with the evidence.
 func (d *driver) recordFailure(ctx context.Context, v plan.Verdict) plan.Verdict {
-	f, secrets := d.facts, d.facts.Spec.Secrets()
+	f, secrets := d.facts, d.facts.Secrets()
 	if v.Service != "" {
 		v.Detail = d.diagnose(ctx, f, v.Service)
 	}
@@ -284,7 +284,7 @@ func (d *driver) recordFailure(ctx context.Context, v plan.Verdict) plan.Verdict
 
 // rehearse goes through the steps with every change suppressed.
 func (d *driver) rehearse(ctx context.Context, v plan.Verdict) {
-	ctx = run.WithSecrets(ctx, d.facts.Spec.Secrets())
+	ctx = run.WithSecrets(ctx, d.facts.Secrets())
 	for _, step := range slices.Concat(v.Stages...) {
 		if step.Kind == plan.LookAgain {
 			continue

@@ -233,7 +233,10 @@ func (inv *invocation) heal(ctx context.Context) {
 	if inv.DryRun {
 		return
 	}
-	if _, err := inv.Ledger.Heal(ctx); err != nil && ctx.Err() == nil {
+	state, err := inv.Ledger.Heal(ctx)
+	if err == nil {
+		inv.warnOfCopies(state)
+	} else if ctx.Err() == nil {
 		inv.warn("the ledger was not healed: %v", err)
 	}
 }

@@ -134,9 +134,10 @@ func (inv *invocation) checkPools(ctx context.Context, state *ledger.State) []Di
 func (inv *invocation) checkBrands(state *ledger.State) []Diagnosis {
 	const check = "brand"
 	brands := map[spec.Brand]bool{}
-	if state.Host == ledger.Sled {
+	switch state.Host {
+	case ledger.Sled:
 		brands[spec.Omicron1] = true
-	} else if state.Host == ledger.Plain {
+	case ledger.Plain:
 		brands[spec.Sparse] = true
 	}
 	for _, record := range state.Records {

@@ -137,7 +137,7 @@ func (d *driver) judge(ctx context.Context, since time.Time, expected plan.Fact)
 		d.facts = plan.NewFacts(world, record, d.mode)
 	}
 	d.facts.World, d.facts.Record, d.facts.Mode, d.record = world, record, d.mode, record
-	ctx = run.WithSecrets(ctx, d.facts.Spec.Secrets())
+	ctx = run.WithSecrets(ctx, d.facts.Secrets())
 	d.look.Gather(ctx, d.facts, expected&^(plan.Strays|plan.Users|plan.Readback|plan.Importable), since)
 	v := d.look.Judge(ctx, d.facts, since)
 	if d.skipped = d.cleanupOnly && v.Want == ledger.Running; d.skipped {

@@ -32,6 +32,8 @@ type invocation struct {
 	Request
 	look  *observe.Observer
 	began time.Time
+	// endless marks a verb with no end at which to give its warnings.
+	endless bool
 	// rehearsal stands in for the ledger once a dry run has amended it.
 	rehearsal atomic.Pointer[ledger.State]
 
@@ -72,8 +74,22 @@ func (inv *invocation) warn(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	if !slices.Contains(inv.warnings, text) && len(inv.warnings) < mostWarnings {
-		inv.warnings = append(inv.warnings, text)
+	if slices.Contains(inv.warnings, text) {
+		return
+	}
+	if inv.warnings = append(inv.warnings, text); len(inv.warnings) > mostWarnings {
+		inv.warnings = inv.warnings[1:]
+	}
+	if inv.endless {
+		inv.emit(Event{Kind: Warned, Text: text})
+	}
+}
+
+func (inv *invocation) warnOfCopies(state *ledger.State) {
+	for _, c := range state.Copies {
+		if c.Health != ledger.Good {
+			inv.warn("ledger copy %s is %s; see sledctl ledger status", c.Path, c.Health)
+		}
 	}
 }
 
@@ -126,9 +142,7 @@ func (inv *invocation) update(ctx context.Context, change func(*ledger.Tx) error
 		inv.unlogged = append(events, inv.unlogged...)
 		return err
 	}
-	for _, warning := range ledgerWarnings(state) {
-		inv.warn("%s", warning)
-	}
+	inv.warnOfCopies(state)
 	return nil
 }
 
@@ -167,16 +181,16 @@ func (inv *invocation) finish(ctx context.Context, result *Result) (*Result, err
 	state, err := inv.Ledger.Read(context.WithoutCancel(ctx))
 	if err == nil {
 		result.Generation = state.Generation
-		for _, warning := range ledgerWarnings(state) {
-			inv.warn("%s", warning)
-		}
+		inv.warnOfCopies(state)
 		if state.Forked {
 			err = ledger.ErrForked
 		}
 	}
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	result.Warnings = slices.Clone(inv.warnings)
+	if !inv.endless {
+		result.Warnings = slices.Clone(inv.warnings)
+	}
 	if ctx.Err() != nil {
 		return result, ctx.Err()
 	}

@@ -56,7 +56,7 @@ func (d *driver) saveLogs(ctx context.Context) {
 		if errors.Is(err, fs.ErrNotExist) {
 			return "", nil
 		}
-		return run.Mask(text, f.Spec.Secrets()), err
+		return run.Mask(text, f.Secrets()), err
 	}
 	go func() { saved <- logStore(f.Ledger).Save(d.name, root.GUID, read) }()
 	var err error
@@ -99,7 +99,7 @@ func (e *Engine) Logs(ctx context.Context, request Request, logs Logs) error {
 	switch {
 	case live && !logs.Previous:
 		text, err := logReader(f).Next()
-		logs.Write(f.Zonepath(), run.Mask(text, f.Spec.Secrets()))
+		logs.Write(f.Zonepath(), run.Mask(text, f.Secrets()))
 		return err
 	case len(copies) == 0 && f.Record.ID == "":
 		return unknownName(f.Ledger, logs.Zone)
@@ -142,7 +142,7 @@ func (inv *invocation) followLogs(ctx context.Context, f *plan.Facts, logs Logs)
 				reader, guid = logReader(f), root.GUID
 			}
 			if text, _ := reader.Next(); text != "" {
-				logs.Write(f.Zonepath(), run.Mask(text, f.Spec.Secrets()))
+				logs.Write(f.Zonepath(), run.Mask(text, f.Secrets()))
 			}
 		}
 		if !sleep(ctx, pace) {

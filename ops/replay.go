@@ -30,8 +30,8 @@ func (e *Engine) Replay(ctx context.Context, request Request, replay Replay) (*R
 		e = &next
 	}
 	ctx, inv, err := e.begin(ctx, request)
-	if err == nil {
-		err = inv.awaitLedger(ctx, replay.Follow)
+	if inv.endless = replay.Follow; err == nil {
+		err = inv.awaitLedger(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func (e *Engine) Replay(ctx context.Context, request Request, replay Replay) (*R
 
 // awaitLedger waits for an M.2, and once in each boot gives the second a
 // moment: the first to come may be the stale one.
-func (inv *invocation) awaitLedger(ctx context.Context, forever bool) error {
+func (inv *invocation) awaitLedger(ctx context.Context) error {
 	const pace = 50 * time.Millisecond
 	marker := inv.host.RunDir.Path("replayed")
 	_, err := os.Stat(marker)
@@ -55,7 +55,7 @@ func (inv *invocation) awaitLedger(ctx context.Context, forever bool) error {
 	var found time.Time
 	for said := ""; ; {
 		state, err := inv.Ledger.Read(ctx)
-		patient := !inv.DryRun && (forever || time.Since(inv.began) < inv.Wait)
+		patient := !inv.DryRun && (inv.endless || time.Since(inv.began) < inv.Wait)
 		reason := "no copy of the ledger is there"
 		switch {
 		case errors.Is(err, ledger.ErrAbsent) && patient:

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -125,7 +124,7 @@ type Forecast struct {
 func (z ZoneReport) Waited() time.Duration { return time.Duration(z.WaitedSeconds) * time.Second }
 
 func reportOf(f *plan.Facts, v plan.Verdict) ZoneReport {
-	record, secrets := f.Record, f.Spec.Secrets()
+	record, secrets := f.Record, f.Secrets()
 	report := ZoneReport{
 		Name: record.Name, Want: v.Want, State: v.State, Pool: record.Pool.Name, Outcome: Done,
 		Reason: run.Mask(v.Reason, secrets), Need: v.Need, Advice: v.Advice, Detail: run.Mask(v.Detail, secrets),
@@ -171,18 +170,9 @@ const (
 	StepEnded
 	StepFailed
 	WaitBegan
-	// Noted is a value that was set, or a warning.
+	// Noted is a value that was set.
 	Noted
+	Warned
 	CommandRan
 	Settled
 )
-
-func ledgerWarnings(state *ledger.State) []string {
-	var warnings []string
-	for _, c := range state.Copies {
-		if c.Health != ledger.Good {
-			warnings = append(warnings, fmt.Sprintf("ledger copy %s is %s; see sledctl ledger status", c.Path, c.Health))
-		}
-	}
-	return warnings
-}

@@ -22,14 +22,13 @@ func (d *driver) writeProfile() error {
 	if len(f.Spec.Services) == 0 {
 		return nil
 	}
-	catalog := &smfx.Catalog{}
-	lookup := func(names.FMRI) smfx.Declared { return smfx.Declared{Instance: true, AfterImport: true} }
-	if !d.DryRun {
-		var err error
-		if catalog, err = d.readCatalog(); err != nil {
-			return err
-		}
-		lookup = catalog.Lookup
+	catalog, err := d.readCatalog()
+	lookup := catalog.Lookup
+	if err != nil && d.DryRun {
+		d.forecast[len(d.forecast)-1].Step += " (the images' manifests will settle its types and instances)"
+		catalog, lookup = &smfx.Catalog{}, func(names.FMRI) smfx.Declared { return smfx.Declared{Instance: true, AfterImport: true} }
+	} else if err != nil {
+		return err
 	}
 
 	var instances []smfx.Instance
@@ -56,7 +55,7 @@ func (d *driver) writeProfile() error {
 		return err
 	}
 	if d.DryRun {
-		d.forecast[len(d.forecast)-1].Input = run.Mask(string(profile), f.Spec.Secrets())
+		d.forecast[len(d.forecast)-1].Input = run.Mask(string(profile), f.Secrets())
 		return nil
 	}
 	if len(early) > 0 && !f.Notes.Life.Booted {
@@ -175,7 +174,16 @@ func (d *driver) newInstanceValues(service plan.Service) (smfx.Properties, error
 }
 
 func (d *driver) readCatalog() (*smfx.Catalog, error) {
-	root, err := evidence.OpenRoot(d.facts.Zonepath())
+	f := d.facts
+	zonepath := f.Zonepath()
+	// A dry run has made no root, but may find the template that it would clone.
+	if d.DryRun && f.Known&plan.Image != 0 {
+		zonepath = ""
+		if template := f.Storage.Dataset(f.Record.Pool, f.Template().Dataset); template != nil && template.Ready.Local {
+			zonepath = template.Mountpoint
+		}
+	}
+	root, err := evidence.OpenRoot(zonepath)
 	if err != nil {
 		return nil, err
 	}
@@ -221,5 +229,5 @@ func (inv *invocation) diagnose(ctx context.Context, f *plan.Facts, fmri names.F
 			account += fmt.Sprintf("\nthe end of /%s:\n%s", smfx.LogFile(fmri), strings.TrimSpace(string(tail.Text)))
 		}
 	}
-	return run.Mask(account, f.Spec.Secrets())
+	return run.Mask(account, f.Secrets())
 }

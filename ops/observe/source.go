@@ -71,6 +71,16 @@ func (s *source[T]) peek(since time.Time) (value T, ok bool) {
 	return s.last.value, true
 }
 
+// lastWithin gives the last reading if it ended no longer ago than that.
+func (s *source[T]) lastWithin(age time.Duration, otherwise error) (value T, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.last == nil || time.Since(s.last.ended) > age {
+		return value, otherwise
+	}
+	return s.last.value, s.last.err
+}
+
 // recent waits only for the first reading. Later ones run behind the callers'
 // backs and take a small share of the time, which suits a costly scan.
 func (s *source[T]) recent(ctx context.Context) (T, error) {

@@ -15,10 +15,12 @@ import (
 	"github.com/sledctl/sledctl/zfsx"
 )
 
-// patience is how long a choice among pools waits for one that does not answer.
-const patience = 2 * time.Second
-
-var errSlow = errors.New("it does not answer")
+const (
+	// patience is how long a choice among pools waits for one that is slow to answer.
+	patience = time.Second
+	// A listing this recent then serves, so that a slow pool is still chosen in the end.
+	recentEnough = time.Minute
+)
 
 func (o *Observer) included(pool string) bool {
 	return len(o.settings.IncludePools) == 0 || slices.ContainsFunc(o.settings.IncludePools, func(glob string) bool {
@@ -75,7 +77,7 @@ func (o *Observer) StorageFor(ctx context.Context, world plan.World, intents []l
 	if !choosing {
 		return o.Storage(ctx, slices.Compact(list), since)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, plan.ErrSlow)
 	defer cancel()
 	return o.Storage(ctx, slices.Compact(list), since)
 }
@@ -108,8 +110,8 @@ func (o *Observer) Storage(ctx context.Context, pools []string, since time.Time)
 				// The pool arrived between the two listings.
 				tree, err = o.trees.of(name).get(ctx, time.Now())
 			}
-			if err != nil && ctx.Err() != nil {
-				err = context.Cause(ctx)
+			if err != nil && errors.Is(context.Cause(ctx), plan.ErrSlow) {
+				tree, err = o.trees.of(name).lastWithin(recentEnough, plan.ErrSlow)
 			}
 			mu.Lock()
 			defer mu.Unlock()

@@ -102,6 +102,9 @@ func NewFacts(world World, record *ledger.Record, mode Mode) *Facts {
 	return &Facts{World: world, Mode: mode, Record: record, Spec: Expand(record.Intent)}
 }
 
+// Secrets are the values to mask in all that concerns the zone.
+func (f *Facts) Secrets() []string { return append(f.Spec.Secrets(), f.Record.OldSecrets...) }
+
 // Forget makes the planner ask for these facts again.
 func (f *Facts) Forget(facts Fact) { f.Known &^= facts }
 

@@ -126,7 +126,7 @@ func unchangeable(record *ledger.Record, next spec.Zone) string {
 		return fmt.Sprintf("it cannot move from pool %s to %s", record.Pool.Name, next.Pool)
 	case old.Brand != next.Brand:
 		return fmt.Sprintf("its brand cannot change from %s to %s", old.Brand, next.Brand)
-	case slices.Contains(record.Made, record.Root) && !(slices.Equal(old.Images, next.Images) && slices.Equal(old.InstallArgs, next.InstallArgs)):
+	case slices.Contains(record.Made, record.Root) && (!slices.Equal(old.Images, next.Images) || !slices.Equal(old.InstallArgs, next.InstallArgs)):
 		return "its root is kept and is never installed again, so its images and install_args cannot change"
 	}
 	for _, data := range next.Data {
@@ -143,6 +143,8 @@ func unchangeable(record *ledger.Record, next spec.Zone) string {
 	}
 	return ""
 }
+
+const mostOldSecrets = 64
 
 // respec moves an intent to a new spec, keeping track of all that the old one made.
 func respec(old ledger.Intent, next spec.Zone) ledger.Intent {
@@ -163,7 +165,10 @@ func respec(old ledger.Intent, next spec.Zone) ledger.Intent {
 		current := slices.Collect(maps.Values(in.Links))
 		in.OldLinks = slices.DeleteFunc(append(in.OldLinks, slices.Sorted(maps.Values(old.Links))...),
 			func(link string) bool { return slices.Contains(current, link) })
-		in.Retired = old.Retired.After(Expand(old), Expand(in))
+		before, after := Expand(old), Expand(in)
+		in.Retired = old.Retired.After(before, after)
+		gone := slices.DeleteFunc(slices.Concat(old.OldSecrets, before.Secrets()), func(s string) bool { return slices.Contains(after.Secrets(), s) })
+		in.OldSecrets = gone[max(0, len(gone)-mostOldSecrets):]
 	}
 	return in
 }

@@ -148,7 +148,7 @@ func (p *Placer) Place(in ledger.Intent, key string) (ledger.Intent, *Verdict) {
 		if NeedsChoice(in) {
 			var ok bool
 			if placed.Pool, ok = p.choose(key); !ok {
-				return in, wait(NeedPool, Storage, "no pool that may hold zones is ready").advise("sledctl pools")
+				return in, cmp.Or(p.Storage.unknown(), wait(NeedPool, Storage, "no pool that may hold zones is ready").advise("sledctl pools"))
 			}
 		}
 		pool, under, v := p.locate(cmp.Or(placed.Pool.Name, in.Spec.Pool), placed.Pool)

@@ -134,10 +134,8 @@ func (p *planner) set() *Verdict {
 	case objection != nil:
 		return objection
 	}
-	for _, pool := range p.Storage.Imported {
-		if _, unknown := p.Storage.Tree(Identify(pool)); unknown != nil && p.Storage.Listings[pool.Name].Err != nil {
-			return unknown
-		}
+	if v := p.Storage.unknown(); v != nil {
+		return v
 	}
 	members = slices.DeleteFunc(members, func(m *ledger.Record) bool { return m.Want == ledger.Removed })
 	if least := max(set.Spec.MinPools, 1); len(members) < least {

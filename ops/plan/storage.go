@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -8,6 +9,9 @@ import (
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/zfsx"
 )
+
+// ErrSlow is a listing that is still under way.
+var ErrSlow = errors.New("it has not answered yet")
 
 // Find gives the imported pool with that GUID.
 func (s Pools) Find(guid uint64) (zfsx.Pool, bool) {
@@ -46,12 +50,27 @@ func (s Pools) Tree(want ledger.Pool) (*zfsx.Tree, *Verdict) {
 			advise("zpool export %[1]s && zpool import %[1]s %[2]s", pool.Name, want.Name)
 	case !pool.Health.Usable():
 		return nil, wait(NeedPool, Storage, "pool %s is %s", want.Name, pool.Health).advise("zpool status %s", want.Name)
+	case errors.Is(listing.Err, ErrSlow):
+		v := wait(NeedPool, Storage, "pool %s has not answered yet", want.Name)
+		v.Coming = true
+		return nil, v
 	case listing.Err != nil:
 		return nil, wait(NeedPool, Storage, "the state of pool %s is unknown: %v", want.Name, listing.Err).advise("zpool status %s", want.Name)
 	case listing.Tree == nil:
 		return nil, wait(NeedPool, Storage, "pool %s has not been listed yet", want.Name)
 	}
 	return listing.Tree, nil
+}
+
+// unknown gives the wait for a pool whose listing was asked for and did not come.
+func (s Pools) unknown() *Verdict {
+	for _, pool := range s.Imported {
+		if s.Listings[pool.Name].Err != nil {
+			_, v := s.Tree(Identify(pool))
+			return v
+		}
+	}
+	return nil
 }
 
 // Dataset gives a dataset that is known to exist, else nil.
