@@ -94,7 +94,7 @@ func (p *pool) prepare(b birth, parent *dataset) (*dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.keyMissing(parent) || p.keyMissing(like) {
+	if b.origin == nil && p.keyMissing(parent) { // a clone shares its origin's key, loaded or not
 		return nil, errors.New("encryption root's key is not loaded or provided")
 	}
 	if p.room(parent) < filesystemBytes || fits(settings, filesystemBytes, p.room(parent)-filesystemBytes) != nil {
@@ -113,10 +113,13 @@ func (p *pool) prepare(b birth, parent *dataset) (*dataset, error) {
 
 // mountNew mounts a filesystem that was just made, if it should be.
 func (p *pool) mountNew(d *dataset, noun string) error {
-	if !p.automounts(d) {
-		return nil
+	var err error
+	if p.automounts(d) {
+		err = p.attach(d, p.mountPath(d), false)
+	} else if p.value(d, "canmount") == "on" && p.mountFault(d) == keyNotLoaded {
+		err = fail("cannot mount '%s': %s", p.mountPath(d), keyNotLoaded)
 	}
-	if err := p.attach(d, p.mountPath(d), false); err != nil {
+	if err != nil {
 		return fail("%s\n%s successfully created, but not mounted", err, noun)
 	}
 	return nil
@@ -180,11 +183,12 @@ func (m *model) snapshot(r *request) error {
 			return fail("cannot create snapshots : operation crosses datasets or pools")
 		}
 	}
-	return m.withPool(r.names[0], errNoDataset(filesystemOf(r.names[0])), func(p *pool) error {
+	absent := func(name string) error { return r.usage("%s", errNoDataset(filesystemOf(name))) }
+	return m.withPool(r.names[0], absent(r.names[0]), func(p *pool) error {
 		for _, name := range r.names {
 			filesystem, label, _ := strings.Cut(name, "@")
 			if p.byName[filesystem] == nil {
-				return errNoDataset(filesystem)
+				return absent(name)
 			}
 			for _, d := range p.tree(p.byName[filesystem], r.options.Has('r')) {
 				if isSnapshot(d.name) {
@@ -241,6 +245,9 @@ func (m *model) rename(r *request) error {
 		if why := p.renameFault(top, to); why != "" {
 			return fail("cannot rename to '%s': %s", to, why)
 		}
+		if p.leavesKeyRoot(top, to) {
+			return fail("cannot rename '%s': cannot move encrypted child outside of its encryption root", from)
+		}
 		if p.byName[to] != nil {
 			return fail("cannot rename '%s': dataset already exists", from)
 		}
@@ -254,8 +261,12 @@ func (m *model) rename(r *request) error {
 	})
 }
 
-func (p *pool) renameFault(top *dataset, to string) string {
+func (p *pool) leavesKeyRoot(top *dataset, to string) bool {
 	root, newParent := p.keyRoot(top), p.byName[parentOf(to)]
+	return root != nil && root != top && top.origin == "" && newParent != nil && p.keyRoot(newParent) != root
+}
+
+func (p *pool) renameFault(top *dataset, to string) string {
 	switch {
 	case nameFault(to) != "":
 		return nameFault(to)
@@ -273,8 +284,6 @@ func (p *pool) renameFault(top *dataset, to string) string {
 		return "dataset is used in a non-global zone"
 	case p.hasZonedFollower(top):
 		return zonedChild
-	case root != nil && root != top && top.origin == "" && newParent != nil && p.keyRoot(newParent) != root:
-		return "cannot move encrypted child outside of its encryption root"
 	}
 	return ""
 }

@@ -71,9 +71,20 @@ func (p *pool) enter(loadKeys, mount bool, stdin io.Reader) error {
 		errs = append(errs, p.loadKeys(stdin))
 	}
 	if mount {
-		errs = append(errs, p.automount())
+		errs = append(errs, p.mountAll(p.filter(p.mountsOnImport)))
 	}
 	return errors.Join(errs...)
+}
+
+// mountsOnImport is narrower than `zfs mount -a`: an import does not look below a
+// filesystem that is canmount=noauto or lacks its key, unless that is the pool's top.
+func (p *pool) mountsOnImport(d *dataset) bool {
+	for above := p.parent(d); above != nil && above.name != p.Name; above = p.parent(above) {
+		if p.keyMissing(above) || p.value(above, "canmount") == "noauto" {
+			return false
+		}
+	}
+	return p.automounts(d)
 }
 
 func (m *model) pull(entry Pool) error {

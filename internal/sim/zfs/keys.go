@@ -11,7 +11,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sledctl/sledctl/internal/sim/tool"
 )
+
+// keyFailure is the exit code of load-key and unload-key, which return -1.
+const keyFailure = 255
 
 // sandboxKey is the raw key of every `crypt` dataset. It protects nothing.
 const sandboxKey = "sledsim-sledsim-sledsim-sledsim-"
@@ -96,7 +101,7 @@ func (m *model) changeKeys(r *request, verb string, loaded bool, change func(*po
 				err = change(p, d)
 			}
 			if err != nil {
-				errs = append(errs, fail("Key %s error: %s", verb, err))
+				errs = append(errs, tool.Exitf(keyFailure, "Key %s error: %s", verb, err))
 			}
 		}
 		return errors.Join(append(errs, p.save())...)

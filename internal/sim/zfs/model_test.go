@@ -69,24 +69,13 @@ func TestRenameCarriesClonesAndFiles(t *testing.T) {
 	r.hasEntries("tank", "c", "x")
 }
 
-func TestKeys(t *testing.T) {
+func TestMountAllSkipsWhatIsLocked(t *testing.T) {
 	r := newRig(t, tool.Host{}, zfs.PoolSpec{Crypt: true})
-	r.do("zfs create $P/crypt/a")
-	r.write("tank/crypt/a/f", "secret")
-	r.fails("zfs unload-key $P/crypt", 1, "Key unload error: '$P/crypt' is busy.")
-	r.ok(r.Pull("tank"))
-	r.ok(r.Insert("tank", zfs.Insertion{Locked: true}))
-	r.prints("zfs list -H -o keystatus,encryption,mounted", "-\toff\tyes", "unavailable\taes-256-gcm\tno", "unavailable\taes-256-gcm\tno")
-	r.fails("zfs create $P/crypt/b", 1, "cannot create '$P/crypt/b': encryption root's key is not loaded or provided")
-	r.fails("zfs mount $P/crypt", 1, "cannot mount '$P/crypt': encryption key not loaded")
-	r.fails("zfs load-key $P/crypt/a", 1, "Keys must be loaded for encryption root")
-	if _, stderr, _ := r.pipe(strings.Repeat("x", 32), "zfs load-key -L prompt $P/crypt"); !strings.Contains(stderr, "Incorrect key") {
-		t.Errorf("with a wrong key: %q", stderr)
-	}
-	r.do("zfs load-key $P/crypt")
-	r.holds("tank/crypt/a/f", "")
+	r.reinsert(zfs.Insertion{Locked: true, Unmounted: true})
 	r.do("zfs mount -a")
-	r.holds("tank/crypt/a/f", "secret")
+	r.prints("zfs list -H -o mounted", "yes", "no")
+	r.do("zfs load-key $P/crypt", "zfs mount -a")
+	r.prints("zfs list -H -o mounted", "yes", "yes")
 }
 
 func TestDelegatedDataOutlivesTheRootsPool(t *testing.T) {

@@ -64,6 +64,8 @@ func (p *pool) mountPath(d *dataset) string {
 	return filepath.Join(p.box.dir, path)
 }
 
+const keyNotLoaded = "encryption key not loaded"
+
 // mountFault says why `zfs mount` would refuse the filesystem, or "".
 func (p *pool) mountFault(d *dataset) string {
 	switch mountpoint := p.value(d, "mountpoint"); {
@@ -76,7 +78,7 @@ func (p *pool) mountFault(d *dataset) string {
 	case p.value(d, "canmount") == "off":
 		return "'canmount' property is set to 'off'"
 	case p.keyMissing(d):
-		return "encryption key not loaded"
+		return keyNotLoaded
 	case p.mounted(d):
 		return "filesystem already mounted"
 	}
@@ -310,7 +312,7 @@ func (m *model) mountAt(name, path string) error {
 		case p.mounted(d):
 			return fail("cannot mount '%s': filesystem already mounted", name)
 		case p.keyMissing(d):
-			return fail("cannot mount '%s': encryption key not loaded", name)
+			return fail("cannot mount '%s': %s", name, keyNotLoaded)
 		}
 		return p.attach(d, path, false)
 	})

@@ -168,15 +168,14 @@ func (m *machine) insert(pool Pool, how Insertion) error {
 	if err := m.moveDisk(&pool, Exported); err != nil || how.Exported {
 		return err
 	}
-	err := m.do("zpool", "import", "-d", m.diskDir(Imported), "-o", "cachefile=none", pool.id())
+	args := []string{"import", "-d", m.diskDir(Imported), "-o", "cachefile=none"}
+	if pool.Crypt && !how.Locked {
+		args = append(args, "-l")
+	}
+	err := m.do("zpool", append(args, pool.id())...)
 	pool, placeErr := m.recordPlace(pool)
 	if err := errors.Join(err, placeErr); err != nil {
 		return err
-	}
-	if pool.Crypt && !how.Locked {
-		if err := errors.Join(m.do("zfs", "load-key", pool.Name+"/crypt"), m.remount(pool)); err != nil {
-			return err
-		}
 	}
 	if how.Unmounted {
 		return m.do("zfs", "unmount", pool.Name) // zfs-fuse has no import -N

@@ -25,6 +25,9 @@ type rig struct {
 func newRig(t testing.TB, host tool.Host, spec zfs.PoolSpec) *rig {
 	t.Helper()
 	if host.RealZFS && (os.Getuid() != 0 || exec.Command("zpool", "list").Run() != nil) {
+		if os.Getenv("CI") == "true" {
+			t.Fatal("CI must have root and a working zpool")
+		}
 		t.Skip("needs root and a working zpool")
 	}
 	r := &rig{TB: t, dir: t.TempDir()}

@@ -47,7 +47,7 @@ func (p *pool) lookup(d *dataset, prop *property) (value, source string) {
 	switch {
 	case !prop.appliesTo(d.name):
 		return noValue, noValue
-	case prop.name == "encryption" && d.fixed[prop.name] == "":
+	case (prop.name == "encryption" || prop.name == "keyformat") && d.fixed[prop.name] == "":
 		return prop.initial, "default"
 	case !prop.is(settable):
 		return cmp.Or(d.fixed[prop.name], prop.initial, p.computed(d, prop.name)), noValue
