@@ -69,6 +69,8 @@ func (a *app) exit(c *cobra.Command, err error) int {
 		code = ExitLedger
 	case errors.Is(err, ops.ErrRefused):
 		code = ExitRefused
+	case errors.Is(err, ops.ErrUnknown):
+		code = ExitWaiting
 	default:
 		code = ExitFailed
 	}

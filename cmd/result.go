@@ -133,6 +133,8 @@ func summary(result *ops.Result, destroyed string) string {
 		parts = append(parts, "dry run: nothing was changed")
 	case !result.Changed && result.Outcome() == ops.Done:
 		parts = append(parts, "nothing to do")
+	case result.Incomplete:
+		parts = append(parts, "part of the host could not be seen")
 	case len(parts) == 0:
 		parts = append(parts, "done")
 	}

@@ -38,6 +38,8 @@ type Settings struct {
 var (
 	ErrUsage   = errors.New("bad usage")
 	ErrRefused = errors.New("refused")
+	// ErrUnknown is a listing that failed, so that the work is still to do.
+	ErrUnknown = errors.New("the host's state is unknown")
 )
 
 // classified keeps its own text, and matches its class in errors.Is.

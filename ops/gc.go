@@ -43,6 +43,10 @@ func (e *Engine) GC(ctx context.Context, request Request) (*Result, error) {
 	if err == nil {
 		result.Leaked = survey.Leaks()
 		err = inv.collectSpares(ctx, survey, result)
+		result.Incomplete = survey.Unlisted("*")
+	} else {
+		inv.warn("%v", err)
+		result.Incomplete, err = true, nil
 	}
 	result, finishErr := inv.finish(ctx, result)
 	return result, errors.Join(finishErr, err)
@@ -59,7 +63,7 @@ func (inv *invocation) survey(ctx context.Context, since time.Time) (survey plan
 		func() (err error) { survey.Links, err = inv.look.LinkList(ctx, since); return err },
 	)
 	if err != nil {
-		return survey, fmt.Errorf("the host's state is unknown: %w", err)
+		return survey, fmt.Errorf("%w: %w", ErrUnknown, err)
 	}
 	for _, pool := range survey.Storage.Imported {
 		if _, unknown := survey.Storage.Tree(plan.Identify(pool)); unknown != nil {
@@ -159,15 +163,16 @@ func (inv *invocation) collectOn(ctx context.Context, pool ledger.Pool) (collect
 	if err != nil {
 		return nil, err
 	}
-	if survey.Users, err = inv.look.Users(ctx, survey.World, survey.Zones, "", since); err != nil {
+	if survey.Users, err = inv.look.Users(ctx, survey.World, survey.Zones, observe.UserSearch{}, since); err != nil {
 		return nil, err
 	}
+	tree, _ := survey.Storage.Tree(pool)
 	for _, spare := range inv.spares(ctx, survey, pool) {
 		if dataset := spare.Dataset; dataset != nil {
 			if spare.Kind == ledger.Container && !inv.DryRun && observe.FirstFile(dataset.Mountpoint) != "" {
 				continue
 			}
-			if err := whileBusy(ctx, func() error { return inv.destroy(ctx, plan.DestroyStep(pool, dataset)) }); err != nil {
+			if err := whileBusy(ctx, func() error { return inv.destroy(ctx, plan.DestroyStep(pool, tree, dataset, true)) }); err != nil {
 				return collected, err
 			}
 			collected = append(collected, plan.Finding{Name: dataset.Name, Bytes: dataset.Used, Reason: fmt.Sprintf("a %s that nothing needs", spare.Kind)})
@@ -204,10 +209,10 @@ func (e *Engine) CollectUnowned(ctx context.Context, request Request, unowned Un
 	}
 	// Zones are listed after datasets, so that one made in between is seen.
 	if survey.Zones, err = inv.look.ZoneList(ctx, time.Now()); err == nil {
-		survey.Users, err = inv.look.Users(ctx, survey.World, survey.Zones, "", inv.began)
+		survey.Users, err = inv.look.Users(ctx, survey.World, survey.Zones, observe.UserSearch{Thorough: true}, inv.began)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("nothing was destroyed: %w", err)
+		return nil, fmt.Errorf("%w, so nothing was destroyed: %w", ErrUnknown, err)
 	}
 
 	candidates := survey.Candidates(rules)
@@ -223,7 +228,8 @@ func (e *Engine) CollectUnowned(ctx context.Context, request Request, unowned Un
 		}
 	}
 	_ = group.Wait()
-	result := &Result{}
+	poolGlob, _, _ := strings.Cut(unowned.Glob, "/")
+	result := &Result{Incomplete: survey.Unlisted(poolGlob)}
 	for i, c := range candidates {
 		if errs[i] != nil {
 			c.Reason = oneLine(errs[i].Error())

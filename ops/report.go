@@ -40,6 +40,8 @@ type Result struct {
 	Collected []plan.Finding `json:"collected,omitempty"`
 	Skipped   []plan.Finding `json:"skipped,omitempty"`
 	Leaked    []plan.Finding `json:"leaked,omitempty"`
+	// Incomplete marks a gc that could not see all that it was to look at.
+	Incomplete bool `json:"incomplete,omitempty"`
 
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -50,6 +52,9 @@ func (r *Result) All() []ZoneReport { return slices.Concat(r.Sets, r.Zones) }
 // Outcome is the worst of any zone or set.
 func (r *Result) Outcome() Outcome {
 	worst := Done
+	if r.Incomplete {
+		worst = StillWaiting
+	}
 	for _, zone := range r.All() {
 		if zone.Outcome.Severity() > worst.Severity() {
 			worst = zone.Outcome

@@ -188,7 +188,7 @@ func (d *driver) note(format string, args ...any) {
 }
 
 func (inv *invocation) destroy(ctx context.Context, step plan.Step) error {
-	err := inv.host.ZFS.Destroy(ctx, step.Target, true)
+	err := inv.host.ZFS.Destroy(ctx, step.Target, step.Recursive)
 	if err == nil && step.Path != "" && !inv.DryRun {
 		// ZFS leaves the mountpoint of a dataset that was not mounted.
 		_ = syscall.Rmdir(step.Path)

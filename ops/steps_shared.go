@@ -139,7 +139,7 @@ func (d *driver) clearTemplate(ctx context.Context, template ledger.Shared, tree
 	if why := plan.Blocker(tree, dataset, nil, plan.NoChild); why != "" {
 		return fmt.Errorf("the unfinished template %s cannot be destroyed: %s", dataset.Name, why)
 	}
-	return d.destroy(ctx, plan.DestroyStep(template.Pool, dataset))
+	return d.destroy(ctx, plan.DestroyStep(template.Pool, tree, dataset, false))
 }
 
 // deleteScratch deletes a template's zone, if it is there and its attr confirms it.

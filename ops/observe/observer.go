@@ -198,7 +198,7 @@ func (o *Observer) read(ctx context.Context, f *plan.Facts, fact plan.Fact, sinc
 	case plan.Readback:
 		f.Readback, err = o.readBack(ctx, f)
 	case plan.Users:
-		f.Users, err = o.Users(ctx, f.World, f.Zones, f.Record.Name, since)
+		f.Users, err = o.readUsers(ctx, f, since)
 	default:
 	}
 	return err

@@ -3,10 +3,13 @@ package plan
 import (
 	"fmt"
 	"path"
+	"slices"
+	"strings"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zfsx"
+	"github.com/sledctl/sledctl/zonex"
 )
 
 // Blocker says what would be harmed by destroying a dataset with all below it,
@@ -54,11 +57,7 @@ func (p *planner) unblocked(held Holding) *Verdict {
 	}
 	tree, _ := p.Storage.Tree(held.Pool)
 	dataset, _ := tree.Get(held.Dataset)
-	users := p.Users
-	if p.Known&Owner != 0 && p.Owner != p.OwnerTag(p.Record.ID, p.Record.Name) {
-		users = append([]Use{{Zone: p.Record.Name, Path: p.Zones[p.Record.Name].Path}}, users...)
-	}
-	if why := Blocker(tree, dataset, users, p.expectedUnder(held.Dataset)); why != "" {
+	if why := Blocker(tree, dataset, p.Users, p.expectedUnder(held.Dataset)); why != "" {
 		return refuse("%s cannot be destroyed: %s", held.Dataset, why).advise("remove the blocker, then run the command again")
 	}
 	return nil
@@ -80,10 +79,10 @@ func (p *planner) expectedUnder(parent string) func(*zfsx.Dataset) bool {
 }
 
 // RecordedUses lists what records attach or mount, whether or not they run now.
-func RecordedUses(state *ledger.State) []Use {
+func RecordedUses(state *ledger.State, zones map[string]zonex.Zone, except string) []Use {
 	var uses []Use
 	for name, record := range state.Records {
-		if record.Want == ledger.Removed || IsSet(record.Intent) {
+		if record.Want == ledger.Removed && (name == except || zones[name].Name == "") || IsSet(record.Intent) {
 			continue
 		}
 		for _, volume := range record.Volumes {
@@ -101,8 +100,12 @@ func RecordedUses(state *ledger.State) []Use {
 }
 
 // DestroyStep destroys a dataset, and removes its mountpoint if that is left empty.
-func DestroyStep(pool ledger.Pool, dataset *zfsx.Dataset) Step {
+// emptied says that earlier steps destroy its child filesystems.
+func DestroyStep(pool ledger.Pool, tree *zfsx.Tree, dataset *zfsx.Dataset, emptied bool) Step {
 	step := Step{Kind: Destroy, Target: dataset.Name, Pool: pool}
+	step.Recursive = slices.ContainsFunc(tree.Below(dataset.Name), func(below *zfsx.Dataset) bool {
+		return !emptied || strings.HasPrefix(below.Name, dataset.Name+"@")
+	})
 	if !dataset.Zoned && path.IsAbs(dataset.Mountpoint) && path.Base(dataset.Mountpoint) == path.Base(dataset.Name) {
 		step.Path = dataset.Mountpoint
 	}

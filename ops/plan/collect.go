@@ -24,6 +24,16 @@ type Survey struct {
 	Users []Use
 }
 
+// Unlisted reports whether the listing of a pool that matches the glob failed.
+func (s Survey) Unlisted(glob string) bool {
+	for name, listing := range s.Storage.Listings {
+		if matched, _ := path.Match(glob, name); matched && listing.Err != nil {
+			return true
+		}
+	}
+	return false
+}
+
 // Spare is a shared dataset that nothing needs. Dataset is nil where only its
 // entry in the ledger is left.
 type Spare struct {
@@ -220,7 +230,7 @@ func (s Survey) Candidates(request Unowned) []Candidate {
 		default:
 			why = cmp.Or(Blocker(tree, d, s.Users, NoChild), request.tooYoung(d.Created))
 		}
-		candidates = append(candidates, Candidate{Finding{d.Name, d.Used, why}, DestroyStep(pool, d)})
+		candidates = append(candidates, Candidate{Finding{d.Name, d.Used, why}, DestroyStep(pool, tree, d, false)})
 	})
 	slices.SortFunc(candidates, func(a, b Candidate) int { return cmp.Compare(a.Name, b.Name) })
 	return candidates

@@ -30,18 +30,20 @@ func (w World) NewIntent(zone spec.Zone, id ledger.ID) ledger.Intent {
 }
 
 func newIntent(name string, id ledger.ID, zone spec.Zone, boot ledger.BootID) ledger.Intent {
-	in := ledger.Intent{Name: name, ID: id, Want: ledger.Running, Spec: zone, Revision: 1, Incarnation: 1, Launches: 1, LaunchBoot: boot}
-	for _, nic := range zone.NICs {
-		in.Links = with(in.Links, nic.Name, linkName(id, nic))
+	return ledger.Intent{
+		Name: name, ID: id, Want: ledger.Running, Spec: zone, Links: linksOf(id, zone),
+		Revision: 1, Incarnation: 1, Launches: 1, LaunchBoot: boot,
 	}
-	return in
 }
 
-func with(links map[string]string, nic, link string) map[string]string {
-	if links == nil {
-		links = map[string]string{}
+func linksOf(id ledger.ID, zone spec.Zone) map[string]string {
+	if len(zone.NICs) == 0 {
+		return nil
 	}
-	links[nic] = link
+	links := map[string]string{}
+	for _, nic := range zone.NICs {
+		links[nic.Name] = linkName(id, nic)
+	}
 	return links
 }
 
@@ -89,9 +91,10 @@ func (w World) Relaunch(record *ledger.Record, how Relaunch) (ledger.Intent, *Ve
 			}
 			afresh = true
 		}
-		if in = respec(in, *how.Spec); record.Freed == in.Launches {
-			in.OldLinks = nil
-		}
+		in = respec(in, *how.Spec)
+	}
+	if down && record.Freed == in.Launches {
+		in, afresh = withOwnLinks(in, afresh)
 	}
 	if afresh && !IsSet(in) {
 		in.Incarnation++
@@ -110,6 +113,15 @@ func (w World) Relaunch(record *ledger.Record, how Relaunch) (ledger.Intent, *Ve
 		}
 	}
 	return in, nil
+}
+
+// withOwnLinks drops the names of links that were freed, as another may have
+// taken an adopted one since. A zone that gets new names must be made afresh.
+func withOwnLinks(in ledger.Intent, afresh bool) (ledger.Intent, bool) {
+	own := linksOf(in.ID, in.Spec)
+	afresh = afresh || !maps.Equal(own, in.Links)
+	in.Links, in.OldLinks = own, nil
+	return in, afresh
 }
 
 // unchangeable names a change that no launch can make, or "".
@@ -149,17 +161,15 @@ const mostOldSecrets = 64
 // respec moves an intent to a new spec, keeping track of all that the old one made.
 func respec(old ledger.Intent, next spec.Zone) ledger.Intent {
 	in := old
-	in.Spec, in.Links, in.OldLinks = next, nil, slices.Clone(old.OldLinks)
+	in.Spec, in.Links, in.OldLinks = next, linksOf(in.ID, next), slices.Clone(old.OldLinks)
 	in.Revision++
 	in.Volumes = slices.DeleteFunc(slices.Clone(old.Volumes), func(v ledger.Volume) bool {
 		return v.Attached && !slices.ContainsFunc(next.Data, func(d spec.Data) bool { return d.Name == v.Name && d.Dataset == v.Dataset })
 	})
 	for _, nic := range next.NICs {
-		link := linkName(in.ID, nic)
 		if slices.Contains(old.Spec.NICs, nic) {
-			link = old.Links[nic.Name]
+			in.Links[nic.Name] = old.Links[nic.Name]
 		}
-		in.Links = with(in.Links, nic.Name, link)
 	}
 	if old.Root != "" {
 		current := slices.Collect(maps.Values(in.Links))

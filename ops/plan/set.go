@@ -71,7 +71,8 @@ func (p *Placer) OpenSeats(set ledger.Intent) []ledger.Pool {
 }
 
 // Member gives the set's zone on a pool, placed if it can be. Its id follows
-// from the set's, so two ledger copies that each seat the pool agree on its tags.
+// from the set's, so two ledger copies that each seat the pool agree on its tags;
+// and from its kind of root, so that a kept one never passes for a disposable one.
 func (p *Placer) Member(set ledger.Intent, pool ledger.Pool, index int) (ledger.Intent, *Verdict) {
 	name, err := set.Spec.MemberName(pool.Name, index)
 	if err != nil {
@@ -81,7 +82,7 @@ func (p *Placer) Member(set ledger.Intent, pool ledger.Pool, index int) (ledger.
 		return ledger.Intent{}, refuse("its zone on pool %s would be %s, and another record has that name", pool.Name, name).
 			advise("sledctl status %s", name)
 	}
-	member := newIntent(name, ledger.ID(Hash(string(set.ID), strconv.FormatUint(pool.GUID, 10))), set.Spec, set.LaunchBoot)
+	member := newIntent(name, ledger.ID(Hash(string(set.ID), strconv.FormatUint(pool.GUID, 10), string(set.Spec.Root))), set.Spec, set.LaunchBoot)
 	member.Set, member.Index, member.Pool = set.Name, index, pool
 	member, _ = p.Place(member, "")
 	return member, nil

@@ -51,6 +51,9 @@ type Step struct {
 	Pool   ledger.Pool
 	// Path is where Target is, or will be, mounted.
 	Path string
+	// Recursive lets a destroy take what was seen below Target. Without it, ZFS
+	// itself refuses if anything has appeared there since.
+	Recursive bool
 	// Properties are set as a dataset is made.
 	Properties map[string]string
 }

@@ -41,14 +41,23 @@ func (p *planner) stop() *Verdict {
 
 	var last Stage
 	root, obstacle := p.rootToDiscard(excused)
+	purge, purgeObstacle := p.purgeData()
+	// A purge destroys all that holds state or none of it, so that it can be called off.
+	if p.Spec.Root == spec.Keep && cmp.Or(obstacle, purgeObstacle) != nil {
+		root, purge = false, nil
+	}
 	if root {
 		discard := p.discardRoot(dropZone)
 		stages, last = append(stages, discard[:len(discard)-1]...), discard[len(discard)-1]
 	} else if dropZone {
 		stages = append(stages, only(DeleteZone))
 	}
-	last = append(last, p.deleteLinks(slices.Concat(slices.Sorted(maps.Values(record.Links)), record.OldLinks))...)
-	purge, purgeObstacle := p.purgeData()
+	links := slices.Concat(slices.Sorted(maps.Values(record.Links)), record.OldLinks)
+	if record.Freed == record.Launches {
+		// An adopted link's name is anyone's once it has been freed.
+		links = slices.DeleteFunc(links, func(name string) bool { return !looksLikeOurLink(name) })
+	}
+	last = append(last, p.deleteLinks(links)...)
 	stages = append(append(stages, last), purge...)
 
 	obstacle = cmp.Or(append(obstacles, obstacle, purgeObstacle)...)
@@ -103,8 +112,11 @@ func (p *planner) destroyable(held Holding, excused bool) (bool, *Verdict) {
 		}
 		obstacle = notOurs("dataset", held.Dataset)
 	}
-	if excused {
+	// A pool that is here and failed to be listed is not dead.
+	if unlisted := p.Storage.Listings[held.Pool.Name].Err != nil; excused && (!unlisted || p.Record.Freed == p.Record.Launches) {
 		return false, nil
+	} else if unlisted {
+		return false, obstacle
 	}
 	return false, obstacle.advise("if it is not coming back, give it up with sledctl rm --keep-data %s", p.Record.Name)
 }
@@ -143,7 +155,9 @@ func (p *planner) isVolume(dataset string) bool {
 }
 
 func (p *planner) destroy(held Holding) Step {
-	return DestroyStep(held.Pool, p.Storage.Dataset(held.Pool, held.Dataset))
+	tree, _ := p.Storage.Tree(held.Pool)
+	dataset, _ := tree.Get(held.Dataset)
+	return DestroyStep(held.Pool, tree, dataset, held.Dataset != p.Record.Root && !p.isVolume(held.Dataset))
 }
 
 // discardRoot ends with the stage that destroys the root. omicron1's uninstall
