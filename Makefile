@@ -1,0 +1,103 @@
+# GNU make (gmake on illumos). docs/contributing.md describes the targets.
+
+GO      ?= go
+TAR     ?= tar
+PREFIX  ?= /usr/local
+BIN     ?= bin
+DIST    ?= dist
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= illumos-amd64 linux-amd64 linux-arm64
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 0)
+
+export CGO_ENABLED := 0
+
+# The prefix that the files in packaging/ name, and that the archives are made for.
+packaged := /opt/sledctl
+release = -X github.com/sledctl/sledctl/cmd.release=$(VERSION)
+root = $(DESTDIR)$(PREFIX)
+
+.PHONY: build demo test lint vet generate check-generated install install-built dist \
+	conformance torture soak bench test-openzfs clean
+
+build:
+	$(GO) build -buildvcs=false -ldflags '$(release)' -o '$(BIN)/' ./cmd/sledctl ./cmd/sledsim
+
+demo: build
+	@PATH="$$(cd '$(BIN)' && pwd):$$PATH" sh examples/demo.sh
+
+test:
+	$(GO) test -timeout 30m ./...
+
+lint: vet
+	golangci-lint run --allow-parallel-runners ./...
+
+vet:
+	GOOS=linux $(GO) vet ./...
+	GOOS=illumos GOARCH=amd64 $(GO) vet ./...
+
+generate:
+	$(GO) run ./internal/gendoc docs .
+
+check-generated:
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(GO) run ./internal/gendoc docs "$$fresh" && \
+	diff -ru man "$$fresh/man" && diff -ru completions "$$fresh/completions" || \
+	{ echo 'man/ or completions/ is stale: run make generate' >&2; exit 1; }
+	$(GO) mod tidy -diff
+
+# $(call put,MODE,FILES,FOLDER[,NAME]) renames into place, so a running sledctl can be upgraded. It stands in for
+# install(1), whose arguments differ on illumos. A fifth argument is a filter.
+put = mkdir -p '$(root)/$(3)' && for file in $(2); do \
+	to='$(root)/$(3)'/$(or $(4),$${file\#\#*/}); \
+	$(or $(5),cat) <"$$file" >"$$to.new" && chmod $(1) "$$to.new" && mv -f "$$to.new" "$$to" || exit 1; done
+relocate = sed 's|$(packaged)|$(PREFIX)|g'
+
+install: build
+	@$(MAKE) --no-print-directory install-built
+
+# Installs the binaries that are in BIN already, so it needs no Go.
+install-built:
+	@umask 022; $(call put,755,'$(BIN)/sledctl' '$(BIN)/sledsim',bin)
+	@umask 022; $(call put,644,man/*.8,share/man/man8)
+	@umask 022; $(call put,644,man/*.5,share/man/man5)
+	@umask 022; $(call put,644,completions/sledctl.bash,share/bash-completion/completions,sledctl)
+	@umask 022; $(call put,644,completions/_sledctl,share/zsh/site-functions)
+	@umask 022; $(call put,644,completions/sledctl.fish,share/fish/vendor_completions.d)
+	@umask 022; $(call put,755,packaging/sledctl-method packaging/sledctl-boot packaging/sledctl-metrics,libexec,,$(relocate))
+	@umask 022; $(call put,644,packaging/smf/*.xml,share/sledctl/smf,,$(relocate))
+	@umask 022; $(call put,644,packaging/crontab packaging/sledctl.p5m,share/sledctl,,$(relocate))
+	@umask 022; $(call put,644,$(wildcard *.md LICENSE),share/doc/sledctl)
+	@umask 022; cp -R docs examples '$(root)/share/doc/sledctl/' && chmod -R u=rwX,go=rX '$(root)/share/doc/sledctl'
+	@echo 'installed in $(root)'
+
+# Needs GNU tar. The same commit and Go release give the same bytes.
+dist:
+	mkdir -p '$(DIST)' && rm -f '$(DIST)'/sledctl-*.tar.gz '$(DIST)/SHA256SUMS'
+	@set -e; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; for platform in $(PLATFORMS); do \
+		name=sledctl-$(VERSION)-$$platform; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(GO) build -trimpath -buildvcs=false -ldflags '-s -w $(release)' \
+			-o "$$stage/bin/" ./cmd/sledctl ./cmd/sledsim; \
+		$(MAKE) -s install-built BIN="$$stage/bin" DESTDIR="$$stage/$$platform" PREFIX=$(packaged) >/dev/null; \
+		mv "$$stage/$$platform$(packaged)" "$$stage/$$name"; \
+		$(TAR) -C "$$stage" -cf "$$stage/archive" --format=ustar --sort=name --mtime=@$(SOURCE_DATE_EPOCH) \
+			--owner=0 --group=0 --numeric-owner "$$name"; \
+		gzip -n <"$$stage/archive" >'$(DIST)'/"$$name.tar.gz"; \
+	done
+	cd '$(DIST)' && sha256sum sledctl-*.tar.gz >SHA256SUMS && cat SHA256SUMS
+
+conformance:
+	GOOS=illumos GOARCH=amd64 $(GO) test -c -o '$(BIN)/conformance/' ./zfsx ./zonex ./smfx
+
+torture:
+	SLEDCTL_TORTURE=all $(GO) test -timeout 0 -run 'Sweep|Race|Model' ./internal/e2e
+
+soak:
+	SLEDCTL_SOAK=10000 $(GO) test -timeout 0 -v -run Soak ./internal/e2e
+
+bench:
+	$(GO) test -timeout 0 -run '^$$' -bench . -benchtime 1x ./internal/bench
+
+test-openzfs:
+	internal/openzfs/run.sh
+
+clean:
+	rm -rf bin dist
