@@ -43,12 +43,11 @@ say "Replay brings back what was running, and not what was stopped."
 run sledctl replay --quiet
 run sledctl status --check
 
-say "Stop them all and collect. Only db's data stays."
+say "Stop them all. Their roots and links go; the data of db stays."
 run sledctl stop --all --quiet
-run sledctl gc
-run zfs list -o name
+run sledctl status db
 
-say "Data goes only when asked."
+say "Data goes only when asked. Then gc collects the templates that nothing needs."
 run sledctl rm --all --purge --yes --quiet
 run sledctl gc
 
