@@ -127,6 +127,10 @@ func TestCPUCapsSurviveZonecfgsFloat(t *testing.T) {
 		if wide, narrow := uint64(parsed*100), uint64(float32(parsed)*100); err != nil || wide != percent || narrow != percent {
 			t.Fatalf("%d hundredths, written %s, are stored as %d or %d", percent, formatCPUs(percent), wide, narrow)
 		}
+		parsed, err = strconv.ParseFloat(formatCPUs(percent), 64)
+		if rounded := uint64(parsed*100 + 0.5); err != nil || rounded != percent {
+			t.Fatalf("%d hundredths, written %s, are stored as %d on OmniOS", percent, formatCPUs(percent), rounded)
+		}
 	}
 }
 

@@ -122,12 +122,12 @@ func (s *script) net(n Net) {
 	s.line("end")
 }
 
-// formatCPUs writes hundredths as a decimal. zonecfg reads it as a float, multiplies by 100 and truncates, which
-// can turn 0.29 into 28, so a number that is not exact in binary gets half a hundredth more.
+// formatCPUs writes hundredths as a decimal. zonecfg reads it as a float and multiplies by 100. Then illumos-gate
+// truncates, which can turn 0.29 into 28, and OmniOS rounds. A quarter of a hundredth more is right for both.
 func formatCPUs(percent uint64) string {
 	text := fmt.Sprintf("%d.%02d", percent/100, percent%100)
 	if percent%25 != 0 {
-		text += "5"
+		text += "25"
 	}
 	return text
 }

@@ -102,3 +102,19 @@ func TestCreateOnAnInstalledZoneEditsIt(t *testing.T) {
 	equal(t, len(r.view().Zones), 0)
 	equal(t, exists(zone.Root()), true)
 }
+
+func TestOmniOSRoundsCPUsAndKeepsMemoryAsAnRctl(t *testing.T) {
+	r := newRig(t, sim.Options{Plain: true})
+	r.configure("a", "sparse", "add net; set physical=v0; end; add capped-cpu; set ncpus=0.296; end; add capped-memory; set physical=1.5g; end")
+	_, caps, _ := strings.Cut(r.ok("zonecfg", "-z", "a", "export"), "end\n")
+	equal(t, caps, `add rctl
+set name="zone.cpu-cap"
+add value (priv=privileged,limit=30,action=deny)
+end
+add rctl
+set name="zone.max-physical-memory"
+add value (priv=privileged,limit=1610612736,action=deny)
+end
+`)
+	r.exits(1, "scale suffix", "zonecfg", "-z", "a", "select capped-memory; set physical=2097152B; end")
+}

@@ -2,6 +2,7 @@ package zonecfg
 
 import (
 	"errors"
+	"math"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -82,30 +83,37 @@ func (s *session) checkBrand() error {
 	return nil
 }
 
-// parseSize reads a number of bytes with an optional K, M, G or T.
+// parseSize reads a number of bytes, which may have a fraction and then K, M, G or T.
 func parseSize(text string) (size uint64, ok bool) {
-	number := strings.TrimRight(text, "bBkKmMgGtT")
-	shift := 10 * strings.Index("BKMGT", strings.ToUpper(text[len(number):]))
-	size, err := strconv.ParseUint(number, 10, 64)
-	if err != nil || len(text) > len(number)+1 || size<<shift>>shift != size {
+	number := strings.TrimRight(text, "kKmMgGtT")
+	value, err := strconv.ParseFloat(number, 64)
+	if len(text) > len(number) {
+		value = math.Ldexp(value, 10*strings.Index(" KMGT", strings.ToUpper(text[len(number):])))
+	}
+	if err != nil || len(text) > len(number)+1 || !(value >= 0 && value < math.MaxUint64) {
 		return 0, false
 	}
-	return size << shift, true
+	return uint64(value), true
 }
 
-// cpuCap is ncpus in hundredths, truncated in single precision as zonecfg does.
-func cpuCap(ncpus string) int {
-	cpus, err := strconv.ParseFloat(ncpus, 32)
-	if err != nil || !(cpus > 0 && cpus < 1e7) {
+// cpuCap is ncpus in hundredths. illumos-gate truncates in single precision, and OmniOS rounds in double.
+func (s *session) cpuCap(ncpus string) int {
+	cpus, err := strconv.ParseFloat(ncpus, 64)
+	switch {
+	case err != nil || !(cpus > 0 && cpus < 1e7):
+		return 0
+	case !s.omniOS:
+		return int(float32(float32(cpus) * 100))
+	case cpus*100 < 1:
 		return 0
 	}
-	return int(float32(float32(cpus) * 100))
+	return int(math.Round(cpus * 100))
 }
 
-func checkResourceProp(resourceType, name, value string) error {
+func (s *session) checkResourceProp(resourceType, name, value string) error {
 	switch resourceType {
 	case "capped-cpu":
-		if cpuCap(value) < 1 {
+		if s.cpuCap(value) < 1 {
 			return failf("%s property is out of range.", name)
 		}
 	case "capped-memory":

@@ -176,7 +176,7 @@ func (s *session) setInResource(name, value string) error {
 		s.open.Options = strings.Split(value, ",")
 		return nil
 	}
-	if err := checkResourceProp(s.open.Type, name, value); err != nil {
+	if err := s.checkResourceProp(s.open.Type, name, value); err != nil {
 		return err
 	}
 	s.open.Props[name] = value

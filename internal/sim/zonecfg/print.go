@@ -22,7 +22,10 @@ func (s *session) rctls() []rctl {
 	var rctls []rctl
 	for _, resource := range s.config.Resources {
 		if resource.Type == "capped-cpu" {
-			rctls = append(rctls, rctl{"zone.cpu-cap", uint64(cpuCap(resource.Props["ncpus"]))})
+			rctls = append(rctls, rctl{"zone.cpu-cap", uint64(s.cpuCap(resource.Props["ncpus"]))})
+		}
+		if size, set := parseSize(resource.Props["physical"]); set && s.omniOS && resource.Type == "capped-memory" {
+			rctls = append(rctls, rctl{"zone.max-physical-memory", size})
 		}
 		if size, set := parseSize(resource.Props["swap"]); set {
 			rctls = append(rctls, rctl{"zone.max-swap", size})
@@ -149,7 +152,7 @@ func (s *session) printResource(r zones.Resource) {
 		case value == "":
 			s.Printf("\t%s not specified\n", name)
 		case name == "ncpus":
-			s.Printf("\t[ncpus: %.2f]\n", float64(cpuCap(value))/100)
+			s.Printf("\t[ncpus: %.2f]\n", float64(s.cpuCap(value))/100)
 		case r.Type == "capped-memory" && name == "physical":
 			s.Printf("\tphysical: %s\n", roundedSize(value))
 		case r.Type == "capped-memory":
