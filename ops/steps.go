@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/plan"
@@ -146,13 +147,28 @@ func (d *driver) halt(ctx context.Context, gently bool) error {
 		_ = d.noteLife(func(life *plan.Life) { life.Booted = false })
 	}
 	if gently {
-		err := d.host.Zones.Shutdown(ctx, d.name, d.facts.Grace())
-		if err == nil || ctx.Err() != nil {
+		err := d.shutdown(ctx)
+		if ctx.Err() != nil || err == nil && d.facts.Spec.Brand == spec.Omicron1 {
 			return err
+		} else if err != nil {
+			d.warn("%s did not shut down cleanly, and is halted: %s", d.name, oneLine(err.Error()))
 		}
-		d.warn("%s did not shut down cleanly, and is halted: %s", d.name, oneLine(err.Error()))
 	}
+	// A shutdown returns before other brands' hooks have remounted the root; halt waits for them.
 	return d.host.Zones.Halt(ctx, d.name)
+}
+
+// shutdown gives the zone its whole grace, also where zoneadmd gives up sooner.
+func (d *driver) shutdown(ctx context.Context) error {
+	const zoneadmdPatience = time.Minute
+	began, grace := time.Now(), d.facts.Grace()
+	err := d.host.Zones.Shutdown(ctx, d.name, grace)
+	for err != nil && time.Since(began) >= zoneadmdPatience && time.Since(began) < grace && sleep(ctx, time.Second) {
+		if zones, _ := d.look.ZoneList(ctx, time.Now()); zones[d.name].State == zonex.Installed {
+			return nil
+		}
+	}
+	return err
 }
 
 func (d *driver) tuneDataset(ctx context.Context, dataset string) error {
