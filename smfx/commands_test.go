@@ -30,6 +30,8 @@ func TestStatesTellsAbsenceFromFailure(t *testing.T) {
 	}{
 		"one unmatched":          {"z", zonehost.Reply{Stdout: line, Stderr: unmatched, Exit: 1}, 1},
 		"no repository":          {"y", zonehost.Reply{Stderr: unbound, Exit: 1}, 0},
+		"no zone":                {"y", zonehost.Fails("svcs: invalid zone 'y'"), 0},
+		"no zone, on OmniOS":     {"y", zonehost.Fails("svcs: zone 'y': entity not found"), 0},
 		"halts meanwhile":        {"z", zonehost.Fails("svcs: Unexpected libscf error: connection to repository broken.  Exiting."), 0},
 		"silent failure":         {"z", zonehost.Reply{Exit: 1}, failure},
 		"unmatched and more":     {"z", zonehost.Fails(unmatched + "svcs: Out of memory"), failure},

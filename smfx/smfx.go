@@ -45,11 +45,10 @@ var complaints = []struct {
 	{"No such snapshot.", ErrNoSnapshot},
 	{"repository server unavailable", ErrUnavailable},
 	{": invalid zone '", ErrUnavailable},
-	{"svccfg: zone '", ErrUnavailable},
+	{": zone '", ErrUnavailable}, // svccfg, zlogin, and OmniOS's svcs
 	{"onnection broken", ErrUnavailable},
 	{"onnection to repository broken", ErrUnavailable},
 	{"onnection to repository server broken", ErrUnavailable},
-	{"zlogin: zone '", ErrUnavailable},
 	{"zlogin: cannot login to a zone", ErrUnavailable},
 	{"zlogin: login allowed only to running zones", ErrUnavailable},
 }

@@ -51,7 +51,8 @@ func kindOf(line string) error {
 	if strings.HasPrefix(line, "could not find any snapshots to destroy") {
 		return ErrNotFound
 	}
-	if strings.HasPrefix(line, "cannot create '") && strings.Contains(line, "': no such pool '") {
+	if strings.HasPrefix(line, "cannot create '") &&
+		(strings.Contains(line, "': no such pool '") || strings.Contains(line, "': no such parent '")) {
 		return ErrNoParent
 	}
 	at := strings.LastIndex(line, ": ")

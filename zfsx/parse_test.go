@@ -149,6 +149,7 @@ func TestClassify(t *testing.T) {
 		"cannot open 'p/a': dataset does not exist":                                        ErrNotFound,
 		"could not find any snapshots to destroy; check snapshot names.":                   ErrNotFound,
 		"cannot create 'q/a': no such pool 'q'":                                            ErrNoParent,
+		"cannot create 'p/a/b': no such parent 'p/a'":                                      ErrNoParent,
 		"cannot unmount '/p/a': Device busy":                                               ErrBusy,
 		"cannot unmount '/p/a': pool or dataset is busy":                                   ErrBusy,
 		"cannot destroy snapshot p/a@s: dataset is busy":                                   ErrBusy,

@@ -10,7 +10,7 @@ import (
 	"github.com/sledctl/sledctl/internal/run"
 )
 
-// Health is a pool's state as zpool prints it: one of these, or FAULTED, UNAVAIL, SUSPENDED and so on.
+// Health is a pool's state as zpool prints it: one of these, or FAULTED, UNAVAIL and so on.
 type Health string
 
 // The states in which a pool works.

@@ -131,6 +131,7 @@ func TestComplaintsAreTyped(t *testing.T) {
 		"zone 'web': unable to unconfigure network interfaces in zone":              zonex.ErrBusy,
 		"zone 'web': unable to unmount file systems in zone":                        zonex.ErrBusy,
 		"zone 'web': unable to destroy zone":                                        zonex.ErrBusy,
+		"zone 'web': mount of /etc/svc/volatile failed: Device busy":                zonex.ErrBusy,
 		"zone 'web': shutdown already in progress":                                  zonex.ErrBusy,
 		"zone 'web': halt operation is invalid for zones in state 'mounted'":        zonex.ErrState,
 		"zone 'web': unable to shutdown zone":                                       nil,

@@ -39,6 +39,7 @@ var zoneComplaints = []complaint{
 	{"': unable to unmount file systems in zone", ErrBusy},
 	{"': unable to destroy zone", ErrBusy},
 	{"': shutdown already in progress", ErrBusy},
+	{" failed: Device busy", ErrBusy}, // a mount at boot, while some svcs -Z looks into the zone
 	{" operation is invalid for ", ErrState},
 	{": Zone state is invalid", ErrState},
 	{"': is already ", ErrState},
