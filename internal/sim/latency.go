@@ -15,6 +15,7 @@ const (
 	installTime    = 1800 * time.Millisecond
 	bootTime       = 600 * time.Millisecond
 	haltTime       = 500 * time.Millisecond
+	shutdownTime   = time.Second // zoneadmd first looks for the zone's end after a second
 	uninstallTime  = 500 * time.Millisecond
 )
 
@@ -36,7 +37,7 @@ func (b *sandbox) runTimed(call *tool.Call, changing bool, start time.Time) int 
 	b.zones.Spend = func(work zoneadm.Work) {
 		sleepUntil(map[zoneadm.Work]time.Duration{
 			zoneadm.Installing: installTime, zoneadm.Booting: bootTime,
-			zoneadm.Halting: haltTime, zoneadm.Uninstalling: uninstallTime,
+			zoneadm.Halting: haltTime, zoneadm.Uninstalling: uninstallTime, zoneadm.ShuttingDown: shutdownTime,
 		}[work])
 	}
 	sleepUntil(total / 2)

@@ -31,6 +31,8 @@ func TestStateMachineAndTheOmicron1Leak(t *testing.T) {
 		{"mount", "", 0, sim.Mounted},
 		{"halt", "invalid for zones in state 'mounted'", 1, sim.Mounted},
 		{"unmount", "", 0, sim.Installed},
+		{"unmount", "must be mounted before unmount.", 1, sim.Installed},
+		{"list -pv", "-p and -v are mutually exclusive.", 1, sim.Installed},
 		{"ready", "", 0, sim.Ready},
 		{"boot", "", 0, sim.Running},
 		{"boot", "zone is already booted", 0, sim.Running},
@@ -168,4 +170,30 @@ func TestBootOutlivesZoneadm(t *testing.T) {
 	_ = boot.Wait()
 	equal(t, strings.Contains(r.ok("zoneadm", "-z", "a", "list", "-p"), ":running:"), true)
 	r.eventually("SMF answers", func() bool { return r.feed("", "svcs", "-z", "a").exit == 0 })
+}
+
+func TestOnlyFullBrandsInstallExtraPackages(t *testing.T) {
+	r := newRig(t, sim.Options{Plain: true})
+	r.configure("a", "lipkg", "")
+	r.ok("zoneadm", "-z", "a", "install", "-e", "web/server")
+	r.configure("b", "sparse", "")
+	r.exits(1, "install [-s|-v]", "zoneadm", "-z", "b", "install", "-e", "web/server")
+	equal(t, r.state("b"), sim.Incomplete)
+}
+
+func TestAttachDoesNotLookAtTheRoot(t *testing.T) {
+	r := newRig(t, sim.Options{})
+	r.check(os.MkdirAll(r.zones+"/a/root", 0o700))
+	r.configure("a", "omicron1", "")
+	r.exits(1, "mode is not 0755", "zoneadm", "-z", "a", "install")
+	r.ok("zoneadm", "-z", "a", "attach", "-F")
+}
+
+func TestShutdownTakesTimeUnderTheModel(t *testing.T) {
+	r := newRig(t, sim.Options{})
+	r.launch("a", "")
+	r.check(sim.SetGimlet(r.dir, true))
+	start := time.Now()
+	r.ok("zoneadm", "-z", "a", "shutdown")
+	equal(t, time.Since(start) >= time.Second, true)
 }

@@ -101,7 +101,7 @@ func CatchUp(zone Zone) error {
 // call.Zone, and returns its exit code. It reads OldSvccfg from facts.
 // `svcadm enable -s` and `svcprop -w` block, holding no lock.
 func Run(call *tool.Call, host Host, facts tool.Host) int {
-	c := &command{Call: call, host: host}
+	c := &command{Call: call, host: host, omnios: facts.Plain}
 	var err error
 	switch call.Name {
 	case "svccfg":

@@ -27,6 +27,8 @@ func refusef(format string, args ...any) error { return refusal(fmt.Sprintf(form
 type command struct {
 	*tool.Call
 	host Host
+	// omnios selects the ways of OmniOS's svcs.
+	omnios bool
 	// status is the exit code earned by failures that did not end the command.
 	status int
 }
@@ -76,7 +78,7 @@ func (c *command) zones(options tool.Options) ([]Zone, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case !configured && c.Name == "svccfg":
+	case !configured && (c.Name == "svccfg" || c.Name == "svcs" && c.omnios):
 		return nil, c.fatal(exitFatal, "zone '"+zoneName+"': entity not found")
 	case !configured:
 		return nil, c.fatal(exitFatal, "invalid zone '"+zoneName+"'")

@@ -107,7 +107,7 @@ func TestEnablingAndRestartingThroughADependency(t *testing.T) {
 		f.write(appManifest, manifest("app", needs(requireAll, "restart", "svc:/network/ssh"), ":true"))
 		f.bootAndSettle()
 		f.expect("svcadm enable -s "+app, fails(4, `svcadm: Instance "`+app+`" has unsatisfied dependencies.`))
-		if got := f.run("svcs -x " + app); !strings.Contains(got.Stdout, "Reason: Service svc:/network/ssh is disabled.") {
+		if got := f.run("svcs -x " + app); !strings.Contains(got.Stdout, "Reason: Service svc:/network/ssh:default is disabled.\n   See: http://illumos.org/msg/SMF-8000-GE\n") {
 			f.Errorf("%+v", got)
 		}
 		f.expect("svcadm enable -rs "+app, result{})

@@ -69,61 +69,69 @@ func (s *system) standing(fmri string) string {
 }
 
 func (l *listing) explain(s *system, inst *instance) {
+	if l.explained {
+		l.Printf("\n")
+	}
+	l.explained = true
 	l.Printf("%s (%s)\n", inst.name(), cmp.Or(inst.service.Description, "?"))
 	if l.options.Has('z') || l.options.Has('Z') {
 		l.Printf("  Zone: %s\n", s.Zone.Name)
 	}
 	l.Printf(" State: %s since %s\n", cmp.Or(inst.Status.State, "-"), s.since(inst))
 	for _, why := range s.reasons(inst) {
-		l.Printf("Reason: %s\n", why)
+		l.Printf("Reason: %s\n   See: http://illumos.org/msg/SMF-8000-%s\n", why.text, why.code)
 	}
 	if inst.Status.Logged {
 		l.Printf("   See: %s\n", logPath(inst.name()))
 	}
 	if inst.Status.running() {
-		l.Printf("Impact: None.\n\n")
+		l.Printf("Impact: None.\n")
 	} else {
-		l.Printf("Impact: This service is not running.\n\n")
+		l.Printf("Impact: This service is not running.\n")
 	}
 }
 
-func (s *system) reasons(inst *instance) []string {
-	only := ""
+// cause is a reason that svcs -x gives, with the end of its message ID.
+type cause struct{ text, code string }
+
+func (s *system) reasons(inst *instance) []cause {
 	switch st := inst.Status; {
 	case st.State == stateOnline:
 		return nil
 	case st.State == stateDegraded:
-		only = "Degraded by an administrator."
+		return []cause{{"Degraded by an administrator.", "DX"}}
 	case st.State == stateDisabled:
-		only = "Disabled by an administrator."
+		return []cause{{"Disabled by an administrator.", "05"}}
 	case st.Reason == reasonFaults:
-		only = "Start method failed repeatedly, last exited with status 1."
+		return []cause{{"Start method failed repeatedly, last exited with status 1.", "KS"}}
 	case st.Reason == reasonMethod:
-		only = "Method failed."
+		return []cause{{"Method failed.", "8Q"}}
 	case st.Reason == reasonAdministrator:
-		only = "Maintenance requested by an administrator."
+		return []cause{{"Maintenance requested by an administrator.", "63"}}
 	case st.Next == stateOnline:
-		only = "Start method is running."
+		return []cause{{"Start method is running.", "C4"}}
 	case st.State != stateOffline:
-		only = "Restarter " + restarterFMRI + " has not initialized service state."
+		return []cause{{"Restarter " + restarterFMRI + " has not initialized service state.", "4D"}}
 	}
-	if only != "" {
-		return []string{only}
-	}
-	var reasons []string
+	var causes []cause
 	for _, d := range s.unmet(inst) {
 		for _, fmri := range d.fmris {
-			switch standing := s.standing(fmri); {
+			standing := s.standing(fmri)
+			n, _ := parseName(fmri)
+			if instances := s.Repo.instancesOf(n); len(instances) > 0 {
+				fmri = instances[0].name().String()
+			}
+			switch {
 			case standing == "absent" && d.grouping != excludeAll:
-				reasons = append(reasons, "Dependency "+fmri+" is absent.")
+				causes = append(causes, cause{"Dependency " + fmri + " is absent.", "E2"})
 			case standing == string(stateDisabled) && d.grouping != excludeAll:
-				reasons = append(reasons, "Service "+fmri+" is disabled.")
+				causes = append(causes, cause{"Service " + fmri + " is disabled.", "GE"})
 			case standing != string(stateOnline) && d.grouping != excludeAll:
-				reasons = append(reasons, "Service "+fmri+" is not running.")
+				causes = append(causes, cause{"Service " + fmri + " is not running.", "GE"})
 			case standing == string(stateOnline) && d.grouping == excludeAll:
-				reasons = append(reasons, "Service "+fmri+" is running.")
+				causes = append(causes, cause{"Service " + fmri + " is running.", "FJ"})
 			}
 		}
 	}
-	return reasons
+	return causes
 }

@@ -142,6 +142,7 @@ func TestZoneOption(t *testing.T) {
 		f := newFixture(t)
 		for line, want := range map[string]string{
 			"svccfg -z nowhere list":     "svccfg: zone 'nowhere': entity not found",
+			"svcs -z nowhere":            "svcs: invalid zone 'nowhere'",
 			"svcadm -z nowhere enable a": "svcadm: invalid zone 'nowhere'",
 			"svccfg -z z list":           "svccfg: Could not connect to repository server: repository server unavailable.",
 			"svcadm -z z enable a":       "svcadm: Couldn't bind to configuration repository: repository server unavailable.",
@@ -152,6 +153,8 @@ func TestZoneOption(t *testing.T) {
 		f.expect("svcs -z z", fails(1, "svcs: svcs -z may only be used from the global zone"))
 		f.facts.OldSvccfg = true
 		equal(f, f.batch("list").Code, 2)
+		f.facts.Plain = true
+		equal(f, f.call("", "svcs -z nowhere", ""), fails(1, "svcs: zone 'nowhere': entity not found"))
 	})
 }
 

@@ -22,9 +22,10 @@ type listed struct {
 // listing is one run of svcs.
 type listing struct {
 	*command
-	options  tool.Options
-	patterns []pattern
-	rows     []listed
+	explained bool // svcs -x has printed an entry
+	options   tool.Options
+	patterns  []pattern
+	rows      []listed
 }
 
 func (c *command) svcs() error {
@@ -53,6 +54,7 @@ func (c *command) svcs() error {
 			matchedSomewhere = matchedSomewhere || matched
 		case !errors.Is(err, errUnavailable):
 			return err
+		case options.Has('Z') && c.omnios: // skipped in silence
 		case options.Has('Z'):
 			c.warn(0, "Could not bind to repository server for zone "+zone.Name+": "+err.Error())
 		case options.Has('z'):

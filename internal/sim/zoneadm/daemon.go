@@ -93,8 +93,6 @@ func (h *Host) serve(name string, r request) error {
 	switch state := entry.State(); {
 	case r == unmount && state == zones.Mounted:
 		return h.tearDown(entry)
-	case r == unmount && state == zones.Installed:
-		return daemonSays(0, name, "zone is already unmounted")
 	case r == mount && state == zones.Installed:
 		return h.setKernel(name, zones.Mounted)
 	case r == mount || r == unmount || state == zones.Mounted || !entry.AtLeastInstalled():

@@ -24,6 +24,7 @@ const (
 	Booting
 	Halting
 	Uninstalling
+	ShuttingDown
 )
 
 // Host is a sandbox's zones and what they run on.

@@ -21,11 +21,17 @@ const (
 	hostEnvironment = "5ed51b00-0000-4000-8000-000000000001"
 )
 
+func (c command) isSparse() bool { return c.entry.Brand == "sparse" || c.entry.Brand == "pkgsrc" }
+
 func (c command) installPackages() error {
 	start := time.Now()
-	options, operands, err := tool.Getopt(c.args, "e:P:a:d:pu")
+	letters, synopsis := "a:c:d:e:k:P:psuv", "[-P publisher=uri] [-e extrapkg [...]]"
+	if c.isSparse() {
+		letters, synopsis = "sv", "[-s|-v]"
+	}
+	options, operands, err := tool.Getopt(c.args, letters)
 	if err != nil || len(operands) > 0 {
-		return problemf("Usage: install [-P publisher=uri] [-e extrapkg [...]]")
+		return problemf("Usage: install %s", synopsis)
 	}
 	if options.Has('a') || options.Has('d') {
 		return tool.NotModelled("installing from an archive or a directory")
@@ -69,7 +75,7 @@ func (c command) createBootEnvironment(dataset string) error {
 		"-o", "canmount=noauto", "-o", "org.opensolaris.libbe:active=on",
 		"-o", "org.opensolaris.libbe:parentbe=" + hostEnvironment, dataset + bootEnvironment,
 	})
-	if c.entry.Brand == "sparse" || c.entry.Brand == "pkgsrc" {
+	if c.isSparse() {
 		for _, child := range []string{"/svc", "/fm"} {
 			commands = append(commands, []string{"-o", "canmount=noauto", dataset + bootEnvironment + child})
 		}

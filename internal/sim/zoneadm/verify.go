@@ -136,7 +136,7 @@ func wrongBits(path string, mode, want, mask fs.FileMode) error {
 
 func (c command) checkExistingRoot() error {
 	root := rootOf(c.entry)
-	if _, err := os.Lstat(root); err != nil || c.entry.AtLeastInstalled() {
+	if _, err := os.Lstat(root); err != nil || c.entry.AtLeastInstalled() || c.name == "attach" {
 		return nil
 	}
 	mode, err := ownedDirMode(root)

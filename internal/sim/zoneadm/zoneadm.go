@@ -122,6 +122,8 @@ func (c command) viaDaemon() error {
 		return tool.Exitf(1, "cannot manage a zone which is in state 'configured'\nzone '%s': could not start zoneadmd", c.entry.Name)
 	case r == reboot && c.entry.Kernel == "":
 		return c.failf("not running")
+	case r == unmount && c.entry.Kernel != zones.Mounted:
+		return c.failf("must be mounted before unmount.")
 	case r != halt && !c.entry.AtLeastInstalled():
 		return c.failf("must be installed before %s.", c.name)
 	}
@@ -153,12 +155,11 @@ func (c command) shutdown() error {
 	case c.entry.IgnoresShutdown > 0:
 		return c.awaitHalt()
 	}
-	// The latency model has no figure for a shutdown.
-	prompt := NewHost(c.dir, c.facts, c.storage)
+	defer c.Spend(ShuttingDown)
 	if options.Has('r') {
-		return prompt.ask(c.entry.Name, reboot)
+		return c.ask(c.entry.Name, reboot)
 	}
-	return prompt.ask(c.entry.Name, halt)
+	return c.ask(c.entry.Name, halt)
 }
 
 // awaitHalt is a shutdown that the zone ignores: only another's halt ends it well.
@@ -195,7 +196,10 @@ func (c command) list() error {
 	if err != nil {
 		return err
 	}
-	if options.Has('p') && options.Has('v') || c.entry.Name != "" && (options.Has('c') || options.Has('i') || options.Has('n')) {
+	if options.Has('p') && options.Has('v') {
+		return tool.Exitf(1, "zoneadm: list -p and -v are mutually exclusive.")
+	}
+	if c.entry.Name != "" && (options.Has('c') || options.Has('i') || options.Has('n')) {
 		return usage("list [-cinpv]")
 	}
 	entries := []zones.Entry{c.entry}
