@@ -44,10 +44,10 @@ check-generated:
 	{ echo 'man/ or completions/ is stale: run make generate' >&2; exit 1; }
 	$(GO) mod tidy -diff
 
-# $(call put,MODE,FILES,FOLDER[,NAME]) renames into place, so a running sledctl can be upgraded. It stands in for
-# install(1), whose arguments differ on illumos. A fifth argument is a filter.
-put = mkdir -p '$(root)/$(3)' && for file in $(2); do \
-	to='$(root)/$(3)'/$(or $(4),$${file\#\#*/}); \
+# $(call put,MODE,FILES,FOLDER[,NAME[,FILTER]]) renames into place, so a running sledctl can be upgraded.
+# It stands in for install(1), whose arguments differ on illumos.
+put = umask 022 && mkdir -p '$(root)/$(3)' && for file in $(2); do \
+	to='$(root)/$(3)'/$(or $(4),$$(basename "$$file")); \
 	$(or $(5),cat) <"$$file" >"$$to.new" && chmod $(1) "$$to.new" && mv -f "$$to.new" "$$to" || exit 1; done
 relocate = sed 's|$(packaged)|$(PREFIX)|g'
 
@@ -56,17 +56,17 @@ install: build
 
 # Installs the binaries that are in BIN already, so it needs no Go.
 install-built:
-	@umask 022; $(call put,755,'$(BIN)/sledctl' '$(BIN)/sledsim',bin)
-	@umask 022; $(call put,644,man/*.8,share/man/man8)
-	@umask 022; $(call put,644,man/*.5,share/man/man5)
-	@umask 022; $(call put,644,completions/sledctl.bash,share/bash-completion/completions,sledctl)
-	@umask 022; $(call put,644,completions/_sledctl,share/zsh/site-functions)
-	@umask 022; $(call put,644,completions/sledctl.fish,share/fish/vendor_completions.d)
-	@umask 022; $(call put,755,packaging/sledctl-method packaging/sledctl-boot packaging/sledctl-metrics,libexec,,$(relocate))
-	@umask 022; $(call put,644,packaging/smf/*.xml,share/sledctl/smf,,$(relocate))
-	@umask 022; $(call put,644,packaging/crontab packaging/sledctl.p5m,share/sledctl,,$(relocate))
-	@umask 022; $(call put,644,$(wildcard *.md LICENSE),share/doc/sledctl)
-	@umask 022; cp -R docs examples '$(root)/share/doc/sledctl/' && chmod -R u=rwX,go=rX '$(root)/share/doc/sledctl'
+	@$(call put,755,'$(BIN)/sledctl' '$(BIN)/sledsim',bin)
+	@$(call put,644,man/*.8,share/man/man8)
+	@$(call put,644,man/*.5,share/man/man5)
+	@$(call put,644,completions/sledctl.bash,share/bash-completion/completions,sledctl)
+	@$(call put,644,completions/_sledctl,share/zsh/site-functions)
+	@$(call put,644,completions/sledctl.fish,share/fish/vendor_completions.d)
+	@$(call put,755,packaging/sledctl-method packaging/sledctl-boot packaging/sledctl-metrics,libexec,,$(relocate))
+	@$(call put,644,packaging/smf/*.xml,share/sledctl/smf,,$(relocate))
+	@$(call put,644,packaging/crontab packaging/sledctl.p5m,share/sledctl,,$(relocate))
+	@$(call put,644,$(wildcard *.md LICENSE),share/doc/sledctl)
+	@cp -R docs examples '$(root)/share/doc/sledctl/' && chmod -R u=rwX,go=rX '$(root)/share/doc/sledctl'
 	@echo 'installed in $(root)'
 
 # Needs GNU tar. The same commit and Go release give the same bytes.

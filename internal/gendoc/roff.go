@@ -103,20 +103,27 @@ func (p *page) paragraph(text roff) {
 	p.fill(text)
 }
 
-func (p *page) item(tag, text roff) {
+func (p *page) item(tag roff, lines ...roff) {
 	p.macro("TP")
 	p.line(string(tag))
-	p.fill(text)
+	for i, text := range lines {
+		if i > 0 {
+			p.macro("br")
+		}
+		p.fill(text)
+	}
 }
 
 // verbatim shows lines indented and unfilled.
 func (p *page) verbatim(text string) {
-	p.macro(`IP "" 4`)
+	p.paragraph("")
+	p.macro("RS 4")
 	p.macro("nf")
 	for line := range strings.Lines(text) {
 		p.line(string(escape(strings.TrimSuffix(line, "\n"))))
 	}
 	p.macro("fi")
+	p.macro("RE")
 }
 
 // finish closes the page with its references.

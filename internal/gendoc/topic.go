@@ -81,21 +81,22 @@ func (c *converter) block(node ast.Node) {
 	}
 }
 
-// table becomes a tagged list, which unlike columns suits any width. A row's first cell is the tag and its last the
-// text; those between follow, each under its column's title.
+// table becomes a tagged list, which unlike columns suits any width. A row's first cell is the tag. Where several
+// follow, each has a line and its column's title.
 func (c *converter) table(table *tables.Table) {
 	rows := children(table)
-	titles := children(rows[0])
+	titles := children(rows[0])[1:]
 	for _, row := range rows[1:] {
 		cells := children(row)
-		last := len(cells) - 1
-		c.page.item(c.inline(cells[0]), c.inline(cells[last]))
-		for i := 1; i < last; i++ {
-			if value := c.inline(cells[i]); value != "" {
-				c.page.macro("br")
-				c.page.fill(c.inline(titles[i]) + ": " + value)
+		var lines []roff
+		for i, cell := range cells[1:] {
+			if value := c.inline(cell); value != "" && len(titles) > 1 {
+				lines = append(lines, c.inline(titles[i])+": "+value)
+			} else if value != "" {
+				lines = append(lines, value)
 			}
 		}
+		c.page.item(c.inline(cells[0]), lines...)
 	}
 }
 

@@ -10,7 +10,7 @@ func TestMarkdownKeepsItsText(t *testing.T) {
 		".hidden `a\\b` isn't -x":                     `\&.hidden \fBa\eb\fR isn\(aqt \-x`,
 		"a [link](x.md)\nand *more* …":                `a link and \fImore\fR \[u2026]`,
 		"```\n.SH no\n  two\n```":                     ".nf\n\\&.SH no\n  two\n.fi",
-		"| K | Default | M |\n|-|-|-|\n| k | 1 | m |": ".TP\nk\nm\n.br\nDefault: 1\n",
+		"| K | Default | M |\n|-|-|-|\n| k | 1 | m |": ".TP\nk\nDefault: 1\n.br\nM: m\n",
 		"3. c\n4. d": ".IP 3. 4\nc\n.IP 4. 4\nd\n",
 	} {
 		got, err := specTopic.page([]byte("# Title\n\n" + markdown + "\n"))
