@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sledctl/sledctl/ledger"
@@ -59,6 +61,8 @@ func (inv *invocation) awaitLedger(ctx context.Context) error {
 		reason := "no copy of the ledger is there"
 		switch {
 		case errors.Is(err, ledger.ErrAbsent) && patient:
+		case err != nil && patient && !errors.Is(err, ledger.ErrNewer) && inv.twinMayCome(ctx):
+			reason = "the only copy of the ledger that is there cannot be read"
 		case err != nil:
 			return err
 		default:
@@ -82,6 +86,15 @@ func (inv *invocation) awaitLedger(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// twinMayCome reports whether just one copy is there, on an M.2.
+func (e *Engine) twinMayCome(ctx context.Context) bool {
+	copies, _ := e.Ledger.Verify(ctx)
+	copies = slices.DeleteFunc(slices.Clone(copies), func(c ledger.Copy) bool { return c.Health == ledger.Away || c.Health == ledger.Missing })
+	paths := e.settings.Policy.LedgerPaths
+	hasTwin := len(paths) > 1 || strings.ContainsAny(paths[0], "*?[")
+	return len(copies) == 1 && hasTwin && filepath.Dir(copies[0].Path) != PlainLedgerPath
 }
 
 // warnOfColdStart names what a rehearsal cannot see: needs that are met now,
