@@ -65,6 +65,8 @@ func (a *app) exit(c *cobra.Command, err error) int {
 		code, text = ExitUsage, fmt.Sprintf("%s\n  see %s --help", text, c.CommandPath())
 	case errors.Is(err, ops.ErrUsage):
 		code = ExitUsage
+	case errors.Is(err, ledger.ErrAbsent):
+		code, text = ExitLedger, text+"\n  on a new host, run sledctl init; else bring back the M.2s, or check the setting ledger.paths"
 	case errors.Is(err, ledger.ErrUnusable):
 		code = ExitLedger
 	case errors.Is(err, ops.ErrRefused):

@@ -43,10 +43,13 @@ clock. Without --yes it shows what it would take, and why it skips the rest.`,
 		}
 		preview := flags.Changed("unowned") && !*yes
 		request.DryRun = request.DryRun || preview
+		var found bool
 		collect := func() error {
 			return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) {
 				if flags.Changed("unowned") {
-					return e.CollectUnowned(c.Context(), r, unowned)
+					result, err := e.CollectUnowned(c.Context(), r, unowned)
+					found = result != nil && len(result.Collected) > 0
+					return result, err
 				}
 				return e.GC(c.Context(), r)
 			})
@@ -55,7 +58,7 @@ clock. Without --yes it shows what it would take, and why it skips the rest.`,
 			return a.repeat(c, *every, collect)
 		}
 		err := collect()
-		if preview && err == nil && !a.json && !a.quiet {
+		if preview && found && !a.json && !a.quiet {
 			printAdvice(a.out, "add --yes to destroy them")
 		}
 		return err

@@ -8,8 +8,9 @@ import (
 
 func (a *app) launch() *cobra.Command {
 	c := &cobra.Command{
-		Use:   "launch {-f FILE | NAME...}",
-		Short: "Record that zones should run, and bring them up",
+		Use:        "launch {-f FILE | NAME...}",
+		SuggestFor: []string{"start", "boot", "create", "apply", "update", "restart", "reboot"},
+		Short:      "Record that zones should run, and bring them up",
 		Long: `Launch records the specs in the ledger, or marks recorded zones as running again,
 clears any failure, and brings each zone up until its services are online with
 the spec's values.
@@ -24,8 +25,8 @@ change is restarted. A change of anything that the zone is built from needs
 	}
 	request, specs, selected := changeFlags(c, 0), addSpecFlags(c), addSelectFlags(c, true)
 	var launch ops.Launch
-	c.Flags().BoolVar(&launch.Replace, "replace", false, "make the zone afresh if its spec or images have changed")
-	c.Flags().BoolVar(&launch.Restart, "restart", false, "make the zone afresh in any case")
+	c.Flags().BoolVar(&launch.Replace, "replace", false, "restart the zone if its spec or images have changed; a kept root and data stay")
+	c.Flags().BoolVar(&launch.Restart, "restart", false, "stop and start it, on a new root if that is disposable; a kept root and data stay")
 	generation := c.Flags().Uint64("if-generation", 0, "refuse unless the ledger is still at this `generation`")
 	for _, other := range []string{"selector", "pool", "all"} {
 		c.MarkFlagsMutuallyExclusive("file", other)

@@ -15,7 +15,8 @@ func (a *app) replay() *cobra.Command {
 		Long: `Replay starts what should run and finishes what should be gone. Each zone starts
 the moment its own needs are met, and says what it waits for until then. A pool
 that is present is imported, never by force, and its datasets are mounted. A
-zone that has failed is left as it is until a launch or a reboot.
+zone that has failed is left as it is until a launch or a reboot. Unless --wait
+is given, it does not wait for a dependency that is stopped, paused or failed.
 
 With --follow it keeps going, and acts on new intent, new pools and zones that
 have died. SIGTERM ends it and leaves the zones running.`,
@@ -32,6 +33,7 @@ have died. SIGTERM ends it and leaves the zones running.`,
 		if replay.Cold && !request.DryRun {
 			return ops.Usagef("--cold is a rehearsal, and needs --dry-run")
 		}
+		request.Impatient = !c.Flags().Changed("wait")
 		a.streaming, a.brief = replay.Follow, replay.Cold && !a.verbose
 		err := a.change(c, *request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) { return e.Replay(c.Context(), r, replay) })
 		if replay.Follow {

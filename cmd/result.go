@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sledctl/sledctl/ledger"
@@ -126,7 +127,7 @@ func summary(result *ops.Result, destroyed string) string {
 		parts = append(parts, fmt.Sprintf("%d skipped", n))
 	}
 	if n := len(result.Leaked); n > 0 {
-		parts = append(parts, fmt.Sprintf("%d left alone as not provably ours (%s)", n, size(totalBytes(result.Leaked))))
+		parts = append(parts, fmt.Sprintf("%d left alone (%s)", n, size(totalBytes(result.Leaked))))
 	}
 	switch {
 	case result.DryRun:
@@ -156,11 +157,15 @@ func (a *app) printForecast(zone ops.ZoneReport) {
 	}
 	for _, step := range zone.Steps {
 		a.out.printf("  %s\n", step.Step)
+		var lines []string
 		for _, command := range step.Commands {
-			a.out.paint(dim, "    $ %s\n", command)
+			lines = append(lines, "    $ "+command+"\n")
 		}
 		if step.Input != "" {
-			a.out.paint(dim, "%s", indent(step.Input, "      "))
+			lines = slices.Insert(lines, step.InputAfter, indent(step.Input, "      "))
+		}
+		if len(lines) > 0 {
+			a.out.paint(dim, "%s", strings.Join(lines, ""))
 		}
 	}
 }

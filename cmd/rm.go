@@ -11,8 +11,9 @@ import (
 
 func (a *app) rm() *cobra.Command {
 	c := &cobra.Command{
-		Use:   "rm NAME...",
-		Short: "Stop zones and forget them",
+		Use:        "rm NAME...",
+		SuggestFor: []string{"delete", "destroy", "remove"},
+		Short:      "Stop zones and forget them",
 		Long: `Rm stops the zones and drops their records. It refuses a zone that has data or a
 kept root unless told what to do with them: --purge --yes destroys them, and
 --keep-data leaves them for adopt. --keep-data also gives up on a pool that is

@@ -29,7 +29,7 @@ var columns = map[string]func(ops.ZoneReport) string{
 	"labels":   func(z ops.ZoneReport) string { return joinPairs(z.Labels) },
 	"links":    func(z ops.ZoneReport) string { return joinPairs(z.Links) },
 	"data":     func(z ops.ZoneReport) string { return joinPairs(z.Data) },
-	"paused":   pauseText,
+	"paused":   func(z ops.ZoneReport) string { return ops.PauseText(z.Paused) },
 }
 
 func joinPairs(values map[string]string) string {
@@ -38,13 +38,6 @@ func joinPairs(values map[string]string) string {
 		list = append(list, key+"="+values[key])
 	}
 	return strings.Join(list, ",")
-}
-
-func pauseText(zone ops.ZoneReport) string {
-	if zone.Paused == nil {
-		return ""
-	}
-	return strings.TrimSuffix("by "+zone.Paused.By+": "+zone.Paused.Reason, ": ")
 }
 
 type statusOptions struct {
@@ -57,8 +50,9 @@ type statusOptions struct {
 
 func (a *app) status() *cobra.Command {
 	c := &cobra.Command{
-		Use:   "status [NAME...]",
-		Short: "Show what is wanted beside what the host has",
+		Use:        "status [NAME...]",
+		SuggestFor: []string{"list", "ls", "ps", "info", "get", "show"},
+		Short:      "Show what is wanted beside what the host has",
 		Long: `Status reads the live host and puts problems first. With a name, it walks that
 zone's needs to the first that is unmet, and says since when, which command ran
 last, and what to type next. It changes nothing and never waits for a launch.`,
@@ -180,7 +174,7 @@ func (a *app) printStatus(result *ops.Result, o statusOptions) {
 			zone.Detail = ""
 			printZone(a.out, zone)
 		case zone.Paused != nil && !a.quiet:
-			a.out.printf("%s: paused %s\n", zone.Name, pauseText(zone))
+			a.out.printf("%s: paused %s\n", zone.Name, ops.PauseText(zone.Paused))
 		case zone.IsSet && !a.quiet:
 			a.out.printf("%s: a set, %s\n", zone.Name, zone.State)
 		}
@@ -198,6 +192,9 @@ func (a *app) explain(zone ops.ZoneReport) {
 		if value := columns[column](zone); value != "" {
 			a.out.printf("  %-10s%s\n", column+":", value)
 		}
+	}
+	if !zone.FailedAt.IsZero() {
+		a.out.printf("  %-10s%s\n", "since:", zone.FailedAt.Local().Format(time.DateTime))
 	}
 	if len(zone.Met) > 0 || zone.Need != "" {
 		a.out.printf("  needs:\n")

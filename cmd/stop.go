@@ -8,8 +8,9 @@ import (
 
 func (a *app) stop() *cobra.Command {
 	c := &cobra.Command{
-		Use:   "stop NAME...",
-		Short: "Stop zones, and free all they hold but their data",
+		Use:        "stop NAME...",
+		SuggestFor: []string{"halt", "shutdown", "poweroff"},
+		Short:      "Stop zones, and free all they hold but their data",
 		Long: `Stop records that the zones should be down, saves their service logs, and frees
 each zone, its links and a disposable root. A zone with a kept root is shut down
 and stays installed. The record and the data stay, so launch NAME brings it back.

@@ -234,6 +234,9 @@ func (d *driver) weigh(failure *stepError, after plan.Verdict) plan.Verdict {
 		v.Need, v.Advice = plan.NeedIdle, "sledctl gc and replay try again"
 	case after.Want != ledger.Running:
 		v.Broken, v.Advice = true, "mend the cause, then: sledctl gc"
+	case errors.Is(err, smfx.ErrNoService):
+		v.State, v.Detail = plan.Failed, err.Error()
+		v.Reason = fmt.Sprintf("the zone has no service for %s; check the fmri, and that the image's manifest imports", step.Target)
 	default:
 		v.State, v.Detail = plan.Failed, err.Error()
 	}
@@ -297,7 +300,9 @@ func (d *driver) rehearse(ctx context.Context, v plan.Verdict) {
 			defer mu.Unlock()
 			if r.Changes {
 				forecast.Commands = append(forecast.Commands, r.Command)
-				forecast.Input += r.Stdin
+			}
+			if r.Changes && r.Stdin != "" {
+				forecast.Input, forecast.InputAfter = forecast.Input+r.Stdin, len(forecast.Commands)
 			}
 		}), step)
 		if err != nil {

@@ -125,7 +125,7 @@ func (inv *invocation) checkPools(ctx context.Context, state *ledger.State) []Di
 		}
 	}
 	if len(found) == 0 {
-		return []Diagnosis{{Check: check, Grade: Fine, Detail: fmt.Sprintf("%d are imported, and none that is recorded is absent", len(storage.Imported))}}
+		return []Diagnosis{{Check: check, Grade: Fine, Detail: fmt.Sprintf("%d imported; no recorded pool is absent", len(storage.Imported))}}
 	}
 	return found
 }

@@ -145,7 +145,11 @@ func (d *driver) judge(ctx context.Context, since time.Time, expected plan.Fact)
 	}
 	switch {
 	case d.isPaused():
-		return plan.Verdict{Want: v.Want, State: d.asItStands(d.facts, v).State, Reason: "it is paused, and was left alone"}
+		state := d.asItStands(d.facts, v).State
+		if v.State == plan.Waiting && !d.facts.Zones[d.name].State.InKernel() {
+			state = plan.Stopped
+		}
+		return plan.Verdict{Want: v.Want, State: state, Reason: "it is paused " + PauseText(record.Pause)}
 	case d.stall != nil && v.Has(d.stall.step) && time.Now().Before(d.stall.until):
 		return d.stall.verdict
 	case v.Need == plan.NeedService && d.waiting.Need == plan.NeedService && time.Since(d.waitBegan) > d.settings.ServiceTimeout:
@@ -175,25 +179,25 @@ func (d *driver) keepsWaiting(v plan.Verdict, awaited bool) bool {
 	if !v.Coming {
 		clear(d.taken)
 	}
-	goesOn := d.follow || time.Since(d.invocation.began) < d.Wait ||
+	goesOn := d.follow || time.Since(d.invocation.began) < d.Wait && (!v.Stuck || !d.Impatient) ||
 		v.Need == plan.NeedDependency && awaited ||
 		v.Coming && time.Since(d.waitBegan) < d.patience(v)
 	if v.Reason != d.waiting.Reason {
 		d.noteWait(v)
 		if goesOn && (v.Need != plan.NeedService || v.Service != d.waiting.Service) {
-			d.emit(waitEvent(d.name, v))
+			d.emit(d.waitEvent(v))
 		}
 	}
 	d.waiting = v
 	return goesOn
 }
 
-func waitEvent(zone string, v plan.Verdict) Event {
-	event := Event{Kind: WaitBegan, Zone: zone, Text: "waiting: " + v.Reason}
+func (d *driver) waitEvent(v plan.Verdict) Event {
+	event := Event{Kind: WaitBegan, Zone: d.name, Text: "waiting: " + v.Reason}
 	if v.Need == plan.NeedService {
 		event.Text = "waiting for " + string(v.Service)
 	} else if !v.Coming && v.Need != plan.NeedDependency {
-		event.Advice = v.Advice
+		event.Text, event.Advice = d.waitingFor(v.Reason), v.Advice
 	}
 	return event
 }

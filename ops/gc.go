@@ -175,7 +175,12 @@ func (inv *invocation) collectOn(ctx context.Context, pool ledger.Pool) (collect
 			if err := whileBusy(ctx, func() error { return inv.destroy(ctx, plan.DestroyStep(pool, tree, dataset, true)) }); err != nil {
 				return collected, err
 			}
-			collected = append(collected, plan.Finding{Name: dataset.Name, Bytes: dataset.Used, Reason: fmt.Sprintf("a %s that nothing needs", spare.Kind)})
+			found := plan.Finding{Name: dataset.Name, Bytes: dataset.Used, Reason: "a template that nothing needs"}
+			if spare.Kind == ledger.Container {
+				// What it used was its templates', which are counted already.
+				found.Bytes, found.Reason = 0, "an empty parent that sledctl made"
+			}
+			collected = append(collected, found)
 		}
 		if err := inv.update(ctx, func(tx *ledger.Tx) error { tx.DropShared(spare.Shared.Dataset); return nil }); err != nil {
 			return collected, err

@@ -22,6 +22,8 @@ type Request struct {
 	DryRun    bool
 	// Wait is how long a missing need is waited for.
 	Wait time.Duration
+	// Impatient does not wait for what only an operator can bring about.
+	Impatient bool
 	// OnEvent may be nil, and is called from many goroutines.
 	OnEvent func(Event)
 }
@@ -67,6 +69,14 @@ func (inv *invocation) emit(event Event) {
 	if inv.OnEvent != nil {
 		inv.OnEvent(event)
 	}
+}
+
+// waitingFor words a wait that lasts as long as the request allows.
+func (inv *invocation) waitingFor(reason string) string {
+	if inv.endless {
+		return "waiting: " + reason
+	}
+	return fmt.Sprintf("waiting: %s (up to %s; Ctrl-C is safe)", reason, inv.Wait)
 }
 
 func (inv *invocation) warn(format string, args ...any) {

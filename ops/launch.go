@@ -28,6 +28,9 @@ type Launch struct {
 	Replace, Restart bool
 	// IfGeneration, unless nil, is the generation that the caller last saw.
 	IfGeneration *uint64
+
+	// showDiff has a refused change explained in full.
+	showDiff bool
 }
 
 // launchSurvey is what a launch reads of the host before it records anything.
@@ -51,6 +54,7 @@ func (e *Engine) Launch(ctx context.Context, request Request, launch Launch) (*R
 	if launch.Specs, err = WithDefaults(world.Ledger.Host, launch.Specs); err != nil {
 		return nil, err
 	}
+	launch.showDiff = request.DryRun
 	// A first pass, on the ledger alone, refuses what it can and shows what to survey.
 	preview := newDraft(world)
 	selected, err := launch.edit(preview, launchSurvey{})
@@ -107,7 +111,11 @@ func (l Launch) edit(d *draft, survey launchSurvey) ([]string, error) {
 		afresh := l.Restart || l.Replace && survey.hasOldImage(d.World, record)
 		in, v := d.Relaunch(record, plan.Relaunch{Spec: next, Replace: l.Replace, Afresh: afresh})
 		if v != nil {
-			errs = append(errs, refusal(record.Name, v))
+			err := refusal(record.Name, v)
+			if l.showDiff && next != nil && record.Set == "" {
+				err = fmt.Errorf("%w\n%s", err, strings.TrimSpace(spec.Diff(record.Spec, *next)))
+			}
+			errs = append(errs, err)
 			return
 		}
 		d.edit(record.Name, func(r *ledger.Record) {

@@ -109,6 +109,9 @@ func (e *Engine) Logs(ctx context.Context, request Request, logs Logs) error {
 		copies = copies[1:]
 	}
 	text, err := os.ReadFile(copies[0].Path)
+	if info, err := os.Stat(copies[0].Path); err == nil {
+		inv.emit(Event{Kind: Noted, Zone: logs.Zone, Text: "these logs were saved at " + info.ModTime().Format(time.DateTime) + ", before their root was destroyed"})
+	}
 	logs.Write(copies[0].Path, string(text))
 	return err
 }

@@ -80,7 +80,7 @@ func (inv *invocation) awaitLedger(ctx context.Context) error {
 		}
 		if reason != said {
 			said = reason
-			inv.emit(Event{Kind: WaitBegan, Text: "waiting: " + reason})
+			inv.emit(Event{Kind: WaitBegan, Text: inv.waitingFor(reason)})
 		}
 		if !sleep(ctx, min(max(pace, time.Since(inv.began)/100), beat)) {
 			return ctx.Err()

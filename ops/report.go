@@ -96,6 +96,7 @@ type ZoneReport struct {
 	Detail string    `json:"detail,omitempty"`
 	// WaitedSeconds is how long the present wait has lasted, if that is known.
 	WaitedSeconds float64       `json:"waited_seconds,omitempty"`
+	FailedAt      time.Time     `json:"failed_at,omitzero"`
 	Paused        *ledger.Pause `json:"paused,omitempty"`
 
 	IsSet    bool              `json:"-"`
@@ -123,6 +124,8 @@ type Forecast struct {
 	Commands []string `json:"commands,omitempty"`
 	// Input is the script or file that the step would write.
 	Input string `json:"input,omitempty"`
+	// InputAfter counts the commands up to the one that reads Input.
+	InputAfter int `json:"-"`
 }
 
 // Waited is WaitedSeconds, rounded for people.
@@ -141,6 +144,9 @@ func reportOf(f *plan.Facts, v plan.Verdict) ZoneReport {
 			report.Data = map[string]string{}
 		}
 		report.Data[volume.Name] = volume.Dataset
+	}
+	if failure := f.Failure(record); failure != nil && v.State == plan.Failed {
+		report.FailedAt = failure.Time
 	}
 	switch {
 	case v.Refused:

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/zonex"
 )
 
 // Status is what to report on.
@@ -72,9 +74,8 @@ func (inv *invocation) asItStands(f *plan.Facts, v plan.Verdict) plan.Verdict {
 	if len(v.Stages) == 0 {
 		return v
 	}
-	next := "next: " + v.Stages[0][0].String()
 	if inv.look.Busy(name) {
-		v.Reason = next
+		v.Reason = "another sledctl is working on it"
 		return v
 	}
 	if note := inv.host.Notes.Wait.Get(name); note.Of == f.Record.ID && note.Stalled && v.Want == ledger.Running {
@@ -86,23 +87,33 @@ func (inv *invocation) asItStands(f *plan.Facts, v plan.Verdict) plan.Verdict {
 	case v.Want == ledger.Removed && f.Record.Disposal == ledger.Purge:
 		v.Reason, v.Advice = cmp.Or(v.Reason, "its purge is unfinished"), "sledctl rm --purge --yes "+plan.Quote(name)
 	case v.Want != ledger.Running:
-		v.Reason, v.Advice = cmp.Or(v.Reason, "cleanup is owed; "+next), "sledctl gc"
+		v.Reason, v.Advice = cmp.Or(v.Reason, "cleanup is owed, starting with: "+v.Stages[0][0].String()), "sledctl gc"
 	case kind == plan.ImportPool:
 		v.State, v.Need, v.Reason = plan.Waiting, plan.NeedPool, "pool "+v.Stages[0][0].Target+" is present and not imported"
 	case kind == plan.Mount:
 		v.State, v.Need, v.Reason = plan.Waiting, plan.NeedMount, v.Stages[0][0].Target+" is not mounted"
-	case f.Zones[name].State.InKernel() || plan.IsSet(f.Record.Intent):
-		v.Reason = cmp.Or(v.Reason, "the zone is "+string(f.Zones[name].State)+" and is to be made afresh; "+next)
+	case f.Zones[name].State == zonex.Running || plan.IsSet(f.Record.Intent):
+		v.Reason = cmp.Or(v.Reason, "it is to be made afresh")
 		if f.Mode.Verify {
 			v.Advice = "sledctl replay --verify"
 		}
+	case f.Zones[name].State.InKernel():
+		v.State, v.Reason = plan.Stopped, "zoneadm has it as "+string(f.Zones[name].State)
 	default:
 		v.State, v.Reason = plan.Stopped, "it is down, and nothing keeps it from starting"
 	}
-	if f.Record.Pause != nil {
-		v.Advice = "sledctl resume " + plan.Quote(name)
+	if pause := f.Record.Pause; pause != nil {
+		v.Reason, v.Advice = "it is paused "+PauseText(pause), "sledctl resume "+plan.Quote(name)+", then "+v.Advice
 	}
 	return v
+}
+
+// PauseText says who paused a zone and why; "" for none.
+func PauseText(pause *ledger.Pause) string {
+	if pause == nil {
+		return ""
+	}
+	return strings.TrimSuffix("by "+pause.By+": "+pause.Reason, ": ")
 }
 
 func lastCommand(history []ledger.Event, zone string) *ledger.Event {

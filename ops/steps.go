@@ -151,6 +151,7 @@ func (d *driver) halt(ctx context.Context, gently bool) error {
 		if ctx.Err() != nil || err == nil && d.facts.Spec.Brand == spec.Omicron1 {
 			return err
 		} else if err != nil {
+			d.note("it did not shut down, so it is halted")
 			d.warn("%s did not shut down cleanly, and is halted: %s", d.name, oneLine(err.Error()))
 		}
 	}

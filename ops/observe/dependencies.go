@@ -39,7 +39,7 @@ func (o *Observer) readDependency(ctx context.Context, name string, mode plan.Mo
 	}
 	record := world.Ledger.Records[name]
 	if record == nil {
-		return plan.Dependency{Name: name, Obstacle: "is not in the ledger"}, nil
+		return plan.Dependency{Name: name, Obstacle: "is not in the ledger", Stuck: true}, nil
 	}
 	records := append([]*ledger.Record{record}, plan.Members(world.Ledger, name)...)
 	_, verdicts := o.JudgeAll(ctx, world, records, mode, since)
@@ -50,7 +50,11 @@ func (o *Observer) readDependency(ctx context.Context, name string, mode plan.Mo
 		}
 		dependency := plan.Dependency{Name: name, Obstacle: fmt.Sprintf("is %s", v.State)}
 		dependency.Coming = v.Want == ledger.Running && (v.Coming || o.Busy(records[i].Name))
-		if v.State == plan.Starting && !dependency.Coming {
+		paused := records[i].Pause != nil
+		dependency.Stuck = !dependency.Coming && (v.Stuck || paused || v.Want != ledger.Running || v.State == plan.Failed)
+		if paused && !dependency.Coming {
+			dependency.Obstacle = "is paused and not running"
+		} else if v.State == plan.Starting && !dependency.Coming {
 			dependency.Obstacle = "is not running"
 		}
 		if i > 0 {

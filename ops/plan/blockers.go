@@ -23,7 +23,7 @@ func Blocker(tree *zfsx.Tree, dataset *zfsx.Dataset, users []Use, expected func(
 			continue
 		}
 		if below.Holds > 0 {
-			return fmt.Sprintf("snapshot %s has a hold", below.Name)
+			return fmt.Sprintf("snapshot %s has a hold, which zfs holds lists", below.Name)
 		}
 		for _, clone := range tree.Clones(below.Name) {
 			if !within(clone.Name, dataset.Name) {
@@ -58,9 +58,19 @@ func (p *planner) unblocked(held Holding) *Verdict {
 	tree, _ := p.Storage.Tree(held.Pool)
 	dataset, _ := tree.Get(held.Dataset)
 	if why := Blocker(tree, dataset, p.Users, p.expectedUnder(held.Dataset)); why != "" {
-		return refuse("%s cannot be destroyed: %s", held.Dataset, why).advise("remove the blocker, then run the command again")
+		return refuse("%s cannot be destroyed: %s", held.Dataset, why).advise("remove that blocker, then: %s", p.commandToGoOn())
 	}
 	return nil
+}
+
+func (p *planner) commandToGoOn() string {
+	switch {
+	case p.Record.Disposal == ledger.Purge:
+		return "sledctl rm --purge --yes " + p.Record.Name
+	case p.Record.Want == ledger.Running:
+		return "sledctl replay"
+	}
+	return "sledctl gc"
 }
 
 func (p *planner) expectedUnder(parent string) func(*zfsx.Dataset) bool {

@@ -167,11 +167,11 @@ func (s Survey) Leaks() []Finding {
 			// A parent says nothing that its children do not.
 			return
 		case d.Owner.Local && strings.HasPrefix(d.Owner.Value, string(s.Ledger.ID)+":") && strings.HasSuffix(d.Owner.Value, ":"+d.Name):
-			leak.Reason = "no record names it; sledctl adopt takes it back"
+			leak.Reason = "no record names it, as after rm --keep-data; sledctl adopt takes it back"
 		case isOwn(d.Owner):
 			leak.Reason = "its tag is another ledger's, or it was copied or renamed"
 		case inZoneContainer(pool.Name, d.Name) && !isOwn(d.OxideUUID):
-			leak.Reason = "no zone uses it; gc --unowned collects it"
+			leak.Reason = "no zone uses it; see gc --unowned"
 		default:
 			return
 		}

@@ -155,8 +155,8 @@ type Dependency struct {
 	Name string
 	// Obstacle is empty if it is running.
 	Obstacle string
-	// Coming marks one that some command is bringing up now.
-	Coming bool
+	// Coming marks one that some command is bringing up now; Stuck, one that no replay will.
+	Coming, Stuck bool
 }
 
 // Readings is what SMF and ZFS hold of the properties that a spec sets.

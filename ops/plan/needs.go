@@ -81,7 +81,8 @@ func (p *planner) installable() *Verdict {
 		return v
 	}
 	if missing := p.Files.Images; len(missing) > 0 {
-		return wait(NeedImage, Files|Image, "image %s does not exist", missing[0])
+		return wait(NeedImage, Files|Image, "image %s does not exist", missing[0]).
+			advise("put it back, or launch a spec with its new path and --replace")
 	}
 	for _, image := range p.Spec.Images {
 		p.meet(NeedImage, image)
@@ -119,7 +120,7 @@ func (p *planner) dependenciesRunning() *Verdict {
 		if dep.Obstacle != "" {
 			v := wait(NeedDependency, Dependencies, "it starts after %s, which %s", dep.Name, dep.Obstacle).
 				advise("sledctl status %s", Quote(dep.Name))
-			v.Coming = dep.Coming
+			v.Coming, v.Stuck = dep.Coming, dep.Stuck
 			return v
 		}
 		p.meet(NeedDependency, dep.Name)

@@ -232,13 +232,15 @@ func (p *planner) place() *Verdict {
 		return v
 	}
 	if p.Ledger.Forked {
-		return forked()
+		return forked(cannotPlace)
 	}
 	return do(only(Place))
 }
 
-func forked() *Verdict {
-	return wait(NeedLedger, 0, "no pool can be recorded for it while the ledger is forked").advise("sledctl ledger status")
+const cannotPlace = "no pool can be recorded for it while the ledger is forked"
+
+func forked(reason string) *Verdict {
+	return &Verdict{State: Waiting, Need: NeedLedger, Stuck: true, Reason: reason, Advice: "sledctl ledger status"}
 }
 
 // UnfitForLedger says why a folder on a sled would not keep a ledger across a

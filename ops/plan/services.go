@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/smfx"
@@ -63,12 +64,14 @@ func (s Service) Differing(have smfx.Properties) (smfx.Properties, error) {
 }
 
 // Drift names what keeps the running snapshot from being the spec's.
-func (s Service) Drift(reading Reading) ([]names.Property, error) {
+func (s Service) Drift(reading Reading) (drift []string, err error) {
 	differing, err := s.Differing(reading.Running)
-	drift := slices.Sorted(maps.Keys(differing))
+	for _, name := range slices.Sorted(maps.Keys(differing)) {
+		drift = append(drift, string(name))
+	}
 	for _, name := range s.Remove {
 		if _, own := reading.Own[name]; own || !sameValue(reading.Running[name], reading.Composed[name]) {
-			drift = append(drift, name)
+			drift = append(drift, string(name))
 		}
 	}
 	return drift, err
@@ -150,11 +153,11 @@ func (p *planner) askSMF(fact Fact) *Verdict {
 	return v
 }
 
-func (p *planner) change(reason string, stage Stage) *Verdict {
+func (p *planner) change(reason string, stages ...Stage) *Verdict {
 	if v := p.zoneIsOurs(); v != nil {
 		return v
 	}
-	v := do(stage)
+	v := do(stages...)
 	v.Reason = reason
 	return v
 }
@@ -168,16 +171,29 @@ func (p *planner) tune() *Verdict {
 	case len(stage) == 0:
 		return nil
 	}
-	return p.change(reason, stage)
+	var restarts Stage
+	for _, service := range p.WantedServices() {
+		if !service.Disabled && slices.ContainsFunc(stage, func(s Step) bool { return s.Target == string(service.FMRI) }) {
+			restarts = append(restarts, Step{Kind: RestartService, Target: string(service.FMRI)})
+		}
+	}
+	if len(restarts) == 0 {
+		return p.change(reason, stage)
+	}
+	return p.change(reason, stage, only(LookAgain), restarts)
 }
 
 // Differences gives a step for each service and dataset whose read-back is not
-// the spec's, and describes one of them.
+// the spec's, and describes them.
 func (f *Facts) Differences() (stage Stage, reason string, err error) {
+	var reasons []string
+	differs := func(what string, properties []string) {
+		reasons = append(reasons, what+" differs from the spec in "+strings.Join(properties, ", "))
+	}
 	for _, tuning := range f.Tunings() {
 		if due := f.Due(tuning); len(due.Set)+len(due.Reset) > 0 {
 			stage = append(stage, Step{Kind: TuneDataset, Target: due.Dataset})
-			reason = fmt.Sprintf("%s differs from the spec in %v", due.Dataset, append(slices.Sorted(maps.Keys(due.Set)), due.Reset...))
+			differs(due.Dataset, append(slices.Sorted(maps.Keys(due.Set)), due.Reset...))
 		}
 	}
 	for _, service := range f.WantedServices() {
@@ -189,15 +205,15 @@ func (f *Facts) Differences() (stage Stage, reason string, err error) {
 		case reading.Absent && service.Dropped:
 			continue
 		case reading.Absent || reading.Running == nil:
-			reason = fmt.Sprintf("%s is not set up", service.FMRI)
+			reasons = append(reasons, string(service.FMRI)+" is not set up")
 		case len(drift) > 0:
-			reason = fmt.Sprintf("%s differs from the spec in %v", service.FMRI, drift)
+			differs(string(service.FMRI), drift)
 		default:
 			continue
 		}
 		stage = append(stage, Step{Kind: TuneService, Target: string(service.FMRI)})
 	}
-	return stage, reason, nil
+	return stage, strings.Join(reasons, "; "), nil
 }
 
 // switchFor gives the svcadm step that a service needs, or "".

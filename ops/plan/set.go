@@ -127,7 +127,7 @@ func (p *planner) set() *Verdict {
 	_, seated, objection := NewPlacer(p.World, p.Storage).Seat(set)
 	switch {
 	case len(seated) > 0 && p.Ledger.Forked:
-		return forked()
+		return forked(cannotPlace)
 	case len(seated) > 0:
 		v := do(only(Place))
 		v.Reason = fmt.Sprintf("pool %s has no zone yet", seated[0].Pool.Name)

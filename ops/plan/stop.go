@@ -124,7 +124,7 @@ func (p *planner) destroyable(held Holding, excused bool) (bool, *Verdict) {
 // purgeable is destroyable for what holds state, which only a foreground rm may destroy.
 func (p *planner) purgeable(held Holding) (bool, *Verdict) {
 	if _, away := p.Storage.Tree(held.Pool); !p.Mode.Purge && (away != nil || p.Storage.Dataset(held.Pool, held.Dataset) != nil) {
-		return false, refuse("its purge is unfinished: %s is left", held.Dataset).advise("sledctl rm --purge --yes %s", p.Record.Name)
+		return false, refuse("its purge is unfinished: %s is left", held.Dataset).advise("%s", p.commandToGoOn())
 	}
 	return p.destroyable(held, false)
 }

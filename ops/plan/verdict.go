@@ -74,6 +74,8 @@ type Verdict struct {
 	Watch Fact
 	// Coming marks a wait for work in progress, which is always seen through.
 	Coming bool
+	// Stuck marks a wait that only an operator can end.
+	Stuck bool
 
 	// Refused marks a halt for safety's sake.
 	Refused bool
@@ -105,7 +107,7 @@ func Next(f *Facts) Verdict {
 	var v *Verdict
 	switch {
 	case f.Ledger.Disputed[f.Record.Name]:
-		v = wait(NeedLedger, 0, "the ledger's copies disagree about it").advise("sledctl ledger status")
+		v = forked("the ledger's copies disagree about it")
 	case IsSet(f.Record.Intent):
 		v = p.set()
 	default:
