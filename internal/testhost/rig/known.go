@@ -181,3 +181,9 @@ func (r *Rig) filesOf(view sim.View, d sim.Dataset) (folder string, reachable bo
 func within(name, parent string) bool {
 	return name == parent || strings.HasPrefix(name, parent+"/") || strings.HasPrefix(name, parent+"@")
 }
+
+// Protects reports whether the dataset is protected.
+func (r *Rig) Protects(dataset string) bool {
+	_, ok := r.known.protected[dataset]
+	return ok
+}
