@@ -68,7 +68,9 @@ func (a *app) exit(c *cobra.Command, err error) int {
 	case errors.Is(err, ledger.ErrAbsent):
 		code, text = ExitLedger, text+"\n  on a new host, run sledctl init; else bring back the M.2s, or check the setting ledger.paths"
 	case errors.Is(err, ledger.ErrUnusable):
-		code = ExitLedger
+		if code = ExitLedger; c.Parent() == nil || c.Parent().Name() != "ledger" {
+			text += "\n  sledctl ledger status shows each copy, and sledctl ledger repair --from COPY chooses one"
+		}
 	case errors.Is(err, ops.ErrRefused):
 		code = ExitRefused
 	case errors.Is(err, ops.ErrUnknown):

@@ -98,7 +98,8 @@ that --set must supply, unless --secrets is given.`,
 		}
 		text, err := marshal(zones, mode)
 		if err == nil {
-			_, err = a.out.w.Write(text)
+			// YAML has escaped every control character already.
+			_, err = fmt.Fprint(a.out.w, escapeControls(string(text), jsonEscape))
 		}
 		return err
 	}

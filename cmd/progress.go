@@ -83,7 +83,7 @@ func (p *progress) draw() {
 			return
 		}
 		// A line that wrapped would not be erased.
-		line := strings.Join(strings.Fields(escapeControls(about(a.zone, a.text), `\x%02x`)), " ")
+		line := strings.Join(strings.Fields(escapeControls(about(a.zone, a.text), textEscape)), " ")
 		p.err.paint(yellow, "%s %s\n", elide(line, max(p.err.width()-timeWidth, leastWidth)), took(time.Since(a.began)))
 	}
 }

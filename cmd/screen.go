@@ -56,7 +56,7 @@ func (s *screen) width() int {
 func (s *screen) printf(format string, args ...any) { s.paint(plain, format, args...) }
 
 func (s *screen) paint(c colour, format string, args ...any) {
-	text := escapeControls(fmt.Sprintf(format, args...), `\x%02x`)
+	text := escapeControls(fmt.Sprintf(format, args...), textEscape)
 	if line, ends := strings.CutSuffix(text, "\n"); s.colour && c != plain {
 		if text = "\x1b[" + string(c) + "m" + line + "\x1b[0m"; ends {
 			text += "\n"
@@ -64,6 +64,11 @@ func (s *screen) paint(c colour, format string, args ...any) {
 	}
 	fmt.Fprint(s.w, text)
 }
+
+const (
+	textEscape = `\x%02x`
+	jsonEscape = `\u%04x`
+)
 
 func escapeControls(text, format string) string {
 	var out strings.Builder
@@ -92,7 +97,7 @@ func writeJSON[T any](a *app, value T, indent string) {
 		a.err.printf("sledctl: %v\n", err)
 	}
 	// The encoder leaves DEL and the C1 controls raw.
-	fmt.Fprint(a.out.w, escapeControls(text.String(), `\u%04x`))
+	fmt.Fprint(a.out.w, escapeControls(text.String(), jsonEscape))
 	a.wroteJSON = true
 }
 

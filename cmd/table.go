@@ -27,7 +27,7 @@ type table struct {
 
 func (t *table) add(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = cmp.Or(strings.Join(strings.Fields(escapeControls(cell, `\x%02x`)), " "), "-")
+		cells[i] = cmp.Or(strings.Join(strings.Fields(escapeControls(cell, textEscape)), " "), "-")
 	}
 	t.rows = append(t.rows, cells)
 }

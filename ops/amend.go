@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -68,7 +67,7 @@ func (inv *invocation) amendAs(ctx context.Context, request string, edit func(*d
 			return err
 		}
 		if state.Forked && len(d.touched) > 0 {
-			return fmt.Errorf("%w\n  sledctl ledger status shows both sides", ledger.ErrForked)
+			return ledger.ErrForked
 		}
 		return nil
 	}
