@@ -116,10 +116,10 @@ func (a *app) printLedger(report *ops.LedgerReport, err error, done string) {
 		printJSON(a, report)
 		return
 	}
-	copies := table{headings: []string{"COPY", "HEALTH", "GENERATION"}}
+	copies := table{headings: []string{"HEALTH", "GEN", "COPY"}}
 	for _, c := range report.Copies {
-		copies.add(c.Path, string(c.Health), strconv.FormatUint(c.Generation, 10))
-		if c.Health != ledger.Good && report.ID+ledger.ID(c.Detail) != "" {
+		copies.add(string(c.Health), strconv.FormatUint(c.Generation, 10), c.Path)
+		if c.Health != ledger.Good && (report.ID != "" || c.Detail != "") {
 			a.out.paint(yellow, "%s\n", strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", c.Path, c.Health, c.Detail), ": "))
 		}
 	}
@@ -133,8 +133,8 @@ func (a *app) printLedger(report *ops.LedgerReport, err error, done string) {
 	if report.ID != "" {
 		a.out.printf("ledger %s of a %s host: generation %d, %s\n", report.ID, report.Host, report.Generation, count(report.Records, "record"))
 	}
-	// The paths are long, and their health is what matters.
-	copies.print(&screen{w: a.out.w, fd: -1})
+	// A path is for pasting into repair --from, so it is never cut.
+	copies.printWithin(a.out, 0)
 	switch {
 	case done == "" || err != nil:
 	case report.Changed && report.DryRun:

@@ -36,7 +36,7 @@ masked, control characters are escaped, and it says what a limit has cut.`,
 		}
 		err := a.work(c, ops.Request{}, func(e *ops.Engine, r ops.Request) error { return e.Logs(c.Context(), r, logs) })
 		if logs.Follow {
-			return endsCleanly(c.Context(), err)
+			return endsSilently(c.Context(), err)
 		}
 		return err
 	}

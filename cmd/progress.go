@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sledctl/sledctl/ops"
 )
@@ -72,7 +73,7 @@ func (p *progress) erase() {
 }
 
 func (p *progress) draw() {
-	const mostLines, timeWidth, leastWidth = 10, 10, 20
+	const mostLines = 10
 	if p.done == nil {
 		return
 	}
@@ -83,9 +84,21 @@ func (p *progress) draw() {
 			return
 		}
 		// A line that wrapped would not be erased.
-		line := strings.Join(strings.Fields(escapeControls(about(a.zone, a.text), textEscape)), " ")
-		p.err.paint(yellow, "%s %s\n", elide(line, max(p.err.width()-timeWidth, leastWidth)), took(time.Since(a.began)))
+		p.err.paint(yellow, "%s (%s)\n", p.fitted(a.zone, a.text), took(time.Since(a.began)))
 	}
+}
+
+// fitted is a step's line, which on a terminal leaves room for its time. The zone
+// and the step are cut apart, so that a long name cannot crowd the step out.
+func (p *progress) fitted(zone, text string) string {
+	const timeWidth, leastWidth = 12, 30
+	if !p.err.isTerminal() {
+		return about(zone, text)
+	}
+	room := max(p.err.width()-timeWidth, leastWidth)
+	text = strings.Join(strings.Fields(escapeControls(text, textEscape)), " ")
+	zone = elide(zone, max(room/3, room-len(": ")-len(text)))
+	return about(zone, elide(text, room-len(": ")-utf8.RuneCountInString(zone)))
 }
 
 func about(zone, text string) string {
@@ -110,7 +123,7 @@ func (p *progress) show(event ops.Event) {
 		p.err.paint(dim, "%s (%s)\n", about(event.Zone, "$ "+event.Text), took(event.Took))
 	case ops.StepEnded:
 		if chatty {
-			p.err.paint(dim, "%s (%s)\n", about(event.Zone, event.Text), took(event.Took))
+			p.err.paint(dim, "%s (%s)\n", p.fitted(event.Zone, event.Text), took(event.Took))
 		}
 	case ops.StepFailed:
 		if chatty {

@@ -84,6 +84,14 @@ func (a *app) printResult(result *ops.Result) {
 			a.printForecast(zone)
 		}
 	}
+	// Progress has shown each problem, but may have scrolled it off the screen since.
+	if a.err.isTerminal() && result.Changed && !result.DryRun && !a.quiet && len(result.Zones) > 1 {
+		for _, zone := range result.All() {
+			if zone.Outcome != ops.Done {
+				a.err.paint(colourOf(zone.Outcome), "%s\n", headline(zone))
+			}
+		}
+	}
 	verb := "destroyed"
 	if result.DryRun {
 		verb = "would destroy"

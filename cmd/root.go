@@ -64,7 +64,7 @@ func Main(args []string, streams Streams) int {
 	root := a.root()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
-	if err != nil && ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil && !errors.Is(err, ExitInterrupted) {
 		err = errInterrupted
 	}
 	return a.exit(command, err)
@@ -185,6 +185,14 @@ func commandLine(c *cobra.Command) string {
 		words = append(words, plan.Quote(arg))
 	}
 	return strings.Join(words, " ")
+}
+
+// endsSilently is for a view that only a signal ends.
+func endsSilently(ctx context.Context, err error) error {
+	if errors.Is(context.Cause(ctx), errInterrupted) {
+		return ExitInterrupted
+	}
+	return endsCleanly(ctx, err)
 }
 
 // endsCleanly makes SIGTERM, which is how SMF stops a service, no error.

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -51,6 +53,21 @@ func (s *screen) width() int {
 	}
 	width, _ := strconv.Atoi(os.Getenv("COLUMNS"))
 	return max(width, 0)
+}
+
+// top gives as much of the text as a terminal shows without scrolling.
+func (s *screen) top(text string) string {
+	width, height, err := term.GetSize(s.fd)
+	if err != nil || width == 0 {
+		return text
+	}
+	lines := slices.Collect(strings.Lines(text))
+	for i, line := range lines {
+		if height -= 1 + max(utf8.RuneCountInString(line)-2, 0)/width; height < 2 {
+			return fmt.Sprintf("%sand %d more lines\n", strings.Join(lines[:i], ""), len(lines)-i)
+		}
+	}
+	return text
 }
 
 func (s *screen) printf(format string, args ...any) { s.paint(plain, format, args...) }

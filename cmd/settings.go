@@ -145,8 +145,8 @@ func readSettingsFile(v *viper.Viper, name string, all []setting) error {
 	if err := v.ReadConfig(transform.NewReader(file, unicode.BOMOverride(transform.Nop))); err != nil {
 		var syntax *toml.DecodeError
 		if errors.As(err, &syntax) {
-			line, _ := syntax.Position()
-			return fmt.Errorf("%s:%d: %w", name, line, syntax)
+			line, column := syntax.Position()
+			return fmt.Errorf("%s:%d:%d: %w\n  text, paths and times need plain double quotes, and spaces must be plain ones", name, line, column, syntax)
 		}
 		return fmt.Errorf("%s: %w", name, err)
 	}

@@ -95,7 +95,7 @@ last, and what to type next. It changes nothing and never waits for a launch.`,
 		case o.metrics:
 			return a.work(c, ops.Request{}, func(e *ops.Engine, r ops.Request) error { return a.printMetrics(e.Health(c.Context(), r, o.Status)) })
 		case o.watch:
-			return a.watchStatus(c, o)
+			return endsSilently(c.Context(), a.watchStatus(c, o))
 		}
 		return a.showStatus(c, o)
 	}
@@ -135,7 +135,7 @@ func (a *app) watchStatus(c *cobra.Command, o statusOptions) error {
 			if shown = frame.String(); out.isTerminal() {
 				fmt.Fprint(out.w, "\x1b[H\x1b[2J")
 			}
-			fmt.Fprint(out.w, shown)
+			fmt.Fprint(out.w, out.top(shown))
 		}
 		return code
 	})

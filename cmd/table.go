@@ -41,9 +41,12 @@ func (t *table) printBare(s *screen) {
 	s.printf("%s", text.String())
 }
 
-func (t *table) print(s *screen) {
+func (t *table) print(s *screen) { t.printWithin(s, s.width()) }
+
+// printWithin takes 0 for any width.
+func (t *table) printWithin(s *screen, room int) {
 	rows := append([][]string{t.headings}, t.rows...)
-	widths := fit(rows, s.width())
+	widths := fit(rows, room)
 	var text strings.Builder
 	writer := tablewriter.NewTable(&text,
 		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
