@@ -239,6 +239,9 @@ func (d *driver) weigh(failure *stepError, after plan.Verdict) plan.Verdict {
 		v.Reason = fmt.Sprintf("the zone has no service for %s; check the fmri, and that the image's manifest imports", step.Target)
 	default:
 		v.State, v.Detail = plan.Failed, err.Error()
+		if command := (*run.Error)(nil); errors.As(err, &command) {
+			v.Reason = fmt.Sprintf("could not %s: %s", step.Kind, oneLine(strings.Replace(err.Error(), command.Command+": ", "", 1)))
+		}
 	}
 	if v.Want != ledger.Running {
 		v.State = plan.Stopping

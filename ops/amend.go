@@ -50,7 +50,7 @@ func (d *draft) refuseCycle() error {
 		return nil
 	}
 	if cycle := plan.DependencyCycle(d.Ledger); cycle != nil {
-		return Usagef("after: these would wait for one another: %s", strings.Join(cycle, " -> "))
+		return Usagef("after: a dependency cycle: %s", strings.Join(cycle, " -> "))
 	}
 	return nil
 }

@@ -53,17 +53,17 @@ func (c *convergence) newDriver(record *ledger.Record) *driver {
 	first := c.ended[record.Name] == nil
 	return &driver{
 		convergence: c, name: record.Name, mode: c.mode, began: time.Now(), record: record, taken: map[string]int{},
+		facts: plan.NewFacts(c.worldOf(c.state), record, c.mode),
 		eager: first && c.amended[record.Name] && !c.DryRun, changed: first && c.amended[record.Name],
 	}
 }
 
 func (d *driver) drive(ctx context.Context, since time.Time) {
-	if d.cleanupOnly && d.record.Want == ledger.Running && !d.worldOf(nil).Lapsed(d.record.Intent) {
-		d.skipped = true
+	if d.cleanupOnly && d.record.Want == ledger.Running && !d.facts.Lapsed(d.record.Intent) {
+		d.skipped, d.facts = true, nil
 		return
 	}
 	ctx = d.reporting(ctx, d.name)
-	d.facts = plan.NewFacts(plan.World{}, d.record, d.mode)
 	var v plan.Verdict
 	for lookedAtAll := since; ; {
 		// Checked before judging, so that a dependency cannot end unseen in between.
@@ -89,11 +89,10 @@ func (d *driver) drive(ctx context.Context, since time.Time) {
 // isDriven reports whether this command is still working on the zone or set.
 func (d *driver) isDriven(name string) bool {
 	_, driven := d.active.Load(name)
-	if state := d.facts.Ledger; !driven && state != nil && state.Records[name] != nil && plan.IsSet(state.Records[name].Intent) {
+	if state := d.facts.Ledger; !driven && state.Records[name] != nil && plan.IsSet(state.Records[name].Intent) {
 		return slices.ContainsFunc(namesOf(plan.Members(state, name)), d.isDriven)
 	}
-	// Before the first look it is not known to be a set.
-	return driven || d.facts.Ledger == nil
+	return driven
 }
 
 // advance judges the zone, and acts if there is something to do or to record.
@@ -229,7 +228,7 @@ func (d *driver) noteWait(v plan.Verdict) {
 	if v.Coming {
 		return
 	}
-	note := notes.Wait{Of: d.record.ID, Need: v.Need, Reason: v.Reason, Since: host.Uptime()}
+	note := notes.Wait{Of: d.record.ID, Need: v.Need, Reason: v.Reason, Advice: v.Advice, Since: host.Uptime()}
 	note.Stalled = d.stall != nil && d.stall.verdict.Reason == v.Reason
 	if old := d.host.Notes.Wait.Get(d.name); old.Of == note.Of && old.Need == note.Need {
 		note.Since = old.Since

@@ -44,7 +44,7 @@ func (e *Engine) GC(ctx context.Context, request Request) (*Result, error) {
 		result.Leaked = survey.Leaks()
 		err = inv.collectSpares(ctx, survey, result)
 		result.Incomplete = survey.Unlisted("*")
-	} else {
+	} else if ctx.Err() == nil {
 		inv.warn("%v", err)
 		result.Incomplete, err = true, nil
 	}
@@ -64,6 +64,9 @@ func (inv *invocation) survey(ctx context.Context, since time.Time) (survey plan
 	)
 	if err != nil {
 		return survey, fmt.Errorf("%w: %w", ErrUnknown, err)
+	}
+	if ctx.Err() != nil {
+		return survey, ctx.Err()
 	}
 	for _, pool := range survey.Storage.Imported {
 		if _, unknown := survey.Storage.Tree(plan.Identify(pool)); unknown != nil {

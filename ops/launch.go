@@ -74,6 +74,7 @@ func (e *Engine) Launch(ctx context.Context, request Request, launch Launch) (*R
 	if err != nil {
 		return nil, err
 	}
+	inv.warnOfRamdisk(d)
 	result := inv.converge(ctx, job{names: selected, amended: d.touched, mode: plan.Mode{Retry: true}})
 	if inv.DryRun {
 		addDiffs(result.Sets, d)
@@ -81,6 +82,16 @@ func (e *Engine) Launch(ctx context.Context, request Request, launch Launch) (*R
 	}
 	inv.sweepScratch(ctx, result)
 	return inv.finish(ctx, result)
+}
+
+func (inv *invocation) warnOfRamdisk(d *draft) {
+	for _, name := range d.names() {
+		in := d.Ledger.Records[name].Intent
+		onRoot := slices.ContainsFunc(plan.RecordedPools(in), func(p ledger.Pool) bool { return p.Name == d.Policy.RootPool })
+		if d.Ledger.Host == ledger.Sled && onRoot && plan.HoldsState(in) {
+			inv.warn("%s holds state and uses %s, which a sled that boots from a ramdisk loses at each boot", name, d.Policy.RootPool)
+		}
+	}
 }
 
 // WithDefaults fills in what the specs leave to the kind of host.

@@ -39,7 +39,7 @@ func (e *Engine) Replay(ctx context.Context, request Request, replay Replay) (*R
 		return nil, err
 	}
 	inv.heal(ctx)
-	result := inv.converge(ctx, job{unattended: true, follow: replay.Follow, mode: plan.Mode{Verify: replay.Verify, Cold: replay.Cold}})
+	result := inv.converge(ctx, job{unattended: true, follow: replay.Follow, mode: plan.Mode{Import: true, Verify: replay.Verify, Cold: replay.Cold}})
 	if replay.Cold {
 		inv.warnOfColdStart(ctx, result)
 	}

@@ -79,7 +79,7 @@ func (inv *invocation) asItStands(f *plan.Facts, v plan.Verdict) plan.Verdict {
 		return v
 	}
 	if note := inv.host.Notes.Wait.Get(name); note.Of == f.Record.ID && note.Stalled && v.Want == ledger.Running {
-		v.State, v.Need, v.Reason = plan.Waiting, note.Need, note.Reason
+		v.State, v.Need, v.Reason, v.Advice = plan.Waiting, note.Need, note.Reason, note.Advice
 		return v
 	}
 	v.Advice = "sledctl replay"

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -39,7 +40,7 @@ func (d *driver) perform(ctx context.Context, step plan.Step) error {
 	case plan.Configure:
 		return zones.Configure(ctx, f.ZoneConfig())
 	case plan.Install:
-		return zones.Install(ctx, d.name, installArgs(f.Spec))
+		return d.install(ctx, d.name, f.Zonepath())
 	case plan.Attach:
 		return zones.Attach(ctx, d.name)
 	case plan.WriteProfile:
@@ -78,7 +79,13 @@ func (d *driver) perform(ctx context.Context, step plan.Step) error {
 	return fmt.Errorf("there is no way to %s", step)
 }
 
-func installArgs(zone spec.Zone) []string { return slices.Concat(zone.Images, zone.InstallArgs) }
+func (d *driver) install(ctx context.Context, zone, zonepath string) error {
+	if !d.DryRun {
+		// zoneadm would mend the mode itself, in five lines that bury a real error.
+		_ = os.Chmod(zonepath, 0o700)
+	}
+	return d.host.Zones.Install(ctx, zone, slices.Concat(d.facts.Spec.Images, d.facts.Spec.InstallArgs))
+}
 
 func union(a, b []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))

@@ -164,7 +164,7 @@ func (d *driver) installTemplate(ctx context.Context, template ledger.Shared, zo
 		func() error { return zones.Configure(ctx, config) },
 	)
 	if err == nil {
-		err = zones.Install(ctx, template.Zone, installArgs(f.Spec))
+		err = d.install(ctx, template.Zone, zonepath)
 	}
 	if err != nil {
 		return err

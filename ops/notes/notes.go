@@ -26,6 +26,7 @@ type Wait struct {
 	Of     ledger.ID `json:"of"`
 	Need   plan.Need `json:"need"`
 	Reason string    `json:"reason"`
+	Advice string    `json:"advice,omitempty"`
 	// Since is the host's uptime when the wait began.
 	Since time.Duration `json:"since"`
 	// Stalled marks a wait that only trying a step revealed.

@@ -52,9 +52,13 @@ func (o *Observer) readDependency(ctx context.Context, name string, mode plan.Mo
 		dependency.Coming = v.Want == ledger.Running && (v.Coming || o.Busy(records[i].Name))
 		paused := records[i].Pause != nil
 		dependency.Stuck = !dependency.Coming && (v.Stuck || paused || v.Want != ledger.Running || v.State == plan.Failed)
-		if paused && !dependency.Coming {
+		switch {
+		case v.State == plan.Failed:
+			dependency.Obstacle = "has failed"
+		case dependency.Coming:
+		case paused:
 			dependency.Obstacle = "is paused and not running"
-		} else if v.State == plan.Starting && !dependency.Coming {
+		case v.State == plan.Starting:
 			dependency.Obstacle = "is not running"
 		}
 		if i > 0 {

@@ -53,6 +53,8 @@ type Mode struct {
 	Purge bool
 	// Retry gives an explicit launch one more try at what had given up.
 	Retry bool
+	// Import lets cleanup import a pool, as a start always may.
+	Import bool
 	// Verify compares properties even where they were found right before.
 	Verify bool
 	// Rehearse counts a dependency that would start as running.

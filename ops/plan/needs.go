@@ -103,7 +103,7 @@ func (p *planner) clockSynced() *Verdict {
 		return v
 	}
 	if !p.Clock.Synced {
-		return wait(NeedClock, Clock, "the clock is not synchronised: %s", p.Clock.Why)
+		return wait(NeedClock, Clock, "the clock is not synchronised: %s", p.Clock.Why).advise("start NTP, or check the setting time_check")
 	}
 	p.meet(NeedClock, "synchronised")
 	return nil
@@ -120,6 +120,9 @@ func (p *planner) dependenciesRunning() *Verdict {
 		if dep.Obstacle != "" {
 			v := wait(NeedDependency, Dependencies, "it starts after %s, which %s", dep.Name, dep.Obstacle).
 				advise("sledctl status %s", Quote(dep.Name))
+			if p.Ledger.Records[dep.Name] == nil {
+				v.Advice = "launch it, or take it out of after"
+			}
 			v.Coming, v.Stuck = dep.Coming, dep.Stuck
 			return v
 		}

@@ -138,7 +138,10 @@ func (p *planner) set() *Verdict {
 	if v := p.Storage.unknown(); v != nil {
 		return v
 	}
-	members = slices.DeleteFunc(members, func(m *ledger.Record) bool { return m.Want == ledger.Removed })
+	members = slices.DeleteFunc(members, func(m *ledger.Record) bool {
+		_, here := p.Storage.Find(m.Pool.GUID)
+		return m.Want == ledger.Removed || !here
+	})
 	if least := max(set.Spec.MinPools, 1); len(members) < least {
 		return wait(NeedPool, Storage, "it has %d of %d pools matching %s", len(members), least, set.Spec.EachPool).advise("sledctl pools")
 	}

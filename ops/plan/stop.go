@@ -118,7 +118,10 @@ func (p *planner) destroyable(held Holding, excused bool) (bool, *Verdict) {
 	} else if unlisted {
 		return false, obstacle
 	}
-	return false, obstacle.advise("if it is not coming back, give it up with sledctl rm --keep-data %s", p.Record.Name)
+	if tree == nil && p.Mode.Import {
+		obstacle = p.pool(held.Pool)
+	}
+	return false, obstacle.advise("once it is back, sledctl replay finishes; or give it up with sledctl rm --keep-data %s", p.Record.Name)
 }
 
 // purgeable is destroyable for what holds state, which only a foreground rm may destroy.
