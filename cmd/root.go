@@ -140,6 +140,7 @@ func (a *app) work(c *cobra.Command, request ops.Request, verb func(*ops.Engine,
 	}
 	progress := a.newProgress(request.DryRun)
 	defer progress.stop()
+	defer engine.Close()
 	request.Who = cmp.Or(os.Getenv("SMF_FMRI"), os.Getenv("SUDO_USER"), os.Getenv("LOGNAME"), os.Getenv("USER"), fmt.Sprintf("uid %d", os.Getuid()))
 	request.Text, request.OnEvent = commandLine(c), progress.show
 	return verb(engine, request)

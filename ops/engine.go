@@ -99,6 +99,9 @@ func Open(settings Settings) (*Engine, error) {
 	}, nil
 }
 
+// Close ends the listings that are still under way.
+func (e *Engine) Close() { e.host.Runner.Close() }
+
 // BootID names this boot of the host.
 func (e *Engine) BootID() ledger.BootID { return e.boot }
 

@@ -69,17 +69,29 @@ type Output struct{ Stdout, Stderr string }
 type Runner struct {
 	dirs     []string
 	timeouts Timeouts
+	// running is held for reading by each Run.
+	running sync.RWMutex
+	closed  context.Context
+	close   context.CancelFunc
 }
 
 // New returns a Runner that finds tools on toolPath, a PATH-style list. Empty entries are ignored.
 func New(toolPath string, timeouts Timeouts) *Runner {
 	r := &Runner{timeouts: timeouts.WithDefaults()}
+	r.closed, r.close = context.WithCancel(context.Background())
 	for _, dir := range filepath.SplitList(toolPath) {
 		if abs, err := filepath.Abs(dir); dir != "" && err == nil {
 			r.dirs = append(r.dirs, abs)
 		}
 	}
 	return r
+}
+
+// Close kills the commands that are still running and waits for that, so that none outlives its deadline's keeper.
+func (r *Runner) Close() {
+	r.close()
+	r.running.Lock()
+	defer r.running.Unlock()
 }
 
 // Timeouts returns the deadlines in force.
@@ -113,6 +125,14 @@ func (r *Runner) Find(tool string) (string, error) {
 // At the deadline, or when ctx ends, the command's whole process group is killed. Run returns within Grace of that
 // even if a process is stuck in the kernel. The command inherits the descriptors that lack close-on-exec.
 func (r *Runner) Run(ctx context.Context, c Command) (Output, error) {
+	r.running.RLock()
+	defer r.running.RUnlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.closed, cancel)()
+	if r.closed.Err() != nil {
+		cancel()
+	}
 	return r.supervise(ctx, c, func(ctx context.Context, path string) (Output, error) {
 		var stdout, stderr buffer
 		cmd := exec.CommandContext(ctx, path, c.Args...)
