@@ -1,0 +1,136 @@
+package e2e_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sledctl/sledctl/internal/sim"
+	"github.com/sledctl/sledctl/internal/testhost/rig"
+	"github.com/sledctl/sledctl/ops/plan"
+)
+
+// follow starts the boot service, and returns once it has looked at the host a few times.
+func (s *scene) follow() *rig.Process {
+	s.T.Helper()
+	follower := s.Start("replay", "--follow")
+	s.untilMore("zpool", "list", 2)
+	return follower
+}
+
+// untilMore waits for that many further commands, changing or not.
+func (s *scene) untilMore(tool, text string, more int) {
+	s.T.Helper()
+	count := func() (n int) {
+		for _, c := range s.Since(0) {
+			if c.Tool == tool && strings.Contains(c.String(), text) {
+				n++
+			}
+		}
+		return n
+	}
+	goal := count() + more
+	s.Until(tool+" "+text+" has run again", func() bool { return count() >= goal })
+}
+
+func TestFollowActsOnNewIntent(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	follower := s.follow()
+
+	// Each of these commands gives up at once, and leaves the work to the follower.
+	arrive := s.fact("link/"+sim.Underlay, "absent", "present")
+	root := s.launch(3, s.spec("web", specNIC)).zone("web").Root
+	arrive()
+	s.hears(follower, "web: running")
+	s.run(0, "pause", "web")
+	s.Must(sim.ForceZone(s.Dir, "web", sim.Installed))
+	s.untilMore("zoneadm", "list", 2)
+	sceneEqual(s, "zones while web is paused", s.running(), nil)
+	s.run(0, "resume", "web")
+	s.untilOnline("web")
+
+	s.run(0, "stop", "web")
+	s.forgetCommands()
+	s.untilMore("zoneadm", "list", 2)
+	sceneEqual(s, "changes after the stop", s.changesAbout(""), nil)
+	sceneEqual(s, "web has a root", s.hasDataset(root), false)
+	s.terminate(follower)
+}
+
+func TestFollowStartsZonesWhenTheirPoolComes(t *testing.T) {
+	t.Parallel()
+	s, pool := sceneWithAbsentPool(t)
+	follower := s.Start("replay", "--follow", "--wait", "0")
+	s.hears(follower, "tardy: waiting", "prompt: running")
+	s.insert(pool, sim.Insertion{Exported: true})
+	s.hears(follower, "tardy: running")
+	s.forgetCommands()
+	s.terminate(follower)
+	sceneEqual(s, "changes on SIGTERM", s.changesAbout(""), nil)
+	sceneEqual(s, "zones after SIGTERM", s.running(), []string{"prompt", "tardy"})
+}
+
+func TestFollowRevivesAZoneUntilItKeepsDying(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	s.launch(0, s.spec("frail", specNIC), s.spec("sturdy"))
+	s.forgetCommands()
+	follower := s.follow()
+	die := func() { s.Must(sim.ForceZone(s.Dir, "frail", sim.Installed)) }
+	for death := 1; death <= plan.MaxDeaths; death++ {
+		die()
+		s.Until("frail runs again", func() bool { return strings.Count(follower.Output(), "frail: running") >= death })
+	}
+	die()
+	s.hears(follower, "frail: failed", "keeps dying")
+	s.untilMore("zoneadm", "list", 2)
+	sceneEqual(s, "boots", len(s.ran("zoneadm", "frail boot")), plan.MaxDeaths)
+	sceneEqual(s, "changes to the other zone", s.changesAbout("sturdy"), nil)
+	sceneEqual(s, "times that the failure is shown", strings.Count(follower.Output(), "keeps dying"), 1)
+
+	// A launch wipes the slate.
+	s.run(0, "launch", "frail")
+	die()
+	s.untilOnline("frail")
+	s.Until("frail counts as running", func() bool { return s.json(0, "status").zone("frail").State == "running" })
+	s.terminate(follower)
+}
+
+func TestSIGTERMEndsAFollowerThatHasNoLedgerYet(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{})
+	m2s := s.View().M2s()
+	for _, pool := range m2s {
+		s.pull(pool)
+	}
+	follower := s.Start("replay", "--follow")
+	s.hears(follower, "waiting", "ledger")
+	s.terminate(follower)
+	for _, pool := range m2s {
+		s.insert(pool, sim.Insertion{})
+	}
+}
+
+func TestGCEveryFinishesCleanupAndIsQuietWhenClean(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	root := s.launch(0, s.spec("held"), s.spec("dead")).zone("held").Root
+	sceneEqual(s, "gc --quiet", s.run(0, "gc", "--quiet"), "")
+	idle := s.Start("gc", "--every", "50ms", "--quiet")
+	s.untilMore("zoneadm", "list", 3)
+	sceneEqual(s, "gc --every --quiet", s.terminate(idle), "")
+
+	s.Must(sim.ForceZone(s.Dir, "dead", sim.Installed))
+	s.Tool("zfs", "snapshot", root+"@backup")
+	s.Tool("zfs", "hold", "tape", root+"@backup")
+	s.run(4, "stop", "held")
+	s.mentions(s.run(4, "gc", "--quiet"), "held", root+"@backup")
+	collector := s.Start("gc", "--every", "50ms", "--quiet")
+	s.hears(collector, root+"@backup")
+	s.Tool("zfs", "release", "tape", root+"@backup")
+	s.Until("the root is gone", func() bool { return s.json(0, "status").zone("held").State == "stopped" })
+	s.terminate(collector)
+	sceneEqual(s, "held has a root", s.hasDataset(root), false)
+	sceneEqual(s, "zones that gc started", s.running(), nil)
+	s.run(0, "replay")
+}
