@@ -11,6 +11,6 @@
 // does which goes first. Times under the gimlet latency model are a model's, and are labelled so. Memory and CPU are
 // read from Linux's /proc.
 //
-//	SLEDCTL_BENCH_REPEATS=N     repeats, in place of each benchmark's own number
+//	SLEDCTL_BENCH_REPEATS=N     repeats, in place of each benchmark's own number; also the flag -repeats N
 //	SLEDCTL_BENCH_JITTER=false  makes the baseline's pauses double exactly
 package bench

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -71,17 +72,18 @@ func must(tb testing.TB, err error) {
 	}
 }
 
-// repeats is how often to measure: usual, unless the environment says otherwise.
+// The OpenZFS guest takes flags, but no environment.
+var wantedRepeats = flag.String("repeats", os.Getenv("SLEDCTL_BENCH_REPEATS"), "how often each benchmark measures")
+
+// repeats is how often to measure: usual, unless the user says otherwise.
 func repeats(b *testing.B, usual int) int {
 	b.Helper()
-	const variable = "SLEDCTL_BENCH_REPEATS"
-	text := os.Getenv(variable)
-	if text == "" {
+	if *wantedRepeats == "" {
 		return usual
 	}
-	n, err := strconv.Atoi(text)
+	n, err := strconv.Atoi(*wantedRepeats)
 	if err != nil || n < 1 {
-		b.Fatalf("%s is %q, not a number from 1", variable, text)
+		b.Fatalf("the number of repeats is %q, not a number from 1", *wantedRepeats)
 	}
 	return n
 }

@@ -29,9 +29,18 @@ type outcome struct {
 
 // process is a program being timed, from before its fork until its exit.
 type process struct {
+	rig *rig.Rig
 	cmd *exec.Cmd
-	// wait ends the benchmark unless the program exits 0.
-	wait func() outcome
+	// end waits for the exit. Any code but 0 is an error.
+	end func() (outcome, error)
+}
+
+// wait ends the benchmark unless the program exits 0.
+func (p process) wait() outcome {
+	p.rig.T.Helper()
+	result, err := p.end()
+	p.rig.Must(err)
+	return result
 }
 
 // start runs a program with nothing in its environment but the way to a sandbox and its commands.
@@ -59,12 +68,16 @@ func start(r *rig.Rig, program string, args ...string) process {
 		result.took, result.output = time.Since(began), output.String()
 	})
 	watchers.Go(func() { result.peak = watchPeak(ctx, cmd.Process.Pid) })
-	return process{cmd, func() outcome {
-		r.T.Helper()
-		if watchers.Wait(); err != nil {
-			r.T.Fatalf("%s: %v\n%s", cmd, err, result.output)
+	return process{r, cmd, func() (outcome, error) {
+		const shown = 2000
+		if watchers.Wait(); err == nil {
+			return result, nil
 		}
-		return result
+		text := result.output
+		if len(text) > 2*shown {
+			text = text[:shown] + "\n...\n" + text[len(text)-shown:]
+		}
+		return result, fmt.Errorf("%s: %w\n%s", cmd, err, text)
 	}}
 }
 

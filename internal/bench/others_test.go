@@ -98,7 +98,8 @@ func (f fleet) plantZone(name string) {
 }
 
 // BenchmarkCommands gives the median time and the peak memory of every other command, on fleets of 1, 100 and 1,000
-// zones with a full history. Those that remake the whole fleet run once, and use it up. There is no target.
+// zones with a full history. Those that remake the whole fleet run once and use it up, so this file sorts after the
+// others that need a fleet. There is no target.
 func BenchmarkCommands(b *testing.B) {
 	table := costTable{cells: map[string]map[int]*cost{}}
 	eachSize(b, []int{1, 100, 1000}, func(b *testing.B, f fleet, size int) {
@@ -108,17 +109,25 @@ func BenchmarkCommands(b *testing.B) {
 			"ALL", f.specs,
 			"NEW", f.specFile(zone{name: "new", image: demoImage}),
 			"FOUND", f.Spec("name: found\nimages: ["+demoImage+"]"))
+		// One failure does not end the benchmark, whose fleet took long to make.
+		measure := func(prefix, line string) {
+			result, err := start(f.Rig, f.Binary, strings.Fields(files.Replace(line))...).end()
+			if err != nil {
+				b.Error(err)
+			}
+			table.add(prefix+line, size, result)
+		}
 		for range repeats(b, 3) {
 			f.plantZone("found")
 			for _, line := range round {
-				table.add(line, size, sledctl(f.Rig, strings.Fields(files.Replace(line))...))
+				measure("", line)
 			}
 		}
 		table.add("once: the first launch -f ALL", size, f.launched)
 		f.Must(sim.Reboot(f.Dir, sim.RebootOptions{}))
-		table.add("once: replay after a reboot", size, sledctl(f.Rig, "replay"))
+		measure("once, after a reboot: ", "replay")
 		for _, line := range []string{"stop --all", "rm --all", "gc"} {
-			table.add("once: "+line, size, sledctl(f.Rig, strings.Fields(line)...))
+			measure("once: ", line)
 		}
 		table.sizes = append(table.sizes, size)
 	})
