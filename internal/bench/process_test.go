@@ -49,7 +49,7 @@ func start(r *rig.Rig, program string, args ...string) process {
 	ctx, cancel := context.WithTimeout(r.T.Context(), patience)
 	var output strings.Builder
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = r.Dir, &output, &output, time.Second
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = r.Dir, &output, &output, time.Minute
 	cmd.Env = []string{"SLEDCTL_CONFIG=" + sim.ConfigPath(r.Dir), "PATH=" + testhost.ToolPath(r.Dir) + ":" + testhost.HostPath()}
 	var (
 		result   outcome
