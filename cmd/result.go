@@ -143,7 +143,7 @@ func summary(result *ops.Result, destroyed string) string {
 	case !result.Changed && result.Outcome() == ops.Done:
 		parts = append(parts, "nothing to do")
 	case result.Incomplete:
-		parts = append(parts, "part of the host could not be seen")
+		parts = append(parts, "it is incomplete; run it again")
 	case len(parts) == 0:
 		parts = append(parts, "done")
 	}

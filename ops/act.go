@@ -22,11 +22,12 @@ import (
 const (
 	// mostRepeats of one step without a wait between mean that it has no effect.
 	mostRepeats = plan.MaxDeaths + 3
-	// busyFor is how long a busy step is retried before it becomes a wait.
-	busyFor = 3 * time.Second
 	// stallFor is the pause before a step that was turned down is tried again.
 	stallFor = 10 * time.Second
 )
+
+// busyPauses lie between the tries of a busy step; after the last it becomes a wait.
+var busyPauses = []time.Duration{0, 5 * time.Millisecond, 20 * time.Millisecond, 75 * time.Millisecond, 200 * time.Millisecond, 500 * time.Millisecond, time.Second}
 
 // errOvertaken says that what a step was planned on no longer holds.
 var errOvertaken = errors.New("overtaken by a change")
@@ -194,12 +195,12 @@ func isBusy(err error) bool { return errors.Is(err, zfsx.ErrBusy) || errors.Is(e
 
 // whileBusy retries briefly the one kind of error that is known to pass.
 func whileBusy(ctx context.Context, try func() error) error {
-	began := time.Now()
-	for pause := time.Millisecond; ; pause *= 4 {
-		if err := try(); !isBusy(err) || time.Since(began)+pause > busyFor || !sleep(ctx, pause) {
+	for _, pause := range busyPauses {
+		if err := try(); !isBusy(err) || !sleep(ctx, pause) {
 			return err
 		}
 	}
+	return try()
 }
 
 // isOvertaken reports an error that says the host is not as it was observed.

@@ -162,7 +162,7 @@ func (a *adoption) match(ctx context.Context, in ledger.Intent) (*plan.Facts, er
 			return nil, refusal(in.Name, v)
 		}
 	}
-	if len(a.survey.Present(in)) == 0 {
+	if len(a.survey.Storage.Present(in)) == 0 {
 		return nil, errNothingThere
 	}
 	f := plan.NewFacts(a.survey.World, &ledger.Record{Intent: in}, plan.Mode{})
@@ -209,7 +209,7 @@ func (a *adoption) claim(ctx context.Context) (*draft, error) {
 				}
 				r.Intent = f.Record.Intent
 				r.Made = union(r.Made, slices.DeleteFunc(f.Keepsakes(), func(name string) bool {
-					return !slices.ContainsFunc(a.survey.Present(r.Intent), func(d *zfsx.Dataset) bool { return d.Name == name })
+					return !slices.ContainsFunc(a.survey.Storage.Present(r.Intent), func(d *zfsx.Dataset) bool { return d.Name == name })
 				}))
 			})
 		}
@@ -237,7 +237,7 @@ func (a *adoption) tag(ctx context.Context, f *plan.Facts) (changed bool, err er
 	record := f.Record
 	zone, exists := f.Zones[record.Name]
 	var changes []func() error
-	for _, dataset := range a.survey.Present(record.Intent) {
+	for _, dataset := range a.survey.Storage.Present(record.Intent) {
 		if f.Owns(record.ID, dataset) {
 			continue
 		}

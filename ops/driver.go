@@ -78,7 +78,7 @@ func (d *driver) drive(ctx context.Context, since time.Time) {
 		if !sleep(ctx, time.Until(since)) {
 			break
 		}
-		if d.facts.Forget(v.Watch); since.Sub(lookedAtAll) > max(time.Second, 20*pace) {
+		if d.facts.Forget(v.Watch | plan.Users); since.Sub(lookedAtAll) > max(time.Second, 20*pace) {
 			lookedAtAll = since
 			d.facts.Forget(d.facts.Known)
 		}

@@ -241,6 +241,7 @@ func (e *Engine) CollectUnowned(ctx context.Context, request Request, unowned Un
 	for i, c := range candidates {
 		if errs[i] != nil {
 			c.Reason = oneLine(errs[i].Error())
+			result.Incomplete = true
 		}
 		if c.Reason == "" {
 			result.Collected = append(result.Collected, c.Finding)
@@ -252,7 +253,7 @@ func (e *Engine) CollectUnowned(ctx context.Context, request Request, unowned Un
 		inv.log(ledger.Event{Kind: ledger.Request, Text: inv.Text})
 	}
 	result, err = inv.finish(ctx, result)
-	if failed := len(slices.DeleteFunc(errs, func(err error) bool { return err == nil })); failed > 0 && err == nil {
+	if failed := len(slices.DeleteFunc(errs, func(err error) bool { return err == nil || isBusy(err) })); failed > 0 && err == nil {
 		err = fmt.Errorf("%d of the datasets could not be destroyed", failed)
 	}
 	return result, err

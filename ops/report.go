@@ -40,7 +40,7 @@ type Result struct {
 	Collected []plan.Finding `json:"collected,omitempty"`
 	Skipped   []plan.Finding `json:"skipped,omitempty"`
 	Leaked    []plan.Finding `json:"leaked,omitempty"`
-	// Incomplete marks a gc that could not see all that it was to look at.
+	// Incomplete marks a gc that could not see, or could not yet destroy, all that it was to.
 	Incomplete bool `json:"incomplete,omitempty"`
 
 	Warnings []string `json:"warnings,omitempty"`

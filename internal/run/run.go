@@ -143,11 +143,14 @@ func (r *Runner) Run(ctx context.Context, c Command) (Output, error) {
 		}
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-		cmd.WaitDelay = Grace
+		// An answer is read to its end, however busy this process is; await bounds that.
+		if c.Class != Query {
+			cmd.WaitDelay = Grace
+		}
 
 		_, err := await(ctx, func() (Output, error) { return Output{}, cmd.Run() })
-		// A daemon that the command started may keep its output open. That spoils only an answer, which may be cut.
-		if errors.Is(err, exec.ErrWaitDelay) && c.Class != Query {
+		// A daemon that the command started may keep its output open.
+		if errors.Is(err, exec.ErrWaitDelay) {
 			err = nil
 		}
 		return Output{Stdout: stdout.String(), Stderr: stderr.String()}, err

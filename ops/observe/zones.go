@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/plan"
 	"github.com/sledctl/sledctl/spec"
+	"github.com/sledctl/sledctl/zfsx"
 	"github.com/sledctl/sledctl/zonex"
 )
 
@@ -37,10 +39,13 @@ type UserSearch struct {
 	// Thorough reads the configuration even of zones that the ledger answers for,
 	// in case one was edited by hand. It is for what cannot be made again.
 	Thorough bool
+	// About, unless nil, keeps only the claims on these datasets.
+	About []*zfsx.Dataset
 }
 
 func (o *Observer) readUsers(ctx context.Context, f *plan.Facts, since time.Time) ([]plan.Use, error) {
 	search := UserSearch{Except: f.Record.Name, Thorough: f.Mode.Purge && plan.HoldsState(f.Record.Intent)}
+	search.About = f.Storage.Present(f.Record.Intent)
 	if f.Known&plan.Owner != 0 && f.Owner != f.OwnerTag(f.Record.ID, f.Record.Name) {
 		search.Except = ""
 	}
@@ -61,7 +66,15 @@ func answersFor(state *ledger.State, zone zonex.Zone) bool {
 func (o *Observer) Users(ctx context.Context, world plan.World, zones map[string]zonex.Zone, search UserSearch, since time.Time) ([]plan.Use, error) {
 	// A purge of many zones must not read each configuration once for each of them.
 	const recheckOwnAfter = 30 * time.Second
-	uses := plan.RecordedUses(world.Ledger, zones, search.Except)
+	var uses []plan.Use
+	add := func(use plan.Use) {
+		if search.About == nil || slices.ContainsFunc(search.About, use.Touches) {
+			uses = append(uses, use)
+		}
+	}
+	for _, use := range plan.RecordedUses(world.Ledger, zones, search.Except) {
+		add(use)
+	}
 	toRead := map[string]time.Time{}
 	for name, zone := range zones {
 		if name == search.Except {
@@ -70,7 +83,7 @@ func (o *Observer) Users(ctx context.Context, world plan.World, zones map[string
 		if zone.State == zonex.Unreadable {
 			return nil, fmt.Errorf("zoneadm cannot read the configuration of zone %s, so what it uses is unknown", name)
 		}
-		uses = append(uses, plan.Use{Zone: name, Path: zone.Path})
+		add(plan.Use{Zone: name, Path: zone.Path})
 		if !answersFor(world.Ledger, zone) {
 			toRead[name] = since
 		} else if search.Thorough {
@@ -89,7 +102,7 @@ func (o *Observer) Users(ctx context.Context, world plan.World, zones map[string
 			mu.Lock()
 			defer mu.Unlock()
 			for _, dataset := range config.Datasets {
-				uses = append(uses, plan.Use{Zone: name, Dataset: dataset})
+				add(plan.Use{Zone: name, Dataset: dataset})
 			}
 			for _, mount := range config.Mounts {
 				use := plan.Use{Zone: name, Path: mount.Source}
@@ -97,11 +110,15 @@ func (o *Observer) Users(ctx context.Context, world plan.World, zones map[string
 					// The special of a type=zfs mount is a dataset.
 					use = plan.Use{Zone: name, Dataset: mount.Source}
 				}
-				uses = append(uses, use)
+				add(use)
 			}
 			return err
 		})
 	}
 	err := group.Wait()
-	return slices.Clip(uses), err
+	// The first blocker found is recorded as debt, so it must be the same each time.
+	slices.SortFunc(uses, func(a, b plan.Use) int {
+		return cmp.Or(cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Dataset+a.Path, b.Dataset+b.Path))
+	})
+	return uses, err
 }

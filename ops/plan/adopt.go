@@ -62,17 +62,6 @@ func (s Survey) Locate(in ledger.Intent, config zonex.Config) (ledger.Intent, *V
 	return in, nil
 }
 
-// Present gives those of the record's datasets that exist.
-func (s Survey) Present(in ledger.Intent) []*zfsx.Dataset {
-	var present []*zfsx.Dataset
-	for _, held := range Holdings(in) {
-		if dataset := s.Storage.Dataset(held.Pool, held.Dataset); dataset != nil {
-			present = append(present, dataset)
-		}
-	}
-	return present
-}
-
 // Mismatch says how an existing zone is not what the record would have made, or "".
 func (f *Facts) Mismatch(have zonex.Config) string {
 	if state := f.Zones[f.Record.Name].State; state == zonex.Incomplete || state.InKernel() && state != zonex.Running {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -35,16 +36,20 @@ func Blocker(tree *zfsx.Tree, dataset *zfsx.Dataset, users []Use, expected func(
 }
 
 func usedBy(dataset *zfsx.Dataset, users []Use) string {
-	onHost := !dataset.Zoned && path.IsAbs(dataset.Mountpoint)
 	for _, use := range users {
-		if within(use.Dataset, dataset.Name) || use.Dataset != "" && within(dataset.Name, use.Dataset) {
-			return fmt.Sprintf("zone %s uses %s", use.Zone, use.Dataset)
-		}
-		if onHost && within(use.Path, dataset.Mountpoint) {
-			return fmt.Sprintf("zone %s uses %s", use.Zone, use.Path)
+		if use.Touches(dataset) {
+			return fmt.Sprintf("zone %s uses %s", use.Zone, cmp.Or(use.Dataset, use.Path))
 		}
 	}
 	return ""
+}
+
+// Touches reports whether the zone would lose something with the dataset.
+func (u Use) Touches(dataset *zfsx.Dataset) bool {
+	if u.Dataset != "" {
+		return within(u.Dataset, dataset.Name) || within(dataset.Name, u.Dataset)
+	}
+	return !dataset.Zoned && path.IsAbs(dataset.Mountpoint) && within(u.Path, dataset.Mountpoint)
 }
 
 // NoChild expects no child filesystem.

@@ -4,7 +4,6 @@
 package plan
 
 import (
-	"maps"
 	"time"
 
 	"github.com/sledctl/sledctl/internal/names"
@@ -241,8 +240,11 @@ func (f *Facts) Reboot() {
 		}
 		f.Zones[zone.Name] = zone
 	}
-	f.Links = maps.Clone(f.Links)
-	for _, link := range f.Record.Links {
-		delete(f.Links, link)
+	links := map[string]zonex.Link{}
+	for _, nic := range f.Spec.NICs {
+		if link, ok := f.Links[nic.Over]; ok {
+			links[nic.Over] = link
+		}
 	}
+	f.Links = links
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/zfsx"
 	"github.com/sledctl/sledctl/zonex"
 )
 
@@ -30,6 +31,17 @@ func Holdings(in ledger.Intent) []Holding {
 		held = append(held, Holding{volume.Pool, volume.Dataset})
 	}
 	return held
+}
+
+// Present gives those of the record's datasets that exist.
+func (s Pools) Present(in ledger.Intent) []*zfsx.Dataset {
+	var present []*zfsx.Dataset
+	for _, held := range Holdings(in) {
+		if dataset := s.Dataset(held.Pool, held.Dataset); dataset != nil {
+			present = append(present, dataset)
+		}
+	}
+	return present
 }
 
 // DatasetConflict objects if something else holds a name that the record wants.
