@@ -14,7 +14,7 @@ import (
 // its key and mounts it.
 type Insertion = zfs.Insertion
 
-// Health is a pool's state as zpool prints it: ONLINE, DEGRADED, FAULTED or SUSPENDED.
+// Health is a pool's state: ONLINE, DEGRADED, FAULTED or SUSPENDED, which zpool prints as UNAVAIL.
 type Health = zfs.Health
 
 func (b *sandbox) createPools(options Options) error {

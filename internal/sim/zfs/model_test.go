@@ -115,10 +115,13 @@ func TestHealth(t *testing.T) {
 	r.write("tank/f", "x")
 	r.ok(r.SetHealth("tank", zfs.Degraded))
 	r.do("zfs create $P/a")
-	for _, health := range []zfs.Health{zfs.Suspended, zfs.Faulted} {
-		r.ok(r.SetHealth("tank", health))
-		r.prints("zpool list -H -o health", string(health))
-		r.mentions("zpool status -x", "state: "+string(health))
+	for _, c := range []struct {
+		health  zfs.Health
+		printed string
+	}{{zfs.Suspended, "UNAVAIL"}, {zfs.Faulted, "FAULTED"}} {
+		r.ok(r.SetHealth("tank", c.health))
+		r.prints("zpool list -H -o health", c.printed)
+		r.mentions("zpool status -x", "state: "+c.printed)
 		r.fails("zfs get -r type $P", 1, "pool I/O is currently suspended")
 	}
 	r.prints("zpool list -Hp -o size,free", "-\t-")

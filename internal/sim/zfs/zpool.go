@@ -47,7 +47,7 @@ func (m *model) poolValue(entry Pool, prop poolProperty, exact bool) (value, sou
 	case prop.name == "name":
 		return entry.Name, noValue, nil
 	case prop.name == "health":
-		return string(entry.Health), noValue, nil
+		return entry.Health.printed(), noValue, nil
 	case prop.name == "guid":
 		return entry.id(), noValue, nil
 	case entry.Health == Faulted:
@@ -150,6 +150,14 @@ func (m *model) poolGet(r *request) error {
 	})
 }
 
+// printed is the state of the root vdev, which is all illumos shows: SUSPENDED is OpenZFS's word.
+func (h Health) printed() string {
+	if h == Suspended {
+		return "UNAVAIL"
+	}
+	return string(h)
+}
+
 func (h Health) advice() string {
 	switch h {
 	case Degraded:
@@ -180,12 +188,9 @@ func (m *model) poolStatus(r *request) error {
 		if shown++; shown > 1 {
 			r.Printf("\n")
 		}
-		disk, state := entry.vdevName(r.options.Has('P')), entry.Health
-		if state == Suspended {
-			state = "UNAVAIL"
-		}
+		disk, state := entry.vdevName(r.options.Has('P')), entry.Health.printed()
 		width := max(10, len(entry.Name), len(disk)+2)
-		r.Printf("  pool: %s\n state: %s\n%s  scan: none requested\nconfig:\n\n", entry.Name, entry.Health, entry.Health.advice())
+		r.Printf("  pool: %s\n state: %s\n%s  scan: none requested\nconfig:\n\n", entry.Name, state, entry.Health.advice())
 		r.Printf("\t%-*s  STATE     READ WRITE CKSUM\n", width, "NAME")
 		for _, name := range []string{entry.Name, "  " + disk} {
 			r.Printf("\t%-*s  %-8s     0     0     0\n", width, name, state)
