@@ -35,7 +35,7 @@ type arrival func()
 func (s *scene) arrivalsOf(pool sim.Pool, way int) []arrival {
 	insert := func(how sim.Insertion) arrival { return func() { s.insert(pool, how) } }
 	loadKey := func() {
-		s.Until(pool.Name+" is imported", func() bool { return s.dataset(pool.Name).Place == sim.Imported })
+		s.Until(pool.Name+" to be imported", func() bool { return s.dataset(pool.Name).Place == sim.Imported })
 		s.Tool("zfs", "load-key", pool.Name+"/crypt")
 	}
 	return [][]arrival{

@@ -13,23 +13,23 @@ import (
 func (s *scene) follow() *rig.Process {
 	s.T.Helper()
 	follower := s.Start("replay", "--follow")
-	s.untilMore("zpool", "list", 2)
+	s.untilListed("zpool", 2)
 	return follower
 }
 
-// untilMore waits for that many further commands, changing or not.
-func (s *scene) untilMore(tool, text string, more int) {
+// untilListed waits for that many further listings by the tool.
+func (s *scene) untilListed(tool string, more int) {
 	s.T.Helper()
 	count := func() (n int) {
 		for _, c := range s.Since(0) {
-			if c.Tool == tool && strings.Contains(c.String(), text) {
+			if c.Tool == tool && strings.Contains(c.String(), " list") {
 				n++
 			}
 		}
 		return n
 	}
 	goal := count() + more
-	s.Until(tool+" "+text+" has run again", func() bool { return count() >= goal })
+	s.Until(tool+" list to run again", func() bool { return count() >= goal })
 }
 
 func TestFollowActsOnNewIntent(t *testing.T) {
@@ -44,14 +44,14 @@ func TestFollowActsOnNewIntent(t *testing.T) {
 	s.hears(follower, "web: running")
 	s.run(0, "pause", "web")
 	s.Must(sim.ForceZone(s.Dir, "web", sim.Installed))
-	s.untilMore("zoneadm", "list", 2)
+	s.untilListed("zoneadm", 2)
 	sceneEqual(s, "zones while web is paused", s.running(), nil)
 	s.run(0, "resume", "web")
 	s.untilOnline("web")
 
 	s.run(0, "stop", "web")
 	s.forgetCommands()
-	s.untilMore("zoneadm", "list", 2)
+	s.untilListed("zoneadm", 2)
 	sceneEqual(s, "changes after the stop", s.changesAbout(""), nil)
 	sceneEqual(s, "web has a root", s.hasDataset(root), false)
 	s.terminate(follower)
@@ -79,11 +79,11 @@ func TestFollowRevivesAZoneUntilItKeepsDying(t *testing.T) {
 	die := func() { s.Must(sim.ForceZone(s.Dir, "frail", sim.Installed)) }
 	for death := 1; death <= plan.MaxDeaths; death++ {
 		die()
-		s.Until("frail runs again", func() bool { return strings.Count(follower.Output(), "frail: running") >= death })
+		s.Until("frail to run again", func() bool { return strings.Count(follower.Output(), "frail: running") >= death })
 	}
 	die()
 	s.hears(follower, "frail: failed", "keeps dying")
-	s.untilMore("zoneadm", "list", 2)
+	s.untilListed("zoneadm", 2)
 	sceneEqual(s, "boots", len(s.ran("zoneadm", "frail boot")), plan.MaxDeaths)
 	sceneEqual(s, "changes to the other zone", s.changesAbout("sturdy"), nil)
 	sceneEqual(s, "times that the failure is shown", strings.Count(follower.Output(), "keeps dying"), 1)
@@ -92,7 +92,7 @@ func TestFollowRevivesAZoneUntilItKeepsDying(t *testing.T) {
 	s.run(0, "launch", "frail")
 	die()
 	s.untilOnline("frail")
-	s.Until("frail counts as running", func() bool { return s.json(0, "status").zone("frail").State == "running" })
+	s.Until("frail to count as running", func() bool { return s.json(0, "status").zone("frail").State == "running" })
 	s.terminate(follower)
 }
 
@@ -117,7 +117,7 @@ func TestGCEveryFinishesCleanupAndIsQuietWhenClean(t *testing.T) {
 	root := s.launch(0, s.spec("held"), s.spec("dead")).zone("held").Root
 	sceneEqual(s, "gc --quiet", s.run(0, "gc", "--quiet"), "")
 	idle := s.Start("gc", "--every", "50ms", "--quiet")
-	s.untilMore("zoneadm", "list", 3)
+	s.untilListed("zoneadm", 3)
 	sceneEqual(s, "gc --every --quiet", s.terminate(idle), "")
 
 	s.Must(sim.ForceZone(s.Dir, "dead", sim.Installed))
@@ -128,7 +128,7 @@ func TestGCEveryFinishesCleanupAndIsQuietWhenClean(t *testing.T) {
 	collector := s.Start("gc", "--every", "50ms", "--quiet")
 	s.hears(collector, root+"@backup")
 	s.Tool("zfs", "release", "tape", root+"@backup")
-	s.Until("the root is gone", func() bool { return s.json(0, "status").zone("held").State == "stopped" })
+	s.Until("the root to go", func() bool { return s.json(0, "status").zone("held").State == "stopped" })
 	s.terminate(collector)
 	sceneEqual(s, "held has a root", s.hasDataset(root), false)
 	sceneEqual(s, "zones that gc started", s.running(), nil)

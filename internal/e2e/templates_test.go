@@ -78,7 +78,7 @@ func TestZFSLaunchesAtOnceBuildOneTemplate(t *testing.T) {
 			n := strconv.Itoa(i)
 			launches = append(launches, s.Start("launch", "-f", s.Spec(s.spec("a"+n), s.spec("b"+n))))
 		}
-		s.Until("all are recorded", func() bool { return len(s.json(0, "status").Zones) == 2*processes })
+		s.Until("all to be recorded", func() bool { return len(s.json(0, "status").Zones) == 2*processes })
 		s.ClearFaults()
 		for _, launch := range launches {
 			s.ends(launch, 0)
