@@ -70,7 +70,7 @@ func TestCandidates(t *testing.T) {
 		"with a snapshot": {all(noRecord, foreign(root+"@s")), ""},
 		"recorded":        {all(), "a record names it"},
 		"a zonepath":      {all(noRecord, zone(zonex.Configured)), "zonepath of db"},
-		"tagged":          {all(noRecord, tagged(root, zfsx.Tag{Value: "x", Received: true})), "sledctl:owner"},
+		"tagged":          {all(noRecord, rootTagged(zfsx.Tag{Value: "x", Received: true})), "sledctl:owner"},
 		"Oxide's":         {all(noRecord, edit(root, func(d *zfsx.Dataset) { d.OxideUUID = local("x") })), "oxide:uuid"},
 		"a zvol":          {all(noRecord, edit(root, func(d *zfsx.Dataset) { d.Type = zfsx.Volume })), "not a filesystem"},
 		"zoned":           {all(noRecord, edit(root, func(d *zfsx.Dataset) { d.Zoned = true })), "no mountpoint"},

@@ -154,7 +154,7 @@ func edit(name string, with func(*zfsx.Dataset)) change {
 	return func(h *host) { with(h.datasets[name]) }
 }
 
-func tagged(name string, tag zfsx.Tag) change { return func(h *host) { h.add(name).Owner = tag } }
+func rootTagged(tag zfsx.Tag) change { return func(h *host) { h.add(root).Owner = tag } }
 
 func zone(state zonex.State) change {
 	return func(h *host) {

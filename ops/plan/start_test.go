@@ -105,7 +105,7 @@ func TestRunningMeansWorking(t *testing.T) {
 	checkRows(t, []row{
 		{"online", all(up, service(smfx.Online, "80")), "running"},
 		{"import under way", all(up, service(smfx.Online, "1"), func(h *host) { delete(h.Services, smfx.ManifestImport) }), "wait for service"},
-		{"wrong value", all(up, service(smfx.Online, "1")), "configure service " + string(web)},
+		{"wrong value", all(up, service(smfx.Online, "1")), "configure service " + string(web) + " > look again > restart " + string(web)},
 		{"wrong value in another's zone", all(up, service(smfx.Online, "1"), strangers), "refused"},
 		{"restart owed", all(up, service(smfx.Online, "80"), func(h *host) { h.Notes.Life.Owed = []names.FMRI{web} }), "restart " + string(web)},
 		{"disabled", all(up, service(smfx.Disabled, "80")), "enable " + string(web)},

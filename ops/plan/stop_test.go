@@ -43,10 +43,10 @@ func TestStopDestroysOnlyWhatIsProvedAndFree(t *testing.T) {
 	left := all(stopped, readyRoot)
 	checkRows(t, []row{
 		{"no tag", all(stopped, foreign(root)), "refused"},
-		{"a received tag", all(stopped, tagged(root, zfsx.Tag{Value: "L:R:" + root, Received: true})), "refused"},
-		{"a renamed tag", all(stopped, tagged(root, local("L:R:"+root+"2"))), "refused"},
-		{"another record's tag", all(stopped, tagged(root, local("L:S:"+root))), "refused"},
-		{"another ledger's tag", all(stopped, tagged(root, local("M:R:"+root))), "refused"},
+		{"a received tag", all(stopped, rootTagged(zfsx.Tag{Value: "L:R:" + root, Received: true})), "refused"},
+		{"a renamed tag", all(stopped, rootTagged(local("L:R:"+root+"2"))), "refused"},
+		{"another record's tag", all(stopped, rootTagged(local("L:S:"+root))), "refused"},
+		{"another ledger's tag", all(stopped, rootTagged(local("M:R:"+root))), "refused"},
 		{"its name taken after cleanup", all(stopped, freed, foreign(root), zone(zonex.Running), strangers), "stopped"},
 		{"another's zone on its root", all(left, zone(zonex.Running), strangers, used(plan.Use{Zone: "db", Path: "/" + root})), "refused"},
 		{"a hold", all(left, held(root)), "refused"},
