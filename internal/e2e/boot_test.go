@@ -171,7 +171,7 @@ func TestFailedCommandShowsAtOnceAndHoldsUntilAReboot(t *testing.T) {
 	launch := s.Start("launch", "--wait", "1h", "-f", s.Spec(s.spec("bad"), s.spec("slow", "nics: [{name: net, over: cxgbe0}]")))
 	s.hears(launch, "bad: failed", "zoneadm -z bad boot", complaint)
 	s.Must(sim.SetLink(s.Dir, "cxgbe0", true))
-	sceneEqual(s, "times that the complaint is shown", strings.Count(s.ends(launch, 1), complaint), 1)
+	sceneEqual(s, "times that the failure is shown", strings.Count(s.ends(launch, 1), "zoneadm -z bad boot"), 1)
 
 	bad := s.changesNothing(1, "replay").zone("bad")
 	s.mentions(s.run(0, "status", "bad"), complaint, "sledctl launch bad")
