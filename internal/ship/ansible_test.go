@@ -146,6 +146,7 @@ func TestAnsibleRefusals(t *testing.T) {
 	f.sleds[0].launch(0, "{name: other, images: demo.tar.gz}")
 	f.vars[1].Spec += "memroy: 1G\n"
 	f.vars[2].Program = "/nonexistent/sledctl"
+	f.vars[2].Spec += strings.Repeat("# More than a pipe holds, and nothing reads it.\n", 2000)
 	want := [3]string{failed, failed, failed}
 	wantText(t, f.play(want), "at generation 1, not 0", "memroy: unknown field", "/nonexistent/sledctl")
 	if running := f.sleds[0].running(); !slices.Equal(running, []string{"other"}) {

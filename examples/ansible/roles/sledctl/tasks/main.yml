@@ -1,5 +1,6 @@
 ---
 # The shell module, because the command module expands $NAME and ~ in its arguments.
+# cat reads what sledctl has not, or Ansible would meet a broken pipe and drop the error message.
 - name: Run sledctl launch
   ansible.builtin.shell:
     cmd: >-
@@ -9,6 +10,7 @@
       {% if sledctl_if_generation != '' %} --if-generation {{ sledctl_if_generation | quote }}{% endif %}
       {% if sledctl_replace | bool %} --replace{% endif %}
       {% if ansible_check_mode %} --dry-run{% endif %}
+      ; code=$?; cat >/dev/null; exit $code
     stdin: "{{ sledctl_spec | string }}"
   register: sledctl_run
   check_mode: false
