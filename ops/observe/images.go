@@ -17,8 +17,10 @@ import (
 	"github.com/sledctl/sledctl/zonex"
 )
 
-// ErrNoBaseline is the omicron1 brand not being ready to install.
-var ErrNoBaseline = errors.New("the omicron1 brand has no baseline yet")
+var errNoBaseline = errors.New("the omicron1 brand has no baseline yet")
+
+// hostDefaults has the time zone and locale, which an install copies into the root.
+const hostDefaults = "/etc/default/init"
 
 func absent(path string) bool {
 	_, err := os.Stat(path)
@@ -51,12 +53,15 @@ func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, s
 	}
 	dir, found := zonex.FindBaseline(o.settings.BaselineDirs)
 	if !found {
-		return plan.ImageID{}, ErrNoBaseline
+		return plan.ImageID{}, errNoBaseline
 	}
 	o.build.prefetch(since)
 	files := slices.Clone(zone.Images)
 	for _, file := range zonex.BaselineFiles {
 		files = append(files, filepath.Join(dir, file))
+	}
+	if !absent(hostDefaults) {
+		files = append(files, hostDefaults)
 	}
 	digests := make([]string, len(files))
 	var group errgroup.Group
