@@ -17,10 +17,13 @@ import (
 	"github.com/sledctl/sledctl/internal/testhost/rig"
 )
 
-// raceBuild builds sledctl with the race detector, where there is a compiler for that.
+// raceBuild builds sledctl with the race detector, unless it is prebuilt or there is no compiler for that.
 func raceBuild(t *testing.T) string {
 	t.Helper()
-	if cgo, _ := exec.Command("go", "env", "CGO_ENABLED").Output(); os.Getenv(testhost.BinEnv) != "" || strings.TrimSpace(string(cgo)) != "1" {
+	if os.Getenv(testhost.BinEnv) != "" {
+		return testhost.Binary(t, "sledctl")
+	}
+	if cgo, _ := exec.Command("go", "env", "CGO_ENABLED").Output(); strings.TrimSpace(string(cgo)) != "1" {
 		t.Log("running without the race detector, which needs Go and cgo")
 		return testhost.Binary(t, "sledctl")
 	}
