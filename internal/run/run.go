@@ -149,10 +149,6 @@ func (r *Runner) Run(ctx context.Context, c Command) (Output, error) {
 		}
 
 		_, err := await(ctx, func() (Output, error) { return Output{}, cmd.Run() })
-		// A daemon that the command started may keep its output open.
-		if errors.Is(err, exec.ErrWaitDelay) {
-			err = nil
-		}
 		return Output{Stdout: stdout.String(), Stderr: stderr.String()}, err
 	})
 }
@@ -181,7 +177,8 @@ func (r *Runner) supervise(ctx context.Context, c Command, execute func(ctx cont
 	defer cancel()
 	out, err := execute(limited, path)
 	took := time.Since(start)
-	if err == nil {
+	// ErrWaitDelay is exit 0 with the output still open, as a daemon that the command started may keep it.
+	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		report(ctx, c, out, 0, took)
 		return out, nil
 	}
