@@ -47,30 +47,11 @@ func (e *Engine) Launch(ctx context.Context, request Request, launch Launch) (*R
 	if err != nil {
 		return nil, err
 	}
-	world, err := inv.world(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if launch.Specs, err = WithDefaults(world.Ledger.Host, launch.Specs); err != nil {
-		return nil, err
-	}
 	launch.showDiff = request.DryRun
-	// A first pass, on the ledger alone, refuses what it can and shows what to survey.
-	preview := newDraft(world)
-	selected, err := launch.edit(preview, launchSurvey{})
-	if err != nil {
-		return nil, err
+	d, selected, err := inv.record(ctx, launch)
+	for try := 1; errors.Is(err, errOvertaken) && try < mostRepeats; try++ {
+		d, selected, err = inv.record(ctx, launch)
 	}
-	survey, err := inv.surveyFor(ctx, launch, preview, selected)
-	if err != nil {
-		return nil, err
-	}
-	d, err := inv.amend(ctx, func(d *draft) error {
-		if selected, err = launch.edit(d, survey); err != nil {
-			return err
-		}
-		return survey.place(d, selected)
-	})
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +63,38 @@ func (e *Engine) Launch(ctx context.Context, request Request, launch Launch) (*R
 	}
 	inv.sweepScratch(ctx, result)
 	return inv.finish(ctx, result)
+}
+
+// record surveys the host and then writes the launch's intent. Its refusal matches
+// errOvertaken too if the ledger changed in between, as the survey may then be wrong.
+func (inv *invocation) record(ctx context.Context, launch Launch) (d *draft, selected []string, err error) {
+	world, err := inv.world(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if launch.Specs, err = WithDefaults(world.Ledger.Host, launch.Specs); err != nil {
+		return nil, nil, err
+	}
+	// A first pass, on the ledger alone, refuses what it can and shows what to survey.
+	preview := newDraft(world)
+	if selected, err = launch.edit(preview, launchSurvey{}); err != nil {
+		return nil, nil, err
+	}
+	survey, err := inv.surveyFor(ctx, launch, preview, selected)
+	if err != nil {
+		return nil, nil, err
+	}
+	d, err = inv.amend(ctx, func(d *draft) error {
+		if selected, err = launch.edit(d, survey); err != nil {
+			return err
+		}
+		err := survey.place(d, selected)
+		if err != nil && (d.before.Generation != world.Ledger.Generation || len(d.before.Records) != len(world.Ledger.Records)) {
+			return classified{err, errOvertaken}
+		}
+		return err
+	})
+	return d, selected, err
 }
 
 func (inv *invocation) warnOfRamdisk(d *draft) {
