@@ -65,10 +65,11 @@ func (d *driver) drive(ctx context.Context, since time.Time) {
 	}
 	ctx = d.reporting(ctx, d.name)
 	var v plan.Verdict
+	var stale plan.Fact
 	for lookedAtAll := since; ; {
 		// Checked before judging, so that a dependency cannot end unseen in between.
 		awaited := slices.ContainsFunc(d.facts.Spec.After, d.isDriven)
-		v = d.advance(ctx, since)
+		v = d.advance(ctx, since, stale)
 		if ctx.Err() != nil || v.Need == "" || !d.keepsWaiting(v, awaited) {
 			break
 		}
@@ -78,12 +79,18 @@ func (d *driver) drive(ctx context.Context, since time.Time) {
 		if !sleep(ctx, time.Until(since)) {
 			break
 		}
-		if d.facts.Forget(v.Watch | plan.Users); since.Sub(lookedAtAll) > max(time.Second, 20*pace) {
-			lookedAtAll = since
-			d.facts.Forget(d.facts.Known)
+		if stale = v.Watch | plan.Users; since.Sub(lookedAtAll) > max(time.Second, 20*pace) {
+			lookedAtAll, stale = since, d.facts.Known
 		}
+		d.eager = d.eager || v.Need == plan.NeedPool && d.poolsArrived(ctx, since)
 	}
 	d.conclude(ctx, v)
+}
+
+// poolsArrived reports whether the last of the zone's pools has just been imported.
+func (d *driver) poolsArrived(ctx context.Context, since time.Time) bool {
+	imported, _ := d.look.PoolList(ctx, since)
+	return !d.facts.Storage.HasAll(d.record.Intent) && plan.Pools{Imported: imported}.HasAll(d.record.Intent)
 }
 
 // isDriven reports whether this command is still working on the zone or set.
@@ -96,11 +103,13 @@ func (d *driver) isDriven(name string) bool {
 }
 
 // advance judges the zone, and acts if there is something to do or to record.
-func (d *driver) advance(ctx context.Context, since time.Time) plan.Verdict {
+func (d *driver) advance(ctx context.Context, since time.Time, stale plan.Fact) plan.Verdict {
 	if d.eager {
 		return d.act(ctx, d.likelyFacts())
 	}
-	v := d.judge(ctx, since, 0)
+	expected := stale & d.facts.Known
+	d.facts.Forget(stale)
+	v := d.judge(ctx, since, expected)
 	switch {
 	case d.DryRun:
 		d.rehearse(ctx, v)
@@ -216,7 +225,7 @@ func (d *driver) pace(v plan.Verdict) time.Duration {
 	case v.Coming && waited < 3*time.Second:
 		return 10 * time.Millisecond
 	case waited < 30*time.Second:
-		return 50 * time.Millisecond
+		return 30 * time.Millisecond
 	case waited < 5*time.Minute && !d.follow:
 		return 200 * time.Millisecond
 	}

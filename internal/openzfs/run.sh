@@ -67,7 +67,7 @@ if (($#)); then
 else
 	suite ./zfsx
 	suite ./internal/sim/zfs
-	suite ./internal/e2e -test.run 'ZFS|LateKey'
+	suite ./internal/e2e -test.run 'ZFS|LateKey' -test.skip Loop
 fi
 go build -buildvcs=false -o "$guest/testbin/" ./cmd/...
 

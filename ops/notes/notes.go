@@ -1,4 +1,4 @@
-// Package notes owns the small per-zone files in run_dir: facts that hold for
+// Package notes owns the small files in run_dir: facts that hold for
 // one boot of the host and so have no place in the ledger. It decides nothing.
 package notes
 
@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/sledctl/sledctl/internal/host"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/zfsx"
 )
 
 // Notes is every kind of note.
@@ -19,6 +21,7 @@ type Notes struct {
 	Life     Kind[plan.Life]
 	Verified Kind[plan.Verified]
 	Wait     Kind[Wait]
+	pools    Kind[[]zfsx.Pool]
 }
 
 // Wait is what a zone was last seen waiting for.
@@ -35,7 +38,10 @@ type Wait struct {
 
 // In gives the notes kept under a run_dir.
 func In(dir *host.RunDir) Notes {
-	return Notes{Kind[plan.Life](dir.Path("life")), Kind[plan.Verified](dir.Path("verified")), Kind[Wait](dir.Path("wait"))}
+	return Notes{
+		Kind[plan.Life](dir.Path("life")), Kind[plan.Verified](dir.Path("verified")), Kind[Wait](dir.Path("wait")),
+		Kind[[]zfsx.Pool](dir.Path("pools")),
+	}
 }
 
 // Of reads what the planner needs. Notes of another tenure count as none.
@@ -47,6 +53,16 @@ func (n Notes) Of(f *plan.Facts) plan.ZoneNotes {
 	return plan.ZoneNotes{Now: host.Uptime(), Life: life, Verified: n.Verified.Get(f.Record.Name)}
 }
 
+// LastPools is a hint, never evidence: the pools as they were last listed.
+func (n Notes) LastPools() []zfsx.Pool { return n.pools.Get("last") }
+
+// SawPools keeps that hint up to date.
+func (n Notes) SawPools(pools []zfsx.Pool) {
+	if !slices.EqualFunc(pools, n.LastPools(), func(a, b zfsx.Pool) bool { return a.Name == b.Name && a.GUID == b.GUID }) {
+		_ = n.pools.Put("last", pools)
+	}
+}
+
 // Clear drops all notes of a zone.
 func (n Notes) Clear(zone string) {
 	n.Life.Clear(zone)
@@ -55,7 +71,7 @@ func (n Notes) Clear(zone string) {
 }
 
 // Kind is the folder of one kind of note.
-type Kind[T plan.Life | plan.Verified | Wait] string
+type Kind[T plan.Life | plan.Verified | Wait | []zfsx.Pool] string
 
 // Get gives the zero note where there is none.
 func (k Kind[T]) Get(zone string) T {

@@ -1,5 +1,6 @@
 // Package observe reads the host on the planner's behalf, in bulk, sharing each
-// listing among all the zones that want it. It never changes anything.
+// listing among all the zones that want it. It changes nothing but
+// caches in run_dir.
 package observe
 
 import (
@@ -43,7 +44,8 @@ type Observer struct {
 	settings Settings
 	world    source[plan.World]
 	// crowd counts the zones being watched; a few are cheaper to ask singly.
-	crowd atomic.Int64
+	crowd    atomic.Int64
+	expected sync.Once
 
 	zones        source[map[string]zonex.Zone]
 	links        source[map[string]zonex.Link]
@@ -133,6 +135,11 @@ func (o *Observer) JudgeAll(ctx context.Context, world plan.World, records []*le
 
 // Gather reads these facts side by side.
 func (o *Observer) Gather(ctx context.Context, f *plan.Facts, facts plan.Fact, since time.Time) {
+	// Near the end of an import, reading back beside each poll saves a round.
+	hopeful := facts&(plan.Services|plan.Readback) == plan.Services && o.crowd.Load() <= fewZones && importNearlyDone(f)
+	if hopeful {
+		facts |= plan.Readback
+	}
 	if facts&plan.Readback != 0 {
 		// Services usually come online while their properties are read back, and a
 		// restart is noted before the change that calls for it.
@@ -165,6 +172,9 @@ func (o *Observer) Gather(ctx context.Context, f *plan.Facts, facts plan.Fact, s
 		f.Notes = o.Notes.Of(f)
 	}
 	f.Known, f.Failed = f.Known|facts, failed
+	if hopeful && failed[plan.Readback] != nil {
+		f.Forget(plan.Readback)
+	}
 	if f.Mode.Cold {
 		f.Reboot()
 	}

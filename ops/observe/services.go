@@ -14,6 +14,7 @@ import (
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/plan"
 	"github.com/sledctl/sledctl/smfx"
+	"github.com/sledctl/sledctl/spec"
 )
 
 // Up to this many zones are asked singly; more share one svcs -Z.
@@ -66,6 +67,12 @@ func allOnline(f *plan.Facts) bool {
 	return !slices.ContainsFunc(f.WantedServices(), func(s plan.Service) bool {
 		return !s.Disabled && !plan.IsOnline(f.Services[s.FMRI])
 	})
+}
+
+// importNearlyDone reports whether an import that is under way has made every wanted instance.
+func importNearlyDone(f *plan.Facts) bool {
+	return len(f.Services) > 0 && !plan.IsOnline(f.Services[smfx.ManifestImport]) &&
+		!slices.ContainsFunc(f.Spec.Services, func(s spec.Service) bool { return f.Services[s.FMRI].State == "" })
 }
 
 func (o *Observer) readBack(ctx context.Context, f *plan.Facts) (plan.Readings, error) {

@@ -31,7 +31,23 @@ func (o *Observer) included(pool string) bool {
 
 func (o *Observer) readPools(ctx context.Context) ([]zfsx.Pool, error) {
 	pools, err := o.ZFS.Pools(ctx)
-	return slices.DeleteFunc(pools, func(p zfsx.Pool) bool { return !o.included(p.Name) }), err
+	pools = slices.DeleteFunc(pools, func(p zfsx.Pool) bool { return !o.included(p.Name) })
+	if err == nil {
+		o.Notes.SawPools(pools)
+	}
+	return pools, err
+}
+
+// expectPools starts on the pools that the last command saw, so that listing
+// them need not wait for the list of pools.
+func (o *Observer) expectPools(world plan.World, in ledger.Intent, since time.Time) {
+	o.expected.Do(func() {
+		for _, name := range world.PoolsToList(in, o.Notes.LastPools) {
+			if o.included(name) {
+				o.trees.of(name).prefetch(since)
+			}
+		}
+	})
 }
 
 func (o *Observer) readImportable(ctx context.Context) ([]zfsx.Importable, error) {
@@ -69,6 +85,8 @@ func (o *Observer) StorageFor(ctx context.Context, world plan.World, intents []l
 	for _, in := range intents {
 		list = append(list, world.PoolsToList(in, func() []zfsx.Pool {
 			choosing = true
+			o.pools.prefetch(since)
+			o.expectPools(world, in, since)
 			pools, _ := o.pools.get(ctx, since)
 			return pools
 		})...)

@@ -121,23 +121,26 @@ func (p *planner) build() *Verdict {
 		stages = append(stages, p.bringDown(zone), only(LookAgain))
 	}
 	installed := fate == reuseRoot && (zone.State == zonex.Installed || zone.State.InKernel()) && zone.Path == p.Zonepath()
-	switch {
-	case fate == makeRoot && p.Root() != nil:
-		stages = append(stages, p.discardRoot(exists)...)
-	case exists && !installed:
-		stages = append(stages, only(DeleteZone))
-	}
-
-	dataParents, data := p.newVolumes()
+	dataParents, second := p.newVolumes()
 	first := slices.Concat(p.newLinks(), dataParents)
 	if !installed {
 		first = append(first, Step{Kind: Configure})
 	}
-	if fate == makeRoot {
-		first = append(first, p.newRoot())
+	switch {
+	case fate == makeRoot && p.Root() != nil:
+		// Only the new root has to wait for the old one to go.
+		clearing, destroy := p.discardRoot(exists)
+		stages, first, second = append(stages, clearing...), append(first, destroy), append(second, p.newRoot())
+	case exists && !installed:
+		stages = append(stages, only(DeleteZone))
+		fallthrough
+	default:
+		if fate == makeRoot {
+			first = append(first, p.newRoot())
+		}
 	}
 	// A new NIC may take the MAC of an old one.
-	stages = append(stages, p.deleteLinks(p.Record.OldLinks), first, data)
+	stages = append(stages, p.deleteLinks(p.Record.OldLinks), first, second)
 	stages = append(stages, p.fillRoot(fate, installed)...)
 	if !isSubset(p.Keepsakes(), p.Record.Made) {
 		stages = append(stages, only(RecordMade))

@@ -14,12 +14,15 @@ import (
 )
 
 const (
-	fill       = "install > write the SMF profile > mark ready p/zone/db"
-	build      = "configure + create p/zone/db > " + fill
-	fresh      = build + " > boot"
-	discard    = "delete the configuration + save logs > destroy p/zone/db"
-	clone      = "clone root p/zone/db + configure > attach + write the SMF profile > boot"
-	freshState = build + " > record the data > boot"
+	fill         = "install > write the SMF profile > mark ready p/zone/db"
+	build        = "configure + create p/zone/db > " + fill
+	fresh        = build + " > boot"
+	discard      = "delete the configuration + save logs > destroy p/zone/db"
+	clearing     = "delete the configuration + save logs > configure + destroy p/zone/db > "
+	clearingRoot = "save logs > configure + destroy p/zone/db > "
+	refill       = "create p/zone/db > " + fill
+	clone        = "clone root p/zone/db + configure > attach + write the SMF profile > boot"
+	freshState   = build + " > record the data > boot"
 )
 
 func TestStartGoesOnFromWhatWasLeft(t *testing.T) {
@@ -27,17 +30,17 @@ func TestStartGoesOnFromWhatWasLeft(t *testing.T) {
 		{"nothing", all(), fresh},
 		{"no parent", func(h *host) { delete(h.datasets, "p/zone") }, "create parent p/zone > " + fresh},
 		{"a configuration", zone(zonex.Configured), "delete the configuration > " + fresh},
-		{"a bare root", bareRoot, "save logs > destroy p/zone/db > " + fresh},
-		{"half an install", all(bareRoot, zone(zonex.Incomplete)), discard + " > " + fresh},
-		{"an install not marked ready", all(bareRoot, zone(zonex.Installed)), discard + " > " + fresh},
+		{"a bare root", bareRoot, clearingRoot + refill + " > boot"},
+		{"half an install", all(bareRoot, zone(zonex.Incomplete)), clearing + refill + " > boot"},
+		{"an install not marked ready", all(bareRoot, zone(zonex.Installed)), clearing + refill + " > boot"},
 		{"an installed zone", all(readyRoot, zone(zonex.Installed)), "write the SMF profile > boot"},
 		{"a ready zone", all(readyRoot, zone(zonex.Ready)), "boot"},
 		{"a zone that is down", all(readyRoot, zone(zonex.Down)), "halt > look again > write the SMF profile > boot"},
 		{"a mounted zone", all(readyRoot, zone(zonex.Mounted)), "unmount the zone > look again > write the SMF profile > boot"},
 		{"a running zone", up, "running"},
 		{"a running zone and a new boot id", all(up, rebooted), "running"},
-		{"the root of an earlier boot", all(readyRoot, rebooted), "save logs > destroy p/zone/db > " + fresh},
-		{"the zone being replaced", all(up, replaced), "halt > look again > " + discard + " > " + fresh},
+		{"the root of an earlier boot", all(readyRoot, rebooted), clearingRoot + refill + " > boot"},
+		{"the zone being replaced", all(up, replaced), "halt > look again > " + clearing + refill + " > boot"},
 		{"no link", wantsNIC, "configure + create link vnic0 + create p/zone/db > " + fill + " > boot"},
 		{"its link", hasNIC, fresh},
 		{"no data", wantsData, "configure + create p/data/db + create p/zone/db > create p/data/db/d > " + fill + " > record the data > boot"},
@@ -47,9 +50,9 @@ func TestStartGoesOnFromWhatWasLeft(t *testing.T) {
 		{"no template", templates, "create parent p/template > install template p/template/key > " + clone},
 		{"a template", readyTemplate, clone},
 		{"a template not marked ready", all(readyTemplate, edit(template, func(d *zfsx.Dataset) { d.Ready = zfsx.Tag{} })), "install template p/template/key > " + clone},
-		{"a template to build before a replace", all(templates, up, replaced), "create parent p/template > install template p/template/key > look again > halt > look again > " + discard + " > " + clone},
+		{"a template to build before a replace", all(templates, up, replaced), "create parent p/template > install template p/template/key > look again > halt > look again > " + clearing + "clone root p/zone/db > attach + write the SMF profile > boot"},
 
-		{"half a kept root", all(kept, bareRoot), "save logs > destroy p/zone/db > " + freshState},
+		{"half a kept root", all(kept, bareRoot), clearingRoot + refill + " > record the data > boot"},
 		{"a kept root after a reboot", all(kept, readyRoot, made(root), rebooted), "configure > attach > boot"},
 		{"a kept root that is installed", all(kept, readyRoot, made(root), zone(zonex.Installed), rebooted), "boot"},
 		{"a kept root that lost its mark", all(kept, bareRoot, made(root)), "configure > attach > mark ready p/zone/db > boot"},

@@ -47,8 +47,8 @@ func (p *planner) stop() *Verdict {
 		root, purge = false, nil
 	}
 	if root {
-		discard := p.discardRoot(dropZone)
-		stages, last = append(stages, discard[:len(discard)-1]...), discard[len(discard)-1]
+		clearing, destroy := p.discardRoot(dropZone)
+		stages, last = append(stages, clearing...), Stage{destroy}
 	} else if dropZone {
 		stages = append(stages, only(DeleteZone))
 	}
@@ -163,10 +163,10 @@ func (p *planner) destroy(held Holding) Step {
 	return DestroyStep(held.Pool, tree, dataset, held.Dataset != p.Record.Root && !p.isVolume(held.Dataset))
 }
 
-// discardRoot ends with the stage that destroys the root. omicron1's uninstall
-// only deletes files one by one, so it is skipped; other brands undo more.
-func (p *planner) discardRoot(dropZone bool) []Stage {
-	stages := []Stage{only(SaveLogs)}
+// discardRoot gives the step that destroys the root, and what must precede it. omicron1's
+// uninstall only deletes files one by one, so it is skipped; other brands undo more.
+func (p *planner) discardRoot(dropZone bool) (stages []Stage, destroy Step) {
+	stages = []Stage{only(SaveLogs)}
 	zone := p.Zones[p.Record.Name]
 	switch {
 	case !dropZone:
@@ -175,7 +175,7 @@ func (p *planner) discardRoot(dropZone bool) []Stage {
 	default:
 		stages = append(stages, only(Uninstall), only(DeleteZone), only(LookAgain))
 	}
-	return append(stages, Stage{p.destroy(Holding{p.Record.Pool, p.Record.Root})})
+	return stages, p.destroy(Holding{p.Record.Pool, p.Record.Root})
 }
 
 // bringDown takes a zone out of the kernel, gently if it holds state.

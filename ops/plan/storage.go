@@ -31,6 +31,14 @@ func (s Pools) Named(name string) (ledger.Pool, bool) {
 	return Identify(s.Imported[i]), true
 }
 
+// HasAll reports whether every pool of the record is imported.
+func (s Pools) HasAll(in ledger.Intent) bool {
+	return !slices.ContainsFunc(RecordedPools(in), func(pool ledger.Pool) bool {
+		_, imported := s.Find(pool.GUID)
+		return !imported
+	})
+}
+
 // Identify gives a pool as the ledger names it.
 func Identify(pool zfsx.Pool) ledger.Pool { return ledger.Pool{Name: pool.Name, GUID: pool.GUID} }
 

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/sledctl/sledctl/internal/sim/tool"
 )
 
@@ -18,6 +20,8 @@ const (
 	// machinePath is searched in place of PATH, which may lead to a sandbox's own zfs.
 	machinePath  = "/usr/sbin:/sbin:/usr/local/sbin:/usr/bin:/bin:/usr/local/bin"
 	realPoolSize = 1 << 30
+	// kernelModule is there with OpenZFS, and not with zfs-fuse.
+	kernelModule = "/sys/module/zfs"
 	// zfs-fuse is often busy for a moment after an unmount.
 	busyRetries = 20
 	busyPause   = 50 * time.Millisecond
@@ -36,11 +40,35 @@ func (s sandbox) diskDir(place Place) string {
 
 func (m *machine) diskPath(pool Pool) string { return filepath.Join(m.diskDir(pool.Place), pool.Disk) }
 
+// takeTurn has all sandboxes change zfs-fuse one at a time, as its daemon can deadlock for good on creates that
+// overlap. Destroys may overlap one another. The program's own file is the lock that every sandbox can find.
+func takeTurn(program string, destroying bool) (unlock func(), err error) {
+	mode := unix.LOCK_EX
+	if destroying {
+		mode = unix.LOCK_SH
+	}
+	file, err := os.Open(program)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(file.Fd()), mode); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return func() { _ = file.Close() }, nil
+}
+
 // exec runs one of the machine's commands on the call's streams.
 func (m *machine) exec(call *tool.Call, args []string) error {
 	reg, err := m.registry()
 	if err != nil {
 		return err
+	}
+	if _, err := os.Stat(kernelModule); err != nil && Changing(call.Name, args) {
+		unlock, err := takeTurn(filepath.Join(reg.ToolDir, "zfs"), call.Name == "zfs" && args[0] == "destroy")
+		if err != nil {
+			return err
+		}
+		defer unlock()
 	}
 	cmd := exec.Command(filepath.Join(reg.ToolDir, call.Name), args...)
 	cmd.Env, cmd.Dir = []string{"PATH=" + machinePath, "LC_ALL=C"}, "/"
