@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/observe"
 	"github.com/sledctl/sledctl/ops/plan"
 	"github.com/sledctl/sledctl/zfsx"
 	"github.com/sledctl/sledctl/zonex"
@@ -36,6 +37,7 @@ type convergence struct {
 	*invocation
 	job
 	slots chan struct{}
+	gate  observe.Gate
 	// wake says that a driver has made new records.
 	wake    chan struct{}
 	settled chan *driver

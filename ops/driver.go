@@ -109,7 +109,9 @@ func (d *driver) advance(ctx context.Context, since time.Time, stale plan.Fact) 
 	}
 	expected := stale & d.facts.Known
 	d.facts.Forget(stale)
+	leave := d.gate.Enter(d.record)
 	v := d.judge(ctx, since, expected)
+	leave()
 	switch {
 	case d.DryRun:
 		d.rehearse(ctx, v)

@@ -123,8 +123,10 @@ func (o *Observer) JudgeAll(ctx context.Context, world plan.World, records []*le
 	defer o.Watching(-len(records))
 	facts, verdicts := make([]*plan.Facts, len(records)), make([]plan.Verdict, len(records))
 	var wg sync.WaitGroup
+	var gate Gate
 	for i, record := range records {
 		wg.Go(func() {
+			defer gate.Enter(record)()
 			facts[i] = plan.NewFacts(world, record, mode)
 			verdicts[i] = o.Judge(ctx, facts[i], since)
 		})
