@@ -28,7 +28,7 @@ type Settings struct {
 	Commands         run.Timeouts
 	// ServiceTimeout bounds the time from a boot or a change to services online.
 	ServiceTimeout time.Duration
-	// LedgerGrace is how long the first replay of a boot waits for a late M.2.
+	// LedgerGrace is how long the first command of a boot that may wait waits for a late M.2.
 	LedgerGrace time.Duration
 	Policy      plan.Policy
 	Observe     observe.Settings

@@ -22,6 +22,8 @@ type Request struct {
 	DryRun    bool
 	// Wait is how long a missing need is waited for.
 	Wait time.Duration
+	// Endless waits without limit, and gives warnings as they come.
+	Endless bool
 	// Impatient does not wait for what only an operator can bring about.
 	Impatient bool
 	// OnEvent may be nil, and is called from many goroutines.
@@ -34,8 +36,6 @@ type invocation struct {
 	Request
 	look  *observe.Observer
 	began time.Time
-	// endless marks a verb with no end at which to give its warnings.
-	endless bool
 	// rehearsal stands in for the ledger once a dry run has amended it.
 	rehearsal atomic.Pointer[ledger.State]
 
@@ -57,7 +57,11 @@ func (e *Engine) begin(ctx context.Context, request Request) (context.Context, *
 		}
 		return e.readWorld(ctx)
 	})
-	return ctx, inv, e.findTools()
+	err := e.findTools()
+	if err == nil && (request.Wait > 0 || request.Endless) {
+		err = inv.awaitLedger(ctx)
+	}
+	return ctx, inv, err
 }
 
 // world reads the ledger as it is now.
@@ -73,7 +77,7 @@ func (inv *invocation) emit(event Event) {
 
 // waitingFor words a wait that lasts as long as the request allows.
 func (inv *invocation) waitingFor(reason string) string {
-	if inv.endless {
+	if inv.Endless {
 		return "waiting: " + reason
 	}
 	return fmt.Sprintf("waiting: %s (up to %s; Ctrl-C is safe)", reason, inv.Wait)
@@ -90,7 +94,7 @@ func (inv *invocation) warn(format string, args ...any) {
 	if inv.warnings = append(inv.warnings, text); len(inv.warnings) > mostWarnings {
 		inv.warnings = inv.warnings[1:]
 	}
-	if inv.endless {
+	if inv.Endless {
 		inv.emit(Event{Kind: Warned, Text: text})
 	}
 }
@@ -198,7 +202,7 @@ func (inv *invocation) finish(ctx context.Context, result *Result) (*Result, err
 	}
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	if !inv.endless {
+	if !inv.Endless {
 		result.Warnings = slices.Clone(inv.warnings)
 	}
 	if ctx.Err() != nil {

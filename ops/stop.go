@@ -21,7 +21,11 @@ type Stop struct {
 
 // Stop records that zones are to be down, and frees what they hold but their data.
 func (e *Engine) Stop(ctx context.Context, request Request, stop Stop) (*Result, error) {
-	return e.takeDown(ctx, request, stop, plan.Mode{}, func(_ *draft, in *ledger.Intent) error {
+	ctx, inv, err := e.begin(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return inv.takeDown(ctx, stop, plan.Mode{}, func(_ *draft, in *ledger.Intent) error {
 		if in.Want == ledger.Running {
 			in.Want = ledger.Stopped
 		}
@@ -31,6 +35,10 @@ func (e *Engine) Stop(ctx context.Context, request Request, stop Stop) (*Result,
 
 // Remove stops zones and forgets them. disposal is needed for one that holds state.
 func (e *Engine) Remove(ctx context.Context, request Request, stop Stop, disposal ledger.Disposal) (*Result, error) {
+	ctx, inv, err := e.begin(ctx, request)
+	if err != nil {
+		return nil, err
+	}
 	named := len(stop.Selection.Names) > 0
 	gone, err := e.alreadyRemoved(ctx, stop.Selection.Names)
 	if err != nil {
@@ -40,7 +48,7 @@ func (e *Engine) Remove(ctx context.Context, request Request, stop Stop, disposa
 	if named && len(stop.Selection.Names) == 0 {
 		return gone, nil
 	}
-	result, err := e.takeDown(ctx, request, stop, plan.Mode{Purge: disposal == ledger.Purge}, func(d *draft, in *ledger.Intent) error {
+	result, err := inv.takeDown(ctx, stop, plan.Mode{Purge: disposal == ledger.Purge}, func(d *draft, in *ledger.Intent) error {
 		if disposal == "" && in.Disposal == "" && plan.HoldsState(*in) {
 			return refusedf("%s: refused: it holds %s\n  destroy that with --purge --yes, or leave it on disk with --keep-data", in.Name, describeState(*in))
 		}
@@ -102,11 +110,7 @@ func describeState(in ledger.Intent) string {
 	return strings.Join(held, " and ")
 }
 
-func (e *Engine) takeDown(ctx context.Context, request Request, stop Stop, mode plan.Mode, change func(*draft, *ledger.Intent) error) (*Result, error) {
-	ctx, inv, err := e.begin(ctx, request)
-	if err != nil {
-		return nil, err
-	}
+func (inv *invocation) takeDown(ctx context.Context, stop Stop, mode plan.Mode, change func(*draft, *ledger.Intent) error) (*Result, error) {
 	var selected []string
 	d, err := inv.amend(ctx, func(d *draft) error {
 		records, err := stop.Selection.resolve(d.Ledger)
@@ -132,38 +136,4 @@ func (e *Engine) takeDown(ctx context.Context, request Request, stop Stop, mode 
 	result := inv.converge(ctx, job{names: selected, amended: d.touched, mode: mode})
 	inv.sweepScratch(ctx, result)
 	return inv.finish(ctx, result)
-}
-
-// Pause keeps replay and gc off the selected zones; a nil pause lets them back.
-func (e *Engine) Pause(ctx context.Context, request Request, selection Selection, pause *ledger.Pause) (*Result, error) {
-	ctx, inv, err := e.begin(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	d, err := inv.amend(ctx, func(d *draft) error {
-		records, err := selection.resolve(d.Ledger)
-		for _, record := range records {
-			d.edit(record.Name, func(r *ledger.Record) { r.Pause = pause })
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	result, err := inv.status(ctx, Status{Selection: selection})
-	if err != nil {
-		return nil, err
-	}
-	markChanged(result, d)
-	return inv.finish(ctx, result)
-}
-
-// markChanged turns a status into the result of a verb that only writes intent.
-func markChanged(result *Result, d *draft) {
-	for _, reports := range [][]ZoneReport{result.Sets, result.Zones} {
-		for i := range reports {
-			reports[i].Changed, reports[i].Outcome = d.touched[reports[i].Name], Done
-		}
-	}
-	result.Changed = len(d.touched) > 0
 }
