@@ -2,7 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,7 +20,6 @@ const (
 	maxText     = 1000
 	minMTU      = 576
 	maxMTU      = 65535
-	maxVLAN     = 4094
 )
 
 func brands() []Brand       { return []Brand{Omicron1, Sparse, Lipkg, Ipkg, Pkgsrc} }
@@ -231,8 +229,8 @@ func (c *checker) nic(at fieldPath, nic NIC) {
 	if nic.MTU != 0 && (nic.MTU < minMTU || nic.MTU > maxMTU) {
 		c.failf(at.key("mtu"), "%d is not from %d to %d", nic.MTU, minMTU, maxMTU)
 	}
-	if nic.VLAN < 0 || nic.VLAN > maxVLAN {
-		c.failf(at.key("vlan"), "%d is not from 1 to %d", nic.VLAN, maxVLAN)
+	if nic.VLAN < 0 || nic.VLAN > names.MaxVLAN {
+		c.failf(at.key("vlan"), "%d is not from 1 to %d", nic.VLAN, names.MaxVLAN)
 	}
 	address, addressErr := names.ParseAddress(nic.Address)
 	if nic.Address != "" && addressErr != nil {
@@ -251,19 +249,12 @@ func (c *checker) nic(at fieldPath, nic NIC) {
 	}
 }
 
-// checkMAC takes octets without their leading zero, as dladm prints them and net.ParseMAC refuses.
 func checkMAC(mac string) error {
-	octets := strings.Split(mac, ":")
-	for i, octet := range octets {
-		if len(octet) == 1 {
-			octets[i] = "0" + octet
-		}
+	address, err := names.ParseMAC(mac)
+	if err != nil {
+		return err
 	}
-	address, err := hex.DecodeString(strings.Join(octets, ""))
-	if err != nil || len(octets) != 6 || slices.ContainsFunc(octets, func(octet string) bool { return len(octet) != 2 }) {
-		return fmt.Errorf("%.40q is not a MAC address such as 2:8:20:46:d4:ba", mac)
-	}
-	if address[0]&1 != 0 || slices.Max(address) == 0 {
+	if address[0]&1 != 0 || address == [6]byte{} {
 		return fmt.Errorf("%s is a multicast or zero address, which a VNIC cannot have", mac)
 	}
 	return nil

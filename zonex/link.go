@@ -11,8 +11,6 @@ import (
 	"github.com/sledctl/sledctl/internal/run"
 )
 
-const maxVLAN = 4094
-
 // Link is a datalink of the host.
 type Link struct {
 	Name  string
@@ -69,14 +67,14 @@ func (z *Zones) CreateVNIC(ctx context.Context, v VNIC) error {
 	}
 	args := []string{"create-vnic", "-t", "-l", v.Over}
 	if v.MAC != "" {
-		if !isMAC(v.MAC) {
-			return fmt.Errorf("%q is not a MAC address such as 02:08:20:46:d4:ba", v.MAC)
+		if _, err := names.ParseMAC(v.MAC); err != nil {
+			return err
 		}
 		args = append(args, "-m", v.MAC)
 	}
 	if v.VLAN != 0 {
-		if v.VLAN < 0 || v.VLAN > maxVLAN {
-			return fmt.Errorf("VLAN %d is not between 1 and %d", v.VLAN, maxVLAN)
+		if v.VLAN < 0 || v.VLAN > names.MaxVLAN {
+			return fmt.Errorf("VLAN %d is not between 1 and %d", v.VLAN, names.MaxVLAN)
 		}
 		args = append(args, "-v", strconv.Itoa(v.VLAN))
 	}
@@ -102,15 +100,4 @@ func (z *Zones) dladm(ctx context.Context, link string, args ...string) error {
 	}
 	_, err := z.runner.Run(ctx, run.Command{Tool: "dladm", Args: append(args, link), Class: run.Change})
 	return classify(err, linkComplaints)
-}
-
-// isMAC takes octets without their leading zero too, as dladm prints them.
-func isMAC(text string) bool {
-	octets := strings.Split(text, ":")
-	for _, octet := range octets {
-		if _, err := strconv.ParseUint(octet, 16, 8); err != nil || len(octet) > 2 {
-			return false
-		}
-	}
-	return len(octets) == 6
 }

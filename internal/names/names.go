@@ -14,6 +14,9 @@ import (
 // ScratchPrefix starts the names of the zones that sledctl makes for its own use.
 const ScratchPrefix = "sledctl-"
 
+// MaxVLAN is the highest VLAN id; the lowest is 1.
+const MaxVLAN = 4094
+
 // The longest names and lines that illumos takes, in bytes.
 const (
 	maxZone     = 63
