@@ -14,15 +14,13 @@ import (
 // State is an instance's state, as svcs spells it.
 type State string
 
-// An instance's states. It is Unseen until svc.startd has noticed it.
+// The states that callers tell apart. An instance is Unseen until svc.startd has noticed it.
 const (
-	Online        State = "online"
-	Degraded      State = "degraded"
-	Offline       State = "offline"
-	Maintenance   State = "maintenance"
-	Disabled      State = "disabled"
-	Uninitialized State = "uninitialized"
-	Unseen        State = "-"
+	Online      State = "online"
+	Degraded    State = "degraded"
+	Maintenance State = "maintenance"
+	Disabled    State = "disabled"
+	Unseen      State = "-"
 )
 
 // Status is where an instance stands.

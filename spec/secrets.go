@@ -12,14 +12,13 @@ import (
 type SecretMode int
 
 const (
-	// HideSecrets writes a fixed mask, which Load refuses.
-	HideSecrets SecretMode = iota
 	// SecretsAsVars writes ${var.secret_...} with stable names, so that loading needs --set.
-	SecretsAsVars
+	SecretsAsVars SecretMode = iota
 	// ShowSecrets writes them as they are.
 	ShowSecrets
 )
 
+// The masks that Diff shows in place of a secret.
 const (
 	hiddenSecret  = "(hidden)"
 	changedSecret = "(hidden, changed)"
@@ -44,9 +43,6 @@ func (z Zone) withSecrets(mode SecretMode) Zone {
 	return z.mapValues(func(fmri names.FMRI, p Property) []string {
 		if !p.Secret || mode == ShowSecrets {
 			return p.Values
-		}
-		if mode != SecretsAsVars {
-			return []string{hiddenSecret}
 		}
 		// The name says which property it is; the digest of its place keeps it apart from its namesakes.
 		label := strings.NewReplacer("-", "_", ".", "_", ",", "_").Replace(p.Name.Name())

@@ -22,8 +22,8 @@ const Grace = time.Second
 // Timeouts are the deadlines of each Class. A zero one takes its default.
 type Timeouts struct{ Query, Change, Install time.Duration }
 
-// WithDefaults fills the timeouts that are not positive: nothing runs without a deadline.
-func (t Timeouts) WithDefaults() Timeouts {
+// withDefaults fills the timeouts that are not positive: nothing runs without a deadline.
+func (t Timeouts) withDefaults() Timeouts {
 	return Timeouts{
 		Query:   positiveOr(t.Query, 30*time.Second),
 		Change:  positiveOr(t.Change, 5*time.Minute),
@@ -77,7 +77,7 @@ type Runner struct {
 
 // New returns a Runner that finds tools on toolPath, a PATH-style list. Empty entries are ignored.
 func New(toolPath string, timeouts Timeouts) *Runner {
-	r := &Runner{timeouts: timeouts.WithDefaults()}
+	r := &Runner{timeouts: timeouts.withDefaults()}
 	r.closed, r.close = context.WithCancel(context.Background())
 	for _, dir := range filepath.SplitList(toolPath) {
 		if abs, err := filepath.Abs(dir); dir != "" && err == nil {
