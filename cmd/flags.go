@@ -51,7 +51,7 @@ func (s *selectFlags) selection(c *cobra.Command, names []string) (ops.Selection
 	// An unset shell variable must not widen a selection.
 	case flags.Changed("pool") && s.pool == "", flags.Changed("selector") && len(labels) == 0:
 		err = ops.Usagef("--pool and --selector cannot be empty")
-	case flags.Changed("all") && len(names) > 0:
+	case flags.Changed("all") && s.all && len(names) > 0:
 		err = ops.Usagef("give names or --all, not both")
 	case !s.all && len(names) == 0 && len(labels) == 0 && s.pool == "":
 		err = ops.Usagef("name a zone, or give --selector, --pool or --all")

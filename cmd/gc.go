@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,21 +63,4 @@ clock. Without --yes it shows what it would take, and why it skips the rest.`,
 		return err
 	}
 	return c
-}
-
-// repeat runs until a signal. A bad round is reported, and the next may do
-// better; only bad usage cannot.
-func (a *app) repeat(c *cobra.Command, interval time.Duration, round func() error) error {
-	a.streaming = true
-	for ctx := c.Context(); ; {
-		a.wroteJSON = false
-		if err := round(); ctx.Err() == nil && ExitCode(a.exit(c, err)) == ExitUsage {
-			return ExitUsage
-		}
-		select {
-		case <-ctx.Done():
-			return endsCleanly(ctx, context.Cause(ctx))
-		case <-time.After(interval):
-		}
-	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/plan"
 )
 
 func (a *app) pause() *cobra.Command {
@@ -51,7 +52,10 @@ func (a *app) printRecorded(result *ops.Result, done string) {
 		return
 	}
 	for _, zone := range result.All() {
-		if zone.Changed {
+		switch {
+		case zone.Changed && zone.State == plan.Stopped && zone.Want == ledger.Running && zone.Paused == nil:
+			a.out.printf("%s: %s; it is down, and replay will start it\n", zone.Name, done)
+		case zone.Changed:
 			a.out.printf("%s: %s; it is %s\n", zone.Name, done, zone.State)
 		}
 	}

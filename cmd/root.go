@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -174,8 +175,11 @@ func commandLine(c *cobra.Command) string {
 				value, _, _ = strings.Cut(value, "=")
 				value += "=..."
 			}
-			if words = append(words, "--"+flag.Name); flag.Value.Type() != "bool" {
-				words = append(words, plan.Quote(value))
+			switch {
+			case flag.Value.Type() != "bool":
+				words = append(words, "--"+flag.Name, plan.Quote(value))
+			case value == "true":
+				words = append(words, "--"+flag.Name)
 			}
 		}
 	})
@@ -202,4 +206,21 @@ func endsCleanly(ctx context.Context, err error) error {
 		return nil
 	}
 	return err
+}
+
+// repeat runs until a signal. A bad round is reported, and the next may do
+// better; only bad usage cannot.
+func (a *app) repeat(c *cobra.Command, interval time.Duration, round func() error) error {
+	a.streaming = true
+	for ctx := c.Context(); ; {
+		a.wroteJSON = false
+		if err := round(); ctx.Err() == nil && ExitCode(a.exit(c, err)) == ExitUsage {
+			return ExitUsage
+		}
+		select {
+		case <-ctx.Done():
+			return endsCleanly(ctx, context.Cause(ctx))
+		case <-time.After(interval):
+		}
+	}
 }

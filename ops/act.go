@@ -21,7 +21,8 @@ import (
 
 const (
 	// mostRepeats of one step without a wait between mean that it has no effect.
-	mostRepeats = plan.MaxDeaths + 3
+	mostRepeats  = plan.MaxDeaths + 3
+	inOtherHands = "another sledctl is working on it"
 	// stallFor is the pause before a step that was turned down is tried again.
 	stallFor = 10 * time.Second
 )
@@ -73,7 +74,7 @@ func (d *driver) act(ctx context.Context, expected plan.Fact) plan.Verdict {
 		var last plan.Kind
 		last, failure = d.execute(ctx, v.Stages)
 		switch {
-		case failure != nil && (ctx.Err() != nil || errors.Is(failure.err, run.ErrTimeout)):
+		case failure != nil && mayLiveOn(ctx, failure.err):
 			release = lock.Abandon
 		case failure == nil && last == plan.Forget:
 			release = lock.Remove
@@ -93,7 +94,7 @@ func (d *driver) act(ctx context.Context, expected plan.Fact) plan.Verdict {
 func (d *driver) lockedOut(err error) plan.Verdict {
 	v := plan.Verdict{Want: d.record.Want, State: plan.Starting, Need: plan.NeedLock, Coming: true, Reason: err.Error()}
 	if errors.Is(err, host.ErrBusy) {
-		v.Reason = "another sledctl is working on it"
+		v.Reason = inOtherHands
 	} else if !errors.Is(err, host.ErrOrphans) {
 		v.State, v.Coming = plan.Waiting, false
 	}

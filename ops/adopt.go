@@ -67,7 +67,7 @@ func (e *Engine) Adopt(ctx context.Context, request Request, specs []spec.Zone) 
 	result := &Result{}
 	if inv.DryRun {
 		for _, f := range a.zones {
-			result.add(reportOf(f, plan.Verdict{Want: f.Record.Want, State: plan.State(f.Record.Want), Reason: "it would be adopted"}))
+			result.add(reportOf(f, plan.Verdict{Want: f.Record.Want, State: plan.State(f.Record.Want), Reason: "it would be adopted; autoboot is then off, and a stop deletes its VNICs"}))
 		}
 	} else if result, err = inv.status(ctx, Status{Selection: Selection{Names: adopted}}); err != nil {
 		return nil, err
@@ -185,17 +185,19 @@ func (a *adoption) match(ctx context.Context, in ledger.Intent) (*plan.Facts, er
 
 // claim records the intents and then tags what they name, with the zones locked
 // so that no replay judges them half tagged.
-func (a *adoption) claim(ctx context.Context) (*draft, error) {
+func (a *adoption) claim(ctx context.Context) (d *draft, err error) {
 	waiting, cancel := context.WithTimeout(ctx, a.host.Runner.Timeouts().Change)
 	defer cancel()
+	// In one order, so that two adopts cannot hold each other up.
+	slices.SortFunc(a.zones, func(x, y *plan.Facts) int { return cmp.Compare(x.Record.Name, y.Record.Name) })
 	for _, f := range a.zones {
-		lock, err := a.host.RunDir.Lock(waiting, observe.ZoneLock(f.Record.Name), host.Exclusive)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", f.Record.Name, err)
+		lock, lockErr := a.host.RunDir.Lock(waiting, observe.ZoneLock(f.Record.Name), host.Exclusive)
+		if lockErr != nil {
+			return nil, fmt.Errorf("%s: %w", f.Record.Name, lockErr)
 		}
-		defer func() { release(ctx, lock, nil) }()
+		defer func() { release(ctx, lock, err) }()
 	}
-	d, err := a.amend(ctx, func(d *draft) error {
+	d, err = a.amend(ctx, func(d *draft) error {
 		if d.Ledger.Generation != a.survey.Ledger.Generation {
 			return refusedf("refused: the ledger changed while the host was being read; run adopt again")
 		}

@@ -69,11 +69,17 @@ func (inv *invocation) converge(ctx context.Context, j job) *Result {
 			c.selected[name] = true
 		}
 	}
+	if j.names != nil && len(j.names) == 0 {
+		inv.warn("no zone matches")
+	}
 	c.supervise(ctx)
 	result := &Result{}
 	for _, d := range c.ended {
 		if !d.skipped {
 			result.add(d.report)
+		}
+		if !j.unattended && d.report.Paused != nil && d.report.Changed {
+			inv.warn("%s is paused %s; that keeps off only replay and gc", d.name, PauseText(d.report.Paused))
 		}
 	}
 	return result

@@ -4,20 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/plan"
-	"github.com/sledctl/sledctl/smfx"
 	"github.com/sledctl/sledctl/spec"
-	"github.com/sledctl/sledctl/zonex"
 )
 
 // Launch is what to start: specs, or else records of the ledger.
@@ -31,14 +23,6 @@ type Launch struct {
 
 	// showDiff has a refused change explained in full.
 	showDiff bool
-}
-
-// launchSurvey is what a launch reads of the host before it records anything.
-type launchSurvey struct {
-	storage plan.Pools
-	zones   map[string]zonex.Zone
-	// images has, by name, the image of each zone whose placement or root depends on it.
-	images map[string]plan.ImageID
 }
 
 // Launch records that zones are to run, and brings them up.
@@ -57,6 +41,7 @@ func (e *Engine) Launch(ctx context.Context, request Request, launch Launch) (*R
 	}
 	inv.warnOfRamdisk(d)
 	result := inv.converge(ctx, job{names: selected, amended: d.touched, mode: plan.Mode{Retry: true}})
+	inv.warnOfOldImages(ctx, result, d)
 	if inv.DryRun {
 		addDiffs(result.Sets, d)
 		addDiffs(result.Zones, d)
@@ -97,6 +82,21 @@ func (inv *invocation) record(ctx context.Context, launch Launch) (d *draft, sel
 	return d, selected, err
 }
 
+// warnOfOldImages names the running zones whose images have changed under the same paths.
+func (inv *invocation) warnOfOldImages(ctx context.Context, result *Result, d *draft) {
+	for _, zone := range result.Zones {
+		record, old := d.Ledger.Records[zone.Name], d.before.Records[zone.Name]
+		if zone.State != plan.Running || old == nil || old.Incarnation != record.Incarnation {
+			continue
+		}
+		storage, _ := inv.look.Storage(ctx, []string{record.Pool.Name}, inv.began)
+		image, _ := inv.look.Image(ctx, d.Ledger.ID, record.Spec, inv.began)
+		if d.HasOldImage(record, storage, image) {
+			inv.warn("%s runs on images that have changed since it started; --replace uses them now, and a reboot will", zone.Name)
+		}
+	}
+}
+
 func (inv *invocation) warnOfRamdisk(d *draft) {
 	for _, name := range d.names() {
 		in := d.Ledger.Records[name].Intent
@@ -132,8 +132,8 @@ func (l Launch) edit(d *draft, survey launchSurvey) ([]string, error) {
 	var errs []error
 	relaunch := func(record *ledger.Record, next *spec.Zone) {
 		selected = append(selected, record.Name)
-		afresh := l.Restart || l.Replace && survey.hasOldImage(d.World, record)
-		in, v := d.Relaunch(record, plan.Relaunch{Spec: next, Replace: l.Replace, Afresh: afresh})
+		afresh := l.Restart || l.Replace && d.HasOldImage(record, survey.storage, survey.images[record.Name])
+		in, v := d.Relaunch(record, plan.Relaunch{Spec: next, Replace: l.Replace, Afresh: afresh, Links: survey.links})
 		if v != nil {
 			err := refusal(record.Name, v)
 			if l.showDiff && next != nil && record.Set == "" {
@@ -173,119 +173,6 @@ func (l Launch) edit(d *draft, survey launchSurvey) ([]string, error) {
 		}
 	}
 	return selected, errors.Join(append(errs, d.refuseCycle())...)
-}
-
-// hasOldImage reports whether the zone's images have changed under the same paths.
-func (s launchSurvey) hasOldImage(world plan.World, record *ledger.Record) bool {
-	root := s.storage.Dataset(record.Pool, record.Root)
-	stamp, ready := plan.StampOf(root)
-	now := s.images[record.Name].Digest
-	return ready && record.Spec.Root == spec.Disposable && world.Owns(record.ID, root) &&
-		stamp.Incarnation == record.Incarnation && stamp.Digest != "" && now != "" && stamp.Digest != now
-}
-
-// place gives new zones their pools, and refuses names that something else holds.
-func (s launchSurvey) place(d *draft, selected []string) error {
-	keys := map[string]string{}
-	for name, image := range s.images {
-		keys[name] = image.Key
-	}
-	objections := d.place(selected, s.storage, keys)
-	for _, name := range d.names() {
-		in := d.Ledger.Records[name].Intent
-		if v := d.DatasetConflict(in, s.storage); v != nil {
-			objections[name] = v
-		} else if _, taken := s.zones[name]; taken && d.before.Records[name] == nil {
-			objections[name] = plan.ZoneConflict(name)
-		}
-	}
-	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(objections)) {
-		errs = append(errs, refusal(name, objections[name]))
-	}
-	return errors.Join(append(errs, d.refuseCycle())...)
-}
-
-// surveyFor reads, side by side, only what this launch depends on. What cannot
-// be read now is left to the planner, which makes a wait of it.
-func (inv *invocation) surveyFor(ctx context.Context, launch Launch, preview *draft, selected []string) (launchSurvey, error) {
-	survey := launchSurvey{images: map[string]plan.ImageID{}}
-	since := time.Now()
-	var open []ledger.Intent
-	newImages := map[string]bool{}
-	var mu sync.Mutex
-	var group, hashing errgroup.Group
-	hashing.SetLimit(inv.settings.Parallel)
-	for _, name := range selected {
-		in := preview.Ledger.Records[name].Intent
-		if !plan.Placed(in) || launch.Replace {
-			open = append(open, in)
-		}
-		if old := preview.before.Records[name]; old != nil && in.Spec.Root == spec.Disposable && (launch.Replace || launch.Restart) {
-			for _, image := range in.Spec.Images {
-				newImages[image] = true
-			}
-		}
-	}
-	if len(open) > 0 {
-		group.Go(func() error {
-			survey.storage, _ = inv.look.StorageFor(ctx, preview.World, open, since)
-			return nil
-		})
-		group.Go(func() error {
-			survey.zones, _ = inv.look.ZoneList(ctx, since)
-			return nil
-		})
-	}
-	group.Go(func() error { return inv.refuseSledAgent(ctx, selected) })
-	for image := range newImages {
-		group.Go(func() error {
-			if err := zonex.CheckImage(image); err != nil {
-				return refusedf("refused: image %s would not install, so nothing was stopped: %w", image, err)
-			}
-			return nil
-		})
-	}
-	for _, in := range open {
-		if !launch.Replace && (!plan.NeedsChoice(in) || !preview.UsesTemplate(in.Spec)) {
-			continue
-		}
-		hashing.Go(func() error {
-			if image, err := inv.look.Image(ctx, preview.Ledger.ID, in.Spec, since); err == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				survey.images[in.Name] = image
-			}
-			return nil
-		})
-	}
-	err := errors.Join(hashing.Wait(), group.Wait(), ctx.Err())
-	return survey, err
-}
-
-const sledAgentPrefix = "oxz_"
-
-// refuseSledAgent keeps zones out from under Oxide's sled agent, which removes
-// every oxz_ zone when it starts.
-func (inv *invocation) refuseSledAgent(ctx context.Context, zones []string) error {
-	i := slices.IndexFunc(zones, func(name string) bool { return strings.HasPrefix(name, sledAgentPrefix) })
-	if i < 0 {
-		return nil
-	}
-	enabled, err := inv.sledAgentEnabled(ctx)
-	if err != nil {
-		return fmt.Errorf("cannot tell whether the sled agent is enabled: %w", err)
-	}
-	if enabled {
-		return refusedf("%s: refused: %s is enabled, and removes every oxz_ zone when it starts\n  choose another name, or disable it", zones[i], smfx.SledAgent)
-	}
-	return nil
-}
-
-func (inv *invocation) sledAgentEnabled(ctx context.Context) (bool, error) {
-	states, err := inv.host.SMF.States(ctx, smfx.Global, []names.FMRI{smfx.SledAgent})
-	status, exists := states[smfx.Global][smfx.SledAgent]
-	return exists && status.State != smfx.Disabled, err
 }
 
 // addDiffs shows each changed spec once: on the set, not on its members.

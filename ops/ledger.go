@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/sledctl/sledctl/ledger"
@@ -94,7 +96,7 @@ func (e *Engine) Init(ctx context.Context, request Request) (*LedgerReport, erro
 	if request.DryRun {
 		report := &LedgerReport{Changed: true, DryRun: true, Host: kind}
 		for _, dir := range dirs {
-			report.Copies = append(report.Copies, ledger.Copy{Path: dir + "/" + ledger.FileName, Health: ledger.Missing})
+			report.Copies = append(report.Copies, ledger.Copy{Path: filepath.Join(dir, ledger.FileName), Health: ledger.Missing})
 		}
 		return report, nil
 	}
@@ -119,6 +121,9 @@ func (e *Engine) Repair(ctx context.Context, request Request, from string) (*Led
 	if err != nil {
 		return nil, err
 	}
+	if _, err := os.Stat(from); err != nil && from != "" && request.DryRun {
+		return nil, fmt.Errorf("%w: %w", ledger.ErrUnusable, err)
+	}
 	before, _ := e.LedgerStatus(ctx)
 	report := before
 	if report.DryRun = request.DryRun; request.DryRun {
@@ -134,6 +139,9 @@ func (e *Engine) Repair(ctx context.Context, request Request, from string) (*Led
 			inv.flush(ctx)
 		}
 	}
+	if slices.ContainsFunc(report.Copies, func(c ledger.Copy) bool { return c.Health == ledger.Away }) {
+		report.Warnings = append(report.Warnings, "a copy is still away; mount its M.2, or a replacement, and repair again")
+	}
 	for _, why := range unfit {
 		report.Warnings = append(report.Warnings, why.Error())
 	}
@@ -148,56 +156,11 @@ func (e *Engine) Export(ctx context.Context, selection Selection) ([]spec.Zone, 
 	}
 	records, err := selection.resolve(state)
 	var specs []spec.Zone
+	seen := map[string]bool{}
 	for _, record := range records {
-		zone := record.Spec
-		if record.Want != ledger.Removed && !slices.ContainsFunc(specs, func(z spec.Zone) bool { return z.Name == zone.Name }) {
-			specs = append(specs, zone)
+		if zone := record.Spec; record.Want != ledger.Removed && !seen[zone.Name] {
+			specs, seen[zone.Name] = append(specs, zone), true
 		}
 	}
 	return specs, err
-}
-
-// History is which events to give.
-type History struct {
-	// Zones are all where it is empty.
-	Zones []string
-	// BootsAgo, unless nil, keeps one boot: 0 is this one, 1 the one before.
-	BootsAgo *int
-	// Last keeps that many of the newest; 0 keeps all.
-	Last int
-}
-
-// History gives events in the order that they happened, whatever the clock said.
-func (e *Engine) History(ctx context.Context, history History) ([]ledger.Event, error) {
-	state, err := e.Ledger.Read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	events, err := e.Ledger.History(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, zone := range history.Zones {
-		if state.Records[zone] == nil && !slices.ContainsFunc(events, func(event ledger.Event) bool { return event.Zone == zone }) {
-			return nil, unknownName(state, zone)
-		}
-	}
-	boots := []ledger.BootID{e.boot}
-	for _, event := range slices.Backward(events) {
-		if !slices.Contains(boots, event.Boot) {
-			boots = append(boots, event.Boot)
-		}
-	}
-	if ago := history.BootsAgo; ago != nil && *ago >= len(boots) {
-		return nil, fmt.Errorf("%w: the history reaches back %d boots", ErrUsage, len(boots)-1)
-	}
-	events = slices.DeleteFunc(slices.Clone(events), func(event ledger.Event) bool {
-		record := state.Records[event.Zone]
-		named := slices.Contains(history.Zones, event.Zone) || record != nil && slices.Contains(history.Zones, record.Set)
-		return len(history.Zones) > 0 && !named || history.BootsAgo != nil && event.Boot != boots[*history.BootsAgo]
-	})
-	if history.Last > 0 {
-		events = events[max(0, len(events)-history.Last):]
-	}
-	return events, nil
 }

@@ -26,7 +26,9 @@ func (e *Engine) Pause(ctx context.Context, request Request, selection Selection
 	if err != nil {
 		return nil, err
 	}
-	markChanged(result, d)
+	if markChanged(result, d); len(result.All()) == 0 {
+		inv.warn("no zone matches")
+	}
 	return inv.finish(ctx, result)
 }
 

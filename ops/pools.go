@@ -129,7 +129,7 @@ func poolReports(world plan.World, storage plan.Pools) []PoolReport {
 	for _, name := range slices.Sorted(maps.Keys(world.Ledger.Records)) {
 		for _, pool := range plan.RecordedPools(world.Ledger.Records[name].Intent) {
 			if byGUID[pool.GUID] == nil {
-				byGUID[pool.GUID] = &PoolReport{Name: pool.Name, GUID: pool.GUID, Role: plan.ZonePool, Health: Absent, Problem: "it is recorded and is not there"}
+				byGUID[pool.GUID] = &PoolReport{Name: pool.Name, GUID: pool.GUID, Role: plan.ZonePool, Health: Absent, Problem: "it is recorded and is not there; bring it back, or give it up with sledctl rm --pool POOL --keep-data"}
 			}
 			byGUID[pool.GUID].Zones = append(byGUID[pool.GUID].Zones, name)
 		}
@@ -143,30 +143,4 @@ func poolReports(world plan.World, storage plan.Pools) []PoolReport {
 		return cmp.Or(min(len(b.Problem), 1)-min(len(a.Problem), 1), cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name))
 	})
 	return reports
-}
-
-// Health is all that monitoring wants to know.
-type Health struct {
-	*Result
-	Pools  []PoolReport
-	Copies []ledger.Copy
-	Forked bool
-}
-
-// Health is a status, with the leaks, pools and ledger copies beside it.
-func (e *Engine) Health(ctx context.Context, request Request, status Status) (*Health, error) {
-	ctx, inv, err := e.begin(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	result, err := inv.status(ctx, status)
-	if err != nil {
-		return nil, err
-	}
-	survey, err := inv.survey(ctx, inv.began)
-	if err != nil {
-		return nil, err
-	}
-	result.Leaked, result.Generation = survey.Leaks(), survey.Ledger.Generation
-	return &Health{result, poolReports(survey.World, survey.Storage), survey.Ledger.Copies, survey.Ledger.Forked}, ctx.Err()
 }

@@ -21,8 +21,8 @@ const (
 	Failed       Outcome = "failed"
 )
 
-// Severity orders outcomes from Done up.
-func (o Outcome) Severity() int {
+// severity orders outcomes from Done up.
+func (o Outcome) severity() int {
 	return slices.Index([]Outcome{Done, StillWaiting, Refused, Failed}, o)
 }
 
@@ -56,7 +56,7 @@ func (r *Result) Outcome() Outcome {
 		worst = StillWaiting
 	}
 	for _, zone := range r.All() {
-		if zone.Outcome.Severity() > worst.Severity() {
+		if zone.Outcome.severity() > worst.severity() {
 			worst = zone.Outcome
 		}
 	}
@@ -76,7 +76,7 @@ func (r *Result) add(report ZoneReport) {
 func (r *Result) sort() {
 	for _, reports := range [][]ZoneReport{r.Zones, r.Sets} {
 		slices.SortFunc(reports, func(a, b ZoneReport) int {
-			return cmp.Or(b.Outcome.Severity()-a.Outcome.Severity(), cmp.Compare(a.Name, b.Name))
+			return cmp.Or(b.Outcome.severity()-a.Outcome.severity(), cmp.Compare(a.Name, b.Name))
 		})
 	}
 }
@@ -158,32 +158,3 @@ func reportOf(f *plan.Facts, v plan.Verdict) ZoneReport {
 	}
 	return report
 }
-
-// Event is something worth showing while a command works.
-type Event struct {
-	Kind EventKind
-	// Zone is empty for what concerns the whole host.
-	Zone string
-	Text string
-	Took time.Duration
-	// Advice may come with WaitBegan.
-	Advice string
-	// Report comes with Settled.
-	Report *ZoneReport
-}
-
-// EventKind tells events apart.
-type EventKind int
-
-// The kinds of event.
-const (
-	StepBegan EventKind = iota
-	StepEnded
-	StepFailed
-	WaitBegan
-	// Noted is a value that was set.
-	Noted
-	Warned
-	CommandRan
-	Settled
-)

@@ -75,7 +75,7 @@ func (inv *invocation) asItStands(f *plan.Facts, v plan.Verdict) plan.Verdict {
 		return v
 	}
 	if inv.look.Busy(name) {
-		v.Reason = "another sledctl is working on it"
+		v.Reason = inOtherHands
 		return v
 	}
 	if note := inv.host.Notes.Wait.Get(name); note.Of == f.Record.ID && note.Stalled && v.Want == ledger.Running {

@@ -19,9 +19,14 @@ import (
 
 func datasetLock(name string) string { return "dataset/" + name }
 
-// release lets go of a lock, which stays held by any command that err leaves alive.
+// mayLiveOn reports whether a command was given up on, and so may still be running.
+func mayLiveOn(ctx context.Context, err error) bool {
+	return ctx.Err() != nil || errors.Is(err, run.ErrTimeout)
+}
+
+// release lets go of a lock, which stays held by any command that lives on.
 func release(ctx context.Context, lock *host.Lock, err error) {
-	if ctx.Err() != nil || errors.Is(err, run.ErrTimeout) {
+	if mayLiveOn(ctx, err) {
 		lock.Abandon()
 	} else {
 		lock.Remove()
@@ -114,7 +119,7 @@ func (d *driver) buildTemplate(ctx context.Context, step plan.Step) error {
 			return err
 		}
 		err := d.installTemplate(ctx, template, step.Path)
-		if err != nil && ctx.Err() == nil && !errors.Is(err, run.ErrTimeout) {
+		if err != nil && !mayLiveOn(ctx, err) {
 			_ = d.deleteScratch(ctx, f.World, template)
 		}
 		return err

@@ -44,9 +44,12 @@ func (e *Engine) Remove(ctx context.Context, request Request, stop Stop, disposa
 	if err != nil {
 		return nil, err
 	}
+	if disposal == ledger.Purge && len(gone.Zones) > 0 {
+		inv.warn("%s had no record left; data that was kept is still on disk, and sledctl gc lists it", strings.Join(gone.names(), ", "))
+	}
 	stop.Selection.Names = slices.DeleteFunc(slices.Clone(stop.Selection.Names), func(name string) bool { return slices.Contains(gone.names(), name) })
 	if named && len(stop.Selection.Names) == 0 {
-		return gone, nil
+		return inv.finish(ctx, gone)
 	}
 	result, err := inv.takeDown(ctx, stop, plan.Mode{Purge: disposal == ledger.Purge}, func(d *draft, in *ledger.Intent) error {
 		if disposal == "" && in.Disposal == "" && plan.HoldsState(*in) {
@@ -62,6 +65,7 @@ func (e *Engine) Remove(ctx context.Context, request Request, stop Stop, disposa
 	})
 	if result != nil {
 		result.Zones = append(result.Zones, gone.Zones...)
+		result.sort()
 	}
 	return result, err
 }
@@ -82,7 +86,7 @@ func (e *Engine) alreadyRemoved(ctx context.Context, names []string) (*Result, e
 		if history == nil {
 			history, _ = e.Ledger.History(ctx)
 		}
-		if slices.ContainsFunc(history, func(event ledger.Event) bool { return event.Zone == name }) {
+		if mentions(history, name) {
 			result.add(ZoneReport{Name: name, Want: ledger.Removed, State: plan.Stopped, Outcome: Done})
 		}
 	}
@@ -129,9 +133,6 @@ func (inv *invocation) takeDown(ctx context.Context, stop Stop, mode plan.Mode, 
 	})
 	if err != nil {
 		return nil, err
-	}
-	if len(selected) == 0 {
-		inv.warn("no zone matches")
 	}
 	result := inv.converge(ctx, job{names: selected, amended: d.touched, mode: mode})
 	inv.sweepScratch(ctx, result)

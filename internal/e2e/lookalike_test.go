@@ -286,6 +286,11 @@ func TestAnAdoptedLinksNameIsGivenUpWithTheLink(t *testing.T) {
 	r.Tool("zoneadm", "-z", "old", "boot")
 	r.OK("adopt", "-f", r.Spec("{name: old, images: [demo.tar.gz], nics: [{name: n, over: underlay0}]}"))
 	r.OK("stop", "old")
+	r.OK("launch", "old")
+	if link := r.Record("old").Links["n"]; link != "web0" {
+		t.Errorf("the link came back as %s, though its name was free", link)
+	}
+	r.OK("stop", "old")
 	r.Plant(func() { r.Tool("dladm", "create-vnic", "-l", sim.Underlay, "web0") })
 	r.OK("gc")
 	r.OK("launch", "old")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/spec"
+	"github.com/sledctl/sledctl/zonex"
 )
 
 // Quote makes a name safe to paste into a shell; a set's has a $ in it.
@@ -66,6 +67,8 @@ type Relaunch struct {
 	Spec *spec.Zone
 	// Replace allows a change that needs a new zone; Afresh makes one regardless.
 	Replace, Afresh bool
+	// Links are the host's; they matter only to a record with an adopted link.
+	Links map[string]zonex.Link
 }
 
 // Relaunch gives the intent after an explicit launch; equal to the record's if
@@ -82,19 +85,19 @@ func (w World) Relaunch(record *ledger.Record, how Relaunch) (ledger.Intent, *Ve
 
 	if how.Spec != nil && spec.Diff(in.Spec, *how.Spec) != "" {
 		if why := unchangeable(record, *how.Spec); why != "" {
-			return in, refuse("%s", why).advise("keep that part of the spec, or remove the zone first with sledctl rm %s", Quote(in.Name))
+			return in, refuse("%s", why).advise("keep that part of the spec, or start over after sledctl rm %s; its data and a kept root then need --keep-data or --purge", Quote(in.Name))
 		}
 		if fields := spec.NeedsReplace(in.Spec, *how.Spec); len(fields) > 0 {
 			if in.Root != "" && !how.Replace && !how.Afresh && !down && !neverCameUp {
 				return in, refuse("a change of %s needs a new zone", strings.Join(fields, ", ")).
-					advise("see the change with --dry-run --replace; make it with --replace, which keeps data")
+					advise("see the change with --dry-run --replace; make it with --replace, which restarts the zone; data and a kept root stay")
 			}
 			afresh = true
 		}
 		in = respec(in, *how.Spec)
 	}
 	if down && record.Freed == in.Launches {
-		in, afresh = withOwnLinks(in, afresh)
+		in, afresh = withFreeLinks(in, how.Links, afresh)
 	}
 	if afresh && !IsSet(in) {
 		in.Incarnation++
@@ -115,13 +118,21 @@ func (w World) Relaunch(record *ledger.Record, how Relaunch) (ledger.Intent, *Ve
 	return in, nil
 }
 
-// withOwnLinks drops the names of links that were freed, as another may have
-// taken an adopted one since. A zone that gets new names must be made afresh.
-func withOwnLinks(in ledger.Intent, afresh bool) (ledger.Intent, bool) {
-	own := linksOf(in.ID, in.Spec)
-	afresh = afresh || !maps.Equal(own, in.Links)
-	in.Links, in.OldLinks = own, nil
+// withFreeLinks is for a zone whose links were freed. An adopted link keeps its
+// name unless another has taken that since; the zone is then made afresh.
+func withFreeLinks(in ledger.Intent, existing map[string]zonex.Link, afresh bool) (ledger.Intent, bool) {
+	in.Links, in.OldLinks = maps.Clone(in.Links), nil
+	for _, nic := range in.Spec.NICs {
+		if _, taken := existing[in.Links[nic.Name]]; taken && !looksLikeOurLink(in.Links[nic.Name]) {
+			in.Links[nic.Name], afresh = linkName(in.ID, nic), true
+		}
+	}
 	return in, afresh
+}
+
+// HasAdoptedLink reports whether one of the record's links has a name that sledctl did not give it.
+func HasAdoptedLink(in ledger.Intent) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(in.Links)), func(link string) bool { return !looksLikeOurLink(link) })
 }
 
 // unchangeable names a change that no launch can make, or "".

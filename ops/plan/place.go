@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zfsx"
 )
 
@@ -39,14 +40,14 @@ func KindOfHost(pools []zfsx.Pool) ledger.HostKind {
 	return ledger.Plain
 }
 
-// IsRoot reports whether the host runs from this pool.
-func (p Policy) IsRoot(pool zfsx.Pool) bool { return pool.Boot || pool.Name == p.RootPool }
+// isRoot reports whether the host runs from this pool.
+func (p Policy) isRoot(pool zfsx.Pool) bool { return pool.Boot || pool.Name == p.RootPool }
 
 // RoleOf judges by name alone where tree is nil. An M.2 may be named like a U.2,
 // and is then told by the ledger's place on it, mounted or not.
 func (w World) RoleOf(pool zfsx.Pool, tree *zfsx.Tree) Role {
 	switch {
-	case w.Policy.IsRoot(pool):
+	case w.Policy.isRoot(pool):
 		return RootPool
 	case w.Ledger.Host != ledger.Sled:
 		return ZonePool
@@ -147,7 +148,7 @@ func (p *Placer) Place(in ledger.Intent, key string) (ledger.Intent, *Verdict) {
 	if in.Root == "" {
 		if NeedsChoice(in) {
 			var ok bool
-			if placed.Pool, ok = p.choose(key); !ok {
+			if placed.Pool, ok = p.choose(in, key); !ok {
 				return in, cmp.Or(p.Storage.unknown(), wait(NeedPool, Storage, "no pool that may hold zones is ready").advise("sledctl pools"))
 			}
 		}
@@ -183,7 +184,7 @@ func (p *Placer) Place(in ledger.Intent, key string) (ledger.Intent, *Verdict) {
 func (p *Placer) locate(name string, home ledger.Pool) (pool ledger.Pool, under string, v *Verdict) {
 	if pool = home; name != home.Name {
 		var ok bool
-		if pool, ok = p.Storage.Named(name); !ok {
+		if pool, ok = p.Storage.byName(name); !ok {
 			return pool, "", wait(NeedPool, Storage, "pool %s is not imported", name).advise("sledctl pools")
 		}
 	}
@@ -194,7 +195,7 @@ func (p *Placer) locate(name string, home ledger.Pool) (pool ledger.Pool, under 
 	return pool, base(pool.Name, tree), nil
 }
 
-func (p *Placer) choose(key string) (ledger.Pool, bool) {
+func (p *Placer) choose(in ledger.Intent, key string) (ledger.Pool, bool) {
 	type candidate struct {
 		zfsx.Pool
 		unfit, load int
@@ -204,6 +205,10 @@ func (p *Placer) choose(key string) (ledger.Pool, bool) {
 		tree, away := p.Storage.Tree(Identify(pool))
 		if away != nil || !p.choosable(pool, tree) {
 			continue
+		}
+		// Launching beside state left under this name would start the zone empty. Here it is a conflict.
+		if hasStateOf(in, base(pool.Name, tree), tree) {
+			return Identify(pool), true
 		}
 		parent := path.Join(base(pool.Name, tree), zoneContainer)
 		line := lineage(tree, parent)
@@ -225,6 +230,14 @@ func (p *Placer) choose(key string) (ledger.Pool, bool) {
 	return Identify(slices.MinFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(a.unfit-b.unfit, a.load-b.load, cmp.Compare(b.Free, a.Free), cmp.Compare(a.Name, b.Name))
 	}).Pool), true
+}
+
+func hasStateOf(in ledger.Intent, under string, tree *zfsx.Tree) bool {
+	_, hasRoot := tree.Get(path.Join(under, zoneContainer, in.Name))
+	return hasRoot && in.Spec.Root == spec.Keep || slices.ContainsFunc(in.Spec.Data, func(data spec.Data) bool {
+		_, hasData := tree.Get(path.Join(under, dataContainer, in.Name, data.Name))
+		return hasData && data.Pool == "" && data.Dataset == ""
+	})
 }
 
 func (p *planner) place() *Verdict {
@@ -256,13 +269,13 @@ func (p Policy) UnfitForLedger(storage Pools, dir string) string {
 		for _, d := range tree.All() {
 			holds := d.Type == zfsx.Filesystem && !d.Zoned && d.CanMount != zfsx.CanMountOff && path.IsAbs(d.Mountpoint) && within(dir, d.Mountpoint)
 			if holds && (holder == nil || len(d.Mountpoint) > len(holder.Mountpoint)) {
-				holder, onRoot = d, p.IsRoot(pool)
+				holder, onRoot = d, p.isRoot(pool)
 			}
 		}
 	}
 	switch {
 	case holder == nil || onRoot:
-		return "it is not on a dataset outside the root pool, which a sled loses at each boot"
+		return "it is not on a dataset outside the root pool, which a sled loses at each boot; a host with an oxi_ or oxp_ pool counts as a sled"
 	case !holder.Mounted:
 		return holder.Name + " is not mounted"
 	}

@@ -22,8 +22,8 @@ func (s Pools) Find(guid uint64) (zfsx.Pool, bool) {
 	return s.Imported[i], true
 }
 
-// Named gives the imported pool with that name.
-func (s Pools) Named(name string) (ledger.Pool, bool) {
+// byName gives the imported pool with that name.
+func (s Pools) byName(name string) (ledger.Pool, bool) {
 	i := slices.IndexFunc(s.Imported, func(p zfsx.Pool) bool { return p.Name == name })
 	if i < 0 {
 		return ledger.Pool{}, false
@@ -45,7 +45,7 @@ func Identify(pool zfsx.Pool) ledger.Pool { return ledger.Pool{Name: pool.Name, 
 // Tree gives a pool's datasets, or the wait that stands in their place.
 func (s Pools) Tree(want ledger.Pool) (*zfsx.Tree, *Verdict) {
 	pool, ok := s.Find(want.GUID)
-	_, impostor := s.Named(want.Name)
+	_, impostor := s.byName(want.Name)
 	listing := s.Listings[want.Name]
 	switch {
 	case !ok && impostor:
@@ -177,7 +177,7 @@ func (p *planner) pool(want ledger.Pool) *Verdict {
 		return nil
 	}
 	_, imported := p.Storage.Find(want.GUID)
-	if _, taken := p.Storage.Named(want.Name); imported || taken {
+	if _, taken := p.Storage.byName(want.Name); imported || taken {
 		return away
 	}
 	if p.Known&Importable == 0 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zfsx"
 )
 
@@ -66,6 +67,14 @@ func StampOf(dataset *zfsx.Dataset) (Stamp, bool) {
 
 // Stamp is the one that this record's root gets now.
 func (f *Facts) Stamp() Stamp { return Stamp{f.Boot, f.Record.Incarnation, f.Image.Digest} }
+
+// HasOldImage reports whether the record's root was made from other images than these.
+func (w World) HasOldImage(record *ledger.Record, storage Pools, now ImageID) bool {
+	root := storage.Dataset(record.Pool, record.Root)
+	stamp, ready := StampOf(root)
+	return ready && record.Spec.Root == spec.Disposable && w.Owns(record.ID, root) &&
+		stamp.Incarnation == record.Incarnation && stamp.Digest != "" && now.Digest != "" && stamp.Digest != now.Digest
+}
 
 // Hash gives 32 hex digits that depend on every part and on their order.
 func Hash(parts ...string) string {
