@@ -25,6 +25,9 @@ build:
 demo: build
 	@PATH="$$(cd '$(BIN)' && pwd):$$PATH" sh examples/demo.sh
 
+# Left to Go, so that the race test has the race detector wherever there is a C compiler.
+test torture: export CGO_ENABLED :=
+
 test:
 	$(GO) test -timeout 30m ./...
 
