@@ -16,7 +16,7 @@ import (
 
 const (
 	// beat is how often a convergence looks for new intent, pools and deaths.
-	beat = 800 * time.Millisecond
+	beat = 900 * time.Millisecond
 	// sweep is how often --follow judges every zone, whatever it has noticed.
 	sweep = time.Minute
 )

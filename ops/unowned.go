@@ -39,7 +39,8 @@ func (e *Engine) CollectUnowned(ctx context.Context, request Request, unowned Un
 		return nil, err
 	}
 	// Zones are listed after datasets, so that one made in between is seen.
-	if survey.Zones, err = inv.look.ZoneList(ctx, time.Now()); err == nil {
+	survey.Zones, err = inv.look.ZoneList(ctx, time.Now())
+	if err == nil && slices.ContainsFunc(survey.Candidates(rules), func(c plan.Candidate) bool { return c.Reason == "" }) {
 		survey.Users, err = inv.look.Users(ctx, survey.World, survey.Zones, observe.UserSearch{Thorough: true}, inv.began)
 	}
 	if err != nil {
