@@ -112,16 +112,17 @@ func (c *convergence) supervise(ctx context.Context) {
 	}
 }
 
-// glance notices a change of pools, and with --follow gives the host's zones.
+// glance gives the host's zones with --follow, and notices a new pool for a set.
+// A zone that lacks a pool has a driver of its own that watches for it.
 func (c *convergence) glance(ctx context.Context, now time.Time) (zones map[string]zonex.Zone) {
-	if !c.follow && !c.hasSets {
-		return nil
-	}
 	// A listing that hangs must not keep the supervisor from its other duties.
 	ctx, cancel := context.WithTimeout(ctx, beat)
 	defer cancel()
 	if c.follow {
 		zones, _ = c.look.ZoneList(ctx, now)
+	}
+	if !c.hasSets {
+		return zones
 	}
 	imported, err := c.look.PoolList(ctx, now)
 	if err != nil {
@@ -129,7 +130,7 @@ func (c *convergence) glance(ctx context.Context, now time.Time) (zones map[stri
 	}
 	if pools := usablePools(imported); !slices.Equal(pools, c.pools) {
 		c.pools = pools
-		c.outdate(c.follow)
+		c.outdate(false)
 	}
 	return zones
 }
