@@ -13,7 +13,7 @@ import (
 func (s *scene) follow() *rig.Process {
 	s.T.Helper()
 	follower := s.Start("replay", "--follow")
-	s.untilListed("zpool", 2)
+	s.untilListed("zoneadm", 2)
 	return follower
 }
 
