@@ -13,23 +13,23 @@ import (
 func (s *scene) follow() *rig.Process {
 	s.T.Helper()
 	follower := s.Start("replay", "--follow")
-	s.untilListed("zoneadm", 2)
+	s.untilListed(2)
 	return follower
 }
 
-// untilListed waits for that many further listings by the tool.
-func (s *scene) untilListed(tool string, more int) {
+// untilListed waits for that many further listings of the zones.
+func (s *scene) untilListed(more int) {
 	s.T.Helper()
 	count := func() (n int) {
 		for _, c := range s.Since(0) {
-			if c.Tool == tool && strings.Contains(c.String(), " list") {
+			if c.Tool == "zoneadm" && strings.Contains(c.String(), " list") {
 				n++
 			}
 		}
 		return n
 	}
 	goal := count() + more
-	s.Until(tool+" list to run again", func() bool { return count() >= goal })
+	s.Until("zoneadm list to run again", func() bool { return count() >= goal })
 }
 
 func TestFollowActsOnNewIntent(t *testing.T) {
@@ -44,14 +44,14 @@ func TestFollowActsOnNewIntent(t *testing.T) {
 	s.hears(follower, "web: running")
 	s.run(0, "pause", "web")
 	s.Must(sim.ForceZone(s.Dir, "web", sim.Installed))
-	s.untilListed("zoneadm", 2)
+	s.untilListed(2)
 	sceneEqual(s, "zones while web is paused", s.running(), nil)
 	s.run(0, "resume", "web")
 	s.untilOnline("web")
 
 	s.run(0, "stop", "web")
 	s.forgetCommands()
-	s.untilListed("zoneadm", 2)
+	s.untilListed(2)
 	sceneEqual(s, "changes after the stop", s.changesAbout(""), nil)
 	sceneEqual(s, "web has a root", s.hasDataset(root), false)
 	s.terminate(follower)
@@ -83,7 +83,7 @@ func TestFollowRevivesAZoneUntilItKeepsDying(t *testing.T) {
 	}
 	die()
 	s.hears(follower, "frail: failed", "keeps dying")
-	s.untilListed("zoneadm", 2)
+	s.untilListed(2)
 	sceneEqual(s, "boots", len(s.ran("zoneadm", "frail boot")), plan.MaxDeaths)
 	sceneEqual(s, "changes to the other zone", s.changesAbout("sturdy"), nil)
 	sceneEqual(s, "times that the failure is shown", strings.Count(follower.Output(), "keeps dying"), 1)
@@ -117,7 +117,7 @@ func TestGCEveryFinishesCleanupAndIsQuietWhenClean(t *testing.T) {
 	root := s.launch(0, s.spec("held"), s.spec("dead")).zone("held").Root
 	sceneEqual(s, "gc --quiet", s.run(0, "gc", "--quiet"), "")
 	idle := s.Start("gc", "--every", "50ms", "--quiet")
-	s.untilListed("zoneadm", 3)
+	s.untilListed(3)
 	sceneEqual(s, "gc --every --quiet", s.terminate(idle), "")
 
 	s.Must(sim.ForceZone(s.Dir, "dead", sim.Installed))
