@@ -22,12 +22,12 @@ linters:
           files: ["!**/zfsx/**"]
           deny: [{pkg: github.com/mistifyio/go-zfs, desc: only zfsx runs ZFS commands}]
         no-simulator-in-the-product:
-          files: ["!$test", "!**/internal/sim/**", "!**/cmd/sledsim/**", "!**/internal/testhost/**", "!**/internal/bench/**"]
-          deny: [{pkg: github.com/sledctl/sledctl/internal/sim, desc: sledctl holds no simulator code}]
+          files: ["!$test", "!**/sim/**", "!**/cmd/sledsim/**", "!**/test/testhost/**", "!**/test/bench/**"]
+          deny: [{pkg: github.com/sledctl/sledctl/sim, desc: sledctl holds no simulator code}]
         simulator:
           list-mode: lax
-          files: ["**/internal/sim/**", "**/cmd/sledsim/**"]
-          allow: [github.com/sledctl/sledctl/internal/sim]
+          files: ["**/sim/**", "**/cmd/sledsim/**"]
+          allow: [github.com/sledctl/sledctl/sim]
           deny: [{pkg: github.com/sledctl/sledctl, desc: the simulator is independent of the product}]
         adapters:
           list-mode: lax

@@ -91,16 +91,16 @@ conformance:
 	GOOS=illumos GOARCH=amd64 $(GO) test -c -o '$(BIN)/conformance/' ./zfsx ./zonex ./smfx
 
 torture:
-	SLEDCTL_TORTURE=all $(GO) test -timeout 0 -run 'Sweep|Race|Model' ./internal/e2e
+	SLEDCTL_TORTURE=all $(GO) test -timeout 0 -run 'Sweep|Race|Model' ./test/e2e
 
 soak:
-	SLEDCTL_SOAK=10000 $(GO) test -timeout 0 -v -run Soak ./internal/e2e
+	SLEDCTL_SOAK=10000 $(GO) test -timeout 0 -v -run Soak ./test/e2e
 
 bench:
-	$(GO) test -timeout 0 -run '^$$' -bench . -benchtime 1x ./internal/bench
+	$(GO) test -timeout 0 -run '^$$' -bench . -benchtime 1x ./test/bench
 
 test-openzfs:
-	internal/openzfs/run.sh
+	test/openzfs/run.sh
 
 clean:
 	rm -rf bin dist

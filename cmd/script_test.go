@@ -15,9 +15,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/sledctl/sledctl/internal/sim"
-	"github.com/sledctl/sledctl/internal/testhost"
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/sim"
+	"github.com/sledctl/sledctl/test/testhost"
 )
 
 // TestScript runs the operators' transcripts in testdata/script against the real binaries.

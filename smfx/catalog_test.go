@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sledctl/sledctl/internal/names"
-	"github.com/sledctl/sledctl/internal/testhost"
-	"github.com/sledctl/sledctl/internal/testhost/zonehost"
 	"github.com/sledctl/sledctl/smfx"
+	"github.com/sledctl/sledctl/test/testhost"
+	"github.com/sledctl/sledctl/test/testhost/zonehost"
 )
 
 const site = "var/svc/manifest/site/"

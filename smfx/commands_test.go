@@ -8,8 +8,8 @@ import (
 
 	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/internal/run"
-	"github.com/sledctl/sledctl/internal/testhost/zonehost"
 	"github.com/sledctl/sledctl/smfx"
+	"github.com/sledctl/sledctl/test/testhost/zonehost"
 )
 
 const web names.FMRI = "svc:/site/web:a"

@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sledctl/sledctl/internal/names"
-	"github.com/sledctl/sledctl/internal/testhost/zonehost"
 	"github.com/sledctl/sledctl/smfx"
+	"github.com/sledctl/sledctl/test/testhost/zonehost"
 )
 
 //go:embed testdata/contract.xml

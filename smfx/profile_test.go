@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/sledctl/sledctl/internal/names"
-	"github.com/sledctl/sledctl/internal/testhost"
-	"github.com/sledctl/sledctl/internal/testhost/zonehost"
 	"github.com/sledctl/sledctl/smfx"
+	"github.com/sledctl/sledctl/test/testhost"
+	"github.com/sledctl/sledctl/test/testhost/zonehost"
 )
 
 const movedProfile = "etc/svc/profile/site/image-site.xml"

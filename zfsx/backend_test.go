@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/sledctl/sledctl/internal/run"
-	"github.com/sledctl/sledctl/internal/sim"
-	"github.com/sledctl/sledctl/internal/testhost"
+	"github.com/sledctl/sledctl/sim"
+	"github.com/sledctl/sledctl/test/testhost"
 	"github.com/sledctl/sledctl/zfsx"
 )
 

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sledctl/sledctl/internal/run"
-	"github.com/sledctl/sledctl/internal/testhost"
+	"github.com/sledctl/sledctl/test/testhost"
 	"github.com/sledctl/sledctl/zfsx"
 )
 

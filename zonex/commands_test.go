@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sledctl/sledctl/internal/run"
-	"github.com/sledctl/sledctl/internal/testhost/zonehost"
+	"github.com/sledctl/sledctl/test/testhost/zonehost"
 	"github.com/sledctl/sledctl/zonex"
 )
 

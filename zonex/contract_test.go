@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/sledctl/sledctl/internal/run"
-	"github.com/sledctl/sledctl/internal/sim"
-	"github.com/sledctl/sledctl/internal/testhost/zonehost"
+	"github.com/sledctl/sledctl/sim"
+	"github.com/sledctl/sledctl/test/testhost/zonehost"
 	"github.com/sledctl/sledctl/zonex"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sledctl/sledctl/internal/sim"
+	"github.com/sledctl/sledctl/sim"
 )
 
 func faultCommand() *cobra.Command {

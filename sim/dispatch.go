@@ -1,0 +1,171 @@
+package sim
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sledctl/sledctl/sim/dladm"
+	"github.com/sledctl/sledctl/sim/fault"
+	"github.com/sledctl/sledctl/sim/smf"
+	"github.com/sledctl/sledctl/sim/tool"
+	"github.com/sledctl/sledctl/sim/zfs"
+	"github.com/sledctl/sledctl/sim/zoneadm"
+	"github.com/sledctl/sledctl/sim/zonecfg"
+)
+
+var toolNames = []string{
+	"zfs", "zpool", "diskinfo", "zoneadm", "zonecfg", "zlogin", "zonename", "dladm",
+	"svccfg", "svcadm", "svcs", "svcprop", "uname", "timesync",
+}
+
+// exitBroken is the exit code when the simulator itself fails.
+const exitBroken = 98
+
+// RunAsTool runs this process as the simulated command that it was started
+// as, through a sandbox's bin folder. isTool is false for any other name.
+func RunAsTool() (exit int, isTool bool) {
+	start := time.Now()
+	call := &tool.Call{
+		Name: filepath.Base(os.Args[0]), Args: os.Args[1:],
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+	}
+	if !slices.Contains(toolNames, call.Name) {
+		return 0, false
+	}
+	exit, err := dispatch(call, start)
+	if err != nil {
+		return call.Failf(exitBroken, "sledsim: %s: %v", call.Name, err), true
+	}
+	return exit, true
+}
+
+// dispatch wraps a command in the log, the faults and the latency model.
+func dispatch(call *tool.Call, start time.Time) (int, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return 0, err
+	}
+	box, err := open(filepath.Dir(filepath.Dir(self)))
+	if err != nil {
+		return 0, err
+	}
+	call.Dir = box.dir
+	command, err := describe(call, start)
+	if err != nil {
+		return 0, err
+	}
+	fired, err := fault.Trigger(box.dir, fault.Command{Tool: call.Name, Args: call.Args, Batch: command.Stdin, Changing: command.Changing})
+	if err != nil {
+		return 0, err
+	}
+	command.Fault = fired.ID
+	finish := func(int) error { return nil }
+	if !box.facts.NoCommandLog {
+		if finish, err = logCommand(box.dir, command); err != nil {
+			return 0, err
+		}
+	}
+
+	// Output waits until the end, so a caller that died cannot stop the work with SIGPIPE.
+	result := fired.Apply(box.dir, func() fault.Result {
+		var stdout, stderr bytes.Buffer
+		buffered := *call
+		buffered.Stdout, buffered.Stderr = &stdout, &stderr
+		exit := box.runTimed(&buffered, command.Changing, start)
+		return fault.Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), Exit: exit}
+	})
+	if err := finish(result.Exit); err != nil {
+		return 0, err
+	}
+	_, _ = call.Stdout.Write(result.Stdout)
+	_, _ = call.Stderr.Write(result.Stderr)
+	return result.Exit, nil
+}
+
+// describe reads a command's batch, if it has one, and says whether it is changing.
+func describe(call *tool.Call, start time.Time) (Command, error) {
+	command := Command{Start: start.UnixNano(), Tool: call.Name, Args: call.Args}
+	name, args := call.Name, call.Args
+	if name == "zlogin" {
+		name, args = zoneadm.LoginCommand(args)
+	}
+	if name == "zonecfg" && zonecfg.ReadsStdin(args) || name == "svccfg" && smf.ReadsStdin(name, args) {
+		batch, err := io.ReadAll(call.Stdin)
+		if err != nil {
+			return command, err
+		}
+		command.Stdin, call.Stdin = string(batch), bytes.NewReader(batch)
+	} else if i := slices.Index(args, "-f"); strings.HasSuffix(call.Name, "cfg") && i >= 0 && i+1 < len(args) {
+		// Only a regular file can be read twice. The command reports any other trouble.
+		if info, err := os.Stat(args[i+1]); err == nil && info.Mode().IsRegular() {
+			batch, _ := os.ReadFile(args[i+1])
+			command.Stdin = string(batch)
+		}
+	}
+	switch name {
+	case "zfs", "zpool", "diskinfo":
+		command.Changing = zfs.Changing(name, args)
+	case "svccfg", "svcadm", "svcs", "svcprop":
+		command.Changing = smf.Changes(name, args, command.Stdin)
+	case "zonecfg":
+		command.Changing = zonecfg.Changing(args, command.Stdin)
+	case "zoneadm":
+		command.Changing = zoneadm.Changing(args)
+	case "dladm":
+		command.Changing = dladm.Changing(args)
+	}
+	return command, nil
+}
+
+func (b *sandbox) run(call *tool.Call) int {
+	switch call.Name {
+	case "zfs", "zpool", "diskinfo":
+		return b.storage.Run(call)
+	case "uname":
+		return call.Exit(uname(call, b.facts))
+	case "timesync":
+		if b.facts.ClockUnsynchronised {
+			return call.Failf(1, "the clock is not synchronised")
+		}
+		return 0
+	case "zonename":
+		call.Printf("%s\n", smf.GlobalZone)
+		return 0
+	}
+	if err := b.zones.FinishOrphans(); err != nil {
+		return call.Failf(exitBroken, "sledsim: %v", err)
+	}
+	switch call.Name {
+	case "dladm":
+		return call.Exit(dladm.Run(call))
+	case "zonecfg":
+		return zonecfg.Run(call, b.facts)
+	case "zoneadm":
+		return call.Exit(b.zones.Run(call))
+	case "zlogin":
+		return b.zones.Login(call)
+	default:
+		return smf.Run(call, b.zones, b.facts)
+	}
+}
+
+func uname(call *tool.Call, facts tool.Host) error {
+	options, operands, err := tool.Getopt(call.Args, "snrvmpioa")
+	if err != nil || len(operands) > 0 {
+		return tool.Exitf(1, "usage:\tuname [-snrvmapio]")
+	}
+	values := []string{"SunOS", "sledsim", "5.11", facts.Build, "i86pc", "i386", "i86pc", "illumos"}
+	var words []string
+	for i, letter := range []byte("snrvmpio") {
+		if options.Has(letter) || options.Has('a') && letter != 'o' || len(options) == 0 && letter == 's' {
+			words = append(words, values[i])
+		}
+	}
+	call.Printf("%s\n", strings.Join(words, " "))
+	return nil
+}

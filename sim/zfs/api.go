@@ -1,0 +1,173 @@
+// Package zfs is a sandbox's storage: the zfs, zpool and diskinfo commands, and
+// what the other simulated commands need from ZFS. One backend models ZFS with
+// plain directories; the other confines the machine's own zfs to the sandbox's
+// file-backed pools. It knows nothing of zones beyond their names and paths.
+package zfs
+
+import (
+	"time"
+
+	"github.com/sledctl/sledctl/sim/tool"
+)
+
+// Storage is one sandbox's pools. It keeps no state in memory and is safe for
+// concurrent use. Errors carry the text that zfs would print. Wherever a
+// method takes a pool, its name or its GUID in decimal will do.
+type Storage interface {
+	// Run is the tool.Main of zfs, zpool and diskinfo, chosen by call.Name.
+	Run(call *tool.Call) int
+	// ZFS runs one zfs command line and returns its standard output.
+	ZFS(args ...string) (string, error)
+
+	// CreatePool makes a pool on a new disk, imported and mounted.
+	CreatePool(spec PoolSpec) (Pool, error)
+	// AddDisk adds a disk that holds no pool, and returns its name.
+	AddDisk() (string, error)
+	// Pools lists every pool, in order of creation, wherever it is.
+	Pools() ([]Pool, error)
+	// Pull takes a pool's disk away with its files, whatever runs on it.
+	// An empty directory stays at the pool's mountpoint.
+	Pull(pool string) error
+	// Insert brings a pulled pool back.
+	Insert(pool string, how Insertion) error
+	// MoveFrom takes a pool that is pulled in the sandbox otherDir. It arrives
+	// pulled, and last used by another system. Sim backend only.
+	MoveFrom(otherDir, pool string) error
+	// SetHealth changes a pool's health. Sim backend only.
+	SetHealth(pool string, health Health) error
+	// Reboot releases every zone's datasets, unmounts everything and mounts what
+	// `zfs mount -a` would. Cold pulls each Removable pool, which unloads its keys.
+	Reboot(cold bool) error
+	// Close lets go of all that lies outside the sandbox, so that its folder can be removed.
+	Close() error
+	// Confinement is the [pools] table that keeps a caller to this sandbox.
+	// It is zero for the sim backend.
+	Confinement() (Confinement, error)
+
+	// Lookup describes one dataset. It is an error if there is none.
+	Lookup(name string) (Dataset, error)
+	// Tree lists a dataset and all below it, snapshots too, parents first.
+	Tree(name string) ([]Dataset, error)
+	// MountedAt names the filesystem mounted exactly at path, or "".
+	MountedAt(path string) (string, error)
+	// MountAt mounts a legacy filesystem on path, an empty or missing
+	// directory. The real backend only makes the directory.
+	MountAt(name, path string) error
+	// UnmountAt undoes MountAt. Nothing mounted there is no error.
+	UnmountAt(path string) error
+	// Occupy is ZFS's part in readying a zone: it sets zoned=on on each
+	// delegated dataset, shows the mountable ones under ZONEPATH/root (as
+	// symbolic links; sim backend only), and makes those and the filesystems
+	// that hold the zone's root busy.
+	Occupy(zone, zonepath string, delegated []string) error
+	// Release undoes Occupy, except for zoned=on, also when the pool has gone.
+	// A zone that occupies nothing is no error.
+	Release(zone string) error
+
+	// Inspect lists the datasets of every pool. With the real backend, a pool
+	// that is not imported shows what it held when Pull took it.
+	Inspect() ([]Dataset, error)
+}
+
+// Open returns the storage of the sandbox at dir, an absolute path. It does no
+// I/O. host.RealZFS picks the backend, and host.ClockOffset shifts `creation`.
+func Open(dir string, host tool.Host) Storage { return newStorage(dir, host) }
+
+// Changing reports whether a zfs, zpool or diskinfo command line may change anything.
+func Changing(name string, args []string) bool { return changing(name, args) }
+
+// PoolSpec describes a pool to create.
+type PoolSpec struct {
+	// Name is the pool's name. The real backend adds a suffix unique to the
+	// sandbox, so use the name that CreatePool returns.
+	Name string
+	// Mountpoint is where the pool's top dataset mounts, inside the sandbox.
+	Mountpoint string
+	// Size is in bytes; 0 picks a default.
+	Size uint64
+	// Root marks the root pool, which gets `bootfs` (and ROOT/be, unmounted).
+	Root bool
+	// Removable marks a U.2, which a cold reboot takes away.
+	Removable bool
+	// Crypt adds the encrypted dataset `crypt`, with its key loaded.
+	Crypt bool
+}
+
+// Place says where a pool is.
+type Place string
+
+// The places a pool can be in.
+const (
+	Imported Place = "imported"
+	Exported Place = "exported" // its disk is in
+	Pulled   Place = "pulled"
+)
+
+// Health is a pool's state, as zpool prints it.
+type Health string
+
+// The healths a pool can have. No dataset of a Faulted or Suspended pool can
+// be opened, and a Faulted pool's files are gone from their mountpoints.
+const (
+	Online    Health = "ONLINE"
+	Degraded  Health = "DEGRADED"
+	Faulted   Health = "FAULTED"
+	Suspended Health = "SUSPENDED"
+)
+
+// Pool is one pool and its disk.
+type Pool struct {
+	PoolSpec
+	GUID   uint64
+	Disk   string
+	Place  Place
+	Health Health
+	// ReadOnly is set by `zpool import -o readonly=on`.
+	ReadOnly bool
+	// Foreign is a pool last used by another system: importing it needs -f.
+	Foreign bool
+}
+
+// Insertion says how far Insert takes a pool. The zero value imports it,
+// loads its keys and mounts its filesystems.
+type Insertion struct {
+	// Exported leaves it for `zpool import`.
+	Exported bool
+	// Locked loads no key.
+	Locked bool
+	// Unmounted mounts nothing.
+	Unmounted bool
+	// Foreign is Exported, and last used by another system. Sim backend only.
+	Foreign bool
+}
+
+// Confinement tells a caller which of the machine's pools are the sandbox's.
+type Confinement struct {
+	Root       string
+	Include    []string
+	ImportDirs []string
+}
+
+// Dataset describes a filesystem or, if its name has an @, a snapshot.
+type Dataset struct {
+	Name string
+	Pool string
+	// Place is where its pool is.
+	Place Place
+	// GUID differs for a dataset made again under the same name.
+	GUID     uint64
+	Creation time.Time
+	// Origin is a clone's snapshot, or "".
+	Origin  string
+	Mounted bool
+	// Mountpoint is the property: a path, "legacy" or "none".
+	Mountpoint string
+	// MountpointInherited is true if an ancestor sets the mountpoint.
+	MountpointInherited bool
+	CanMount            string
+	Zoned               bool
+	// Holds counts a snapshot's user holds.
+	Holds int
+	// Local has the properties whose source is `local`, native and user, as -p prints them.
+	Local map[string]string
+}

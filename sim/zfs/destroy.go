@@ -1,0 +1,203 @@
+package zfs
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sledctl/sledctl/sim/tool"
+)
+
+// dependents lists what must go before the given datasets can, ending with them:
+// child filesystems, then snapshots, each after its clones.
+func (p *pool) dependents(tops []*dataset) []*dataset {
+	needs := map[string][]*dataset{}
+	for _, snapshots := range []bool{false, true} {
+		for _, d := range p.datasets {
+			if isSnapshot(d.name) != snapshots {
+				continue
+			}
+			needs[parentOf(d.name)] = append(needs[parentOf(d.name)], d)
+			if d.origin != "" {
+				needs[d.origin] = append(needs[d.origin], d)
+			}
+		}
+	}
+	var order []*dataset
+	seen := map[*dataset]bool{}
+	var visit func([]*dataset)
+	visit = func(datasets []*dataset) {
+		for _, d := range datasets {
+			if !seen[d] {
+				seen[d] = true
+				visit(needs[d.name])
+				order = append(order, d)
+			}
+		}
+	}
+	visit(tops)
+	return order
+}
+
+func errDependents(name, why, option string, datasets []*dataset) error {
+	return fail("cannot destroy '%s': %s\nuse '%s' to destroy the following datasets:\n%s",
+		name, why, option, strings.Join(namesOf(datasets), "\n"))
+}
+
+func (m *model) destroy(r *request) error {
+	name := r.names[0]
+	if strings.ContainsAny(name, "%,#") {
+		return tool.NotModelled("zfs destroy of a bookmark, or a list or range of snapshots")
+	}
+	withClones := r.options.Has('R')
+	recursive := withClones || r.options.Has('r')
+	return m.withDataset(filesystemOf(name), func(p *pool, top *dataset) error {
+		named, kind := p.tree(top, true), "filesystem"
+		if isSnapshot(name) {
+			named, kind = p.snapshotsLike(name, recursive), "snapshot"
+		}
+		switch {
+		case len(named) == 0:
+			return fail("could not find any snapshots to destroy; check snapshot names.")
+		case name == p.Name && !recursive:
+			return fail("cannot destroy '%s': operation does not apply to pools\n"+
+				"use 'zfs destroy -r %[1]s' to destroy all datasets in the pool\n"+
+				"use 'zpool destroy %[1]s' to destroy the pool itself", name)
+		case len(named) > 1 && !recursive:
+			return errDependents(name, "filesystem has children", "-r",
+				slices.DeleteFunc(p.dependents(named), func(d *dataset) bool { return d == top || !descends(d.name, name) }))
+		}
+		doomed := p.dependents(named)
+		clones := slices.DeleteFunc(slices.Clone(doomed), func(d *dataset) bool { return slices.Contains(named, d) })
+		if len(clones) > 0 && !withClones {
+			return errDependents(name, kind+" has dependent clones", "-R", clones)
+		}
+		if err := p.writable("cannot destroy '" + name + "'"); err != nil {
+			return err
+		}
+		return p.destroyInOrder(doomed, r.options.Has('f'))
+	})
+}
+
+// snapshotsLike finds a snapshot, and with recursive those of its name further down.
+func (p *pool) snapshotsLike(name string, recursive bool) []*dataset {
+	filesystem, label, _ := strings.Cut(name, "@")
+	return p.filter(func(d *dataset) bool {
+		return d.name == name || recursive && descends(d.name, filesystem) && strings.HasSuffix(d.name, "@"+label)
+	})
+}
+
+// destroyInOrder stops at the first failure; what went before it stays gone.
+// Each run of snapshots goes together or not at all.
+func (p *pool) destroyInOrder(doomed []*dataset, force bool) error {
+	for len(doomed) > 0 {
+		n := 1
+		for n < len(doomed) && isSnapshot(doomed[0].name) && isSnapshot(doomed[n].name) {
+			n++
+		}
+		if err := p.destroyTogether(doomed[:n], force); err != nil {
+			return err
+		}
+		doomed = doomed[n:]
+	}
+	return nil
+}
+
+func (p *pool) destroyTogether(batch []*dataset, force bool) error {
+	if batch[0].name == p.Name {
+		return nil
+	}
+	var errs []error
+	for _, d := range batch {
+		if len(d.holds) > 0 {
+			errs = append(errs, fail("cannot destroy snapshot %s: dataset is busy", d.name))
+		} else if d.lentAt != "" {
+			errs = append(errs, errBusy(d.lentAt))
+		}
+	}
+	if len(errs) > 0 {
+		return errors.Join(errs...)
+	}
+	unmounted, err := p.unmountAll(batch, force)
+	if err != nil {
+		return err
+	}
+	if d := batch[0]; len(unmounted) > 0 || d.at == p.mountPath(d) && len(p.attachedUnder(d.at)) == 0 {
+		p.removeMountpoints(batch)
+	}
+	p.datasets = slices.DeleteFunc(p.datasets, func(d *dataset) bool { return slices.Contains(batch, d) })
+	if err := p.save(); err != nil {
+		return err
+	}
+	for _, d := range batch {
+		delete(p.byName, d.name)
+		p.box.dropUsers(d.name)
+		p.trash = append(p.trash, p.store(d))
+	}
+	return nil
+}
+
+// eachSnapshot runs act on the snapshots that each operand names.
+func (m *model) eachSnapshot(r *request, act func(*pool, []*dataset) error) error {
+	return r.each(func(name string) error {
+		if !isSnapshot(name) {
+			return fail("'%s' is not a snapshot", name)
+		}
+		return m.withDataset(filesystemOf(name), func(p *pool, _ *dataset) error {
+			snapshots := p.snapshotsLike(name, r.options.Has('r'))
+			if len(snapshots) == 0 {
+				return errNoDataset(name)
+			}
+			return act(p, snapshots)
+		})
+	})
+}
+
+func (m *model) hold(r *request) error {
+	tag := r.words[0]
+	if tag == "" || tag[0] == '.' {
+		return r.usage("tag may not be empty or start with '.'")
+	}
+	return m.eachSnapshot(r, func(p *pool, snapshots []*dataset) error {
+		for _, d := range snapshots {
+			action := "cannot hold snapshot '" + d.name + "'"
+			if d.holds[tag] != "" {
+				return fail("%s: tag already exists on this dataset", action)
+			} else if err := p.writable(action); err != nil {
+				return err
+			}
+			d.holds.set(tag, strconv.FormatInt(m.host.Now().Unix(), 10))
+		}
+		return p.save()
+	})
+}
+
+func (m *model) release(r *request) error {
+	return m.eachSnapshot(r, func(p *pool, snapshots []*dataset) error {
+		for _, d := range snapshots {
+			action := "cannot release hold from snapshot '" + d.name + "'"
+			if d.holds[r.words[0]] == "" {
+				return fail("%s: no such tag on this dataset", action)
+			} else if err := p.writable(action); err != nil {
+				return err
+			}
+			delete(d.holds, r.words[0])
+		}
+		return p.save()
+	})
+}
+
+func (m *model) holds(r *request) error {
+	out := table{headings: []string{"NAME", "TAG", "TIMESTAMP"}}
+	defer out.print(r)
+	return m.eachSnapshot(r, func(_ *pool, snapshots []*dataset) error {
+		for _, d := range snapshots {
+			for _, tag := range slices.Sorted(maps.Keys(d.holds)) {
+				out.rows = append(out.rows, []string{d.name, tag, niceTime(d.holds[tag])})
+			}
+		}
+		return nil
+	})
+}
