@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sledctl/sledctl/spec"
+	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
 // ID is 32 random hex digits that name a ledger or a record in ownership tags.
@@ -57,6 +58,12 @@ type Intent struct {
 	Spec spec.Zone `json:"spec"`
 	// Revision counts changes of Spec.
 	Revision uint64 `json:"revision"`
+	// Digests are the SHA-256 of each of Spec's images when this revision was launched.
+	Digests []string `json:"digests,omitempty"`
+	// Pinned holds the zone to Digests, whatever the files hold now.
+	Pinned bool `json:"pinned,omitempty"`
+	// Earlier are the revisions before this one, oldest first. A set keeps its members'.
+	Earlier []Revision `json:"earlier,omitempty"`
 	// Incarnation counts the times the zone was to be made afresh.
 	Incarnation uint64 `json:"incarnation"`
 	// Launches counts the moves to Running; LaunchBoot is the boot of the last.
@@ -69,6 +76,10 @@ type Intent struct {
 	Volumes []Volume `json:"volumes,omitempty"`
 	// Links maps a NIC of the spec to its VNIC.
 	Links map[string]string `json:"links,omitempty"`
+	// MACs maps a NIC to the address that its link had when it was adopted.
+	MACs map[string]string `json:"macs,omitempty"`
+	// Moves maps a root or volume to the name that its dataset had before.
+	Moves map[string]string `json:"moves,omitempty"`
 	// OldLinks are VNICs of earlier specs that may still exist.
 	OldLinks []string `json:"old_links,omitempty"`
 	// OldSecrets are the latest secrets of earlier specs, which logs may still hold.
@@ -89,6 +100,13 @@ type Intent struct {
 	Seats []Seat `json:"seats,omitempty"`
 }
 
+// Revision is a spec that a record once had.
+type Revision struct {
+	Number  uint64    `json:"number"`
+	Spec    spec.Zone `json:"spec"`
+	Digests []string  `json:"digests,omitempty"`
+}
+
 // Pool names a pool; the GUID is its identity.
 type Pool struct {
 	Name string `json:"name"`
@@ -103,6 +121,8 @@ type Volume struct {
 	Mount   string `json:"mount,omitempty"`
 	// Attached marks a dataset that sledctl uses and does not own.
 	Attached bool `json:"attached,omitempty"`
+	// Disk marks a zvol, which the spec lists under disks.
+	Disk bool `json:"disk,omitempty"`
 }
 
 // Seat is a pool's place in a set.
@@ -129,6 +149,12 @@ type Progress struct {
 	Failure *Failure `json:"failure,omitempty"`
 	// Debt names what last blocked cleanup.
 	Debt string `json:"debt,omitempty"`
+	// Aside lists, sorted, old roots that could not be destroyed and were renamed.
+	Aside []string `json:"aside,omitempty"`
+	// Extra is what the zone's configuration has held that no spec speaks of.
+	Extra zonecfg.Config `json:"extra,omitzero"`
+	// Dropped are the settings of earlier specs that the zone's configuration may still hold.
+	Dropped []zonecfg.Key `json:"dropped,omitempty"`
 }
 
 // Failure holds a zone as it is until an explicit launch or the next boot.

@@ -1,0 +1,95 @@
+// Package brand owns what differs between zone brands, one row each. Nothing
+// else in sledctl names a brand. It runs no command.
+package brand
+
+// Name is a brand, as zonecfg spells it.
+type Name string
+
+// Source is what a brand's installer makes a root from.
+type Source int
+
+const (
+	// Other is an installer that sledctl only hands the spec's install_args.
+	Other Source = iota
+	// Layers are images, unpacked in order over a baseline that the host makes.
+	Layers
+	// Repository is the host's package publishers.
+	Repository
+	// Seed is one image, given after -s. The installer may destroy the zonepath's dataset and make it again.
+	Seed
+)
+
+// Packager is the tool that installs packages in a zone.
+type Packager string
+
+// The packagers; a brand may have none.
+const (
+	IPS   Packager = "pkg"
+	Pkgin Packager = "pkgin"
+)
+
+// Brand is one row.
+type Brand struct {
+	Name   Name
+	Source Source
+	// Package is what to pkg install to get the brand.
+	Package string
+	// Disposable makes a root disposable unless the spec says otherwise.
+	Disposable bool
+	// Portable means that a root holds nothing of its zone's name or path, so that
+	// it can be cloned or swapped under a zone, and that uninstalling undoes nothing else.
+	Portable bool
+	// BootEnvironments means that the root proper lies in ROOT below the zonepath's
+	// dataset, once for each of the host's boot environments.
+	BootEnvironments bool
+	// SMF means that the zone has services, and is ready once its manifests are imported.
+	SMF bool
+	// VM means that the zone runs a guest: no command can be run in it, and a halt is graceful.
+	VM bool
+	// PowerOff is the command, before the zone's name is appended to its last word, that ends a guest at once.
+	PowerOff []string
+	Packager Packager
+	// Attrs are the string attrs without which a zone of this brand does not work, with their defaults.
+	Attrs map[string]string
+	// Logs are the files, relative to the zonepath, that say why a zone did not start.
+	Logs []string
+}
+
+var table = []Brand{
+	{Name: "omicron1", Source: Layers, Package: "system/zones/brand/omicron1", Disposable: true, Portable: true, SMF: true},
+	fromPackages("ipkg", IPS),
+	fromPackages("lipkg", IPS),
+	fromPackages("sparse", IPS),
+	fromPackages("pkgsrc", Pkgin),
+	{Name: "lx", Source: Seed, Attrs: map[string]string{"kernel-version": "4.4"}},
+	{Name: "illumos", Source: Seed, SMF: true},
+	{Name: "bhyve", VM: true, PowerOff: []string{"bhyvectl", "--force-poweroff", "--vm="}, Logs: []string{"root/tmp/init.log"}},
+	{Name: "kvm", VM: true, Logs: []string{"root/tmp/init.log"}},
+}
+
+func fromPackages(name Name, packager Packager) Brand {
+	return Brand{Name: name, Source: Repository, BootEnvironments: true, SMF: true, Packager: packager}
+}
+
+// Of returns a brand's row. A brand without one gets plain zoneadm handling.
+func Of(name Name) Brand {
+	row := Brand{Name: name}
+	for _, known := range table {
+		if known.Name == name {
+			row = known
+		}
+	}
+	if row.Package == "" {
+		row.Package = "system/zones/brand/" + string(name)
+	}
+	row.Logs = append([]string{"log/zone.log"}, row.Logs...)
+	return row
+}
+
+// Default is the brand of a spec that names none.
+func Default(sled, hasImages bool) Name {
+	if sled || hasImages {
+		return "omicron1"
+	}
+	return "sparse"
+}
