@@ -30,8 +30,12 @@ type Settings struct {
 	ServiceTimeout time.Duration
 	// LedgerGrace is how long the first command of a boot that may wait waits for a late M.2.
 	LedgerGrace time.Duration
-	Policy      plan.Policy
-	Observe     observe.Settings
+	// KeyCommand prints a pool's key.
+	KeyCommand string
+	// ClaimDisks are globs for the product names of the blank disks that replay may make into pools.
+	ClaimDisks []string
+	Policy     plan.Policy
+	Observe    observe.Settings
 }
 
 // Errors that decide an exit code.
@@ -40,6 +44,8 @@ var (
 	ErrRefused = errors.New("refused")
 	// ErrUnknown is a listing that failed, so that the work is still to do.
 	ErrUnknown = errors.New("the host's state is unknown")
+	// ErrChanged marks an error that came after the command had changed the ledger or the host.
+	ErrChanged = errors.New("something was changed")
 )
 
 // classified keeps its own text, and matches its class in errors.Is.

@@ -13,6 +13,10 @@ type Event struct {
 	Took time.Duration
 	// Advice may come with WaitBegan.
 	Advice string
+	// Cause may come with WaitBegan: the reason at the root of a chain of dependencies.
+	Cause string
+	// Done and Total come with Progressed, in bytes. Total is 0 if it is unknown.
+	Done, Total int64
 	// Report comes with Settled.
 	Report *ZoneReport
 }
@@ -31,4 +35,6 @@ const (
 	Warned
 	CommandRan
 	Settled
+	// Progressed is how far hashing or fetching a large image has come. Done reaching Total ends it.
+	Progressed
 )

@@ -73,6 +73,8 @@ func (d *driver) saveLogs(ctx context.Context) {
 // Logs is which of a zone's service logs to give.
 type Logs struct {
 	Zone string
+	// Service, unless empty, keeps the log of that service alone.
+	Service string
 	// Previous gives those of the root before the present, or the last, one.
 	Previous bool
 	// Follow goes on giving new lines until the context ends.

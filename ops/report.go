@@ -34,6 +34,8 @@ type Result struct {
 
 	Zones []ZoneReport `json:"zones"`
 	Sets  []ZoneReport `json:"sets,omitempty"`
+	// Unmanaged are the host's zones that have no record, as status finds them.
+	Unmanaged []UnmanagedZone `json:"unmanaged,omitempty"`
 
 	// Collected was destroyed by gc, or would be; Skipped it would not or could
 	// not destroy; Leaked it only reports.
@@ -44,6 +46,14 @@ type Result struct {
 	Incomplete bool `json:"incomplete,omitempty"`
 
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// UnmanagedZone is a zone on the host that sledctl has no record of.
+type UnmanagedZone struct {
+	Name     string `json:"name"`
+	State    string `json:"state"`
+	Brand    string `json:"brand"`
+	Zonepath string `json:"zonepath"`
 }
 
 // All gives the sets, then the zones.
@@ -94,6 +104,8 @@ type ZoneReport struct {
 	Need   plan.Need `json:"need,omitempty"`
 	Advice string    `json:"advice,omitempty"`
 	Detail string    `json:"detail,omitempty"`
+	// Cause is the reason at the root of a chain of dependencies. Zones that share it are reported together.
+	Cause string `json:"cause,omitempty"`
 	// WaitedSeconds is how long the present wait has lasted, if that is known.
 	WaitedSeconds float64       `json:"waited_seconds,omitempty"`
 	FailedAt      time.Time     `json:"failed_at,omitzero"`
@@ -108,6 +120,21 @@ type ZoneReport struct {
 	Zonepath string            `json:"zonepath,omitempty"`
 	Links    map[string]string `json:"links,omitempty"`
 	Data     map[string]string `json:"data,omitempty"`
+
+	Addresses []string `json:"addresses,omitempty"`
+	// Image is a short text. ImageChanged says that the zone runs on an older one than its spec's paths now hold.
+	Image         string  `json:"image,omitempty"`
+	ImageChanged  bool    `json:"image_changed,omitempty"`
+	UptimeSeconds float64 `json:"uptime_seconds,omitempty"`
+	UsedBytes     uint64  `json:"used_bytes,omitempty"`
+	Revision      uint64  `json:"revision,omitempty"`
+	// Drift lists how the host differs from the spec.
+	Drift []string `json:"drift,omitempty"`
+	// Rollout is how far a change to a set has come, such as "3 of 10, halted".
+	Rollout        string `json:"rollout,omitempty"`
+	RunningCommand string `json:"running_command,omitempty"`
+	// Order is the zone's place in a dry run, which lists zones as they would start.
+	Order int `json:"-"`
 
 	// Met and LastCommand are given by status for a zone that is named.
 	Met         []plan.Check  `json:"needs_met,omitempty"`
