@@ -21,12 +21,12 @@ var (
 		Intent: Intent{
 			Name: "zone", ID: "fedcba9876543210fedcba9876543210", Want: Removed,
 			Spec: spec.Zone{
-				Name: "zone", EachPool: "oxp_*", MinPools: 2, Pool: "oxp_1", Brand: spec.Sparse, InstallArgs: []string{"-v"},
-				Images: []string{"/opt/a.tar.gz"}, Root: spec.Keep, OnBoot: spec.StopOnBoot, After: []string{"dns"}, NeedsTime: true,
+				Name: "zone", EachPool: "oxp_*", MinPools: 2, Pool: "oxp_1", Brand: "sparse", InstallArgs: []string{"-v"},
+				Images: []spec.Image{{Path: "/opt/a.tar.gz"}}, Root: spec.Keep, OnBoot: spec.StopOnBoot, After: []string{"dns"}, NeedsTime: true,
 				Labels: map[string]string{"role": "<é> & \"x\"\n"}, Caps: spec.Caps{CPUPercent: 150, MemoryBytes: 4 << 30},
 				LimitPriv: []string{"default"}, Devices: []string{"/dev/vmm/*"},
 				Mounts: []spec.Mount{{Source: "/opt/shared", Dir: "/shared", ReadOnly: true}},
-				NICs:   []spec.NIC{{Name: "net", Over: "underlay0", MTU: 9000, MAC: "2:8:20:0:0:1", VLAN: 7, Address: "192.0.2.2/24", Gateway: "192.0.2.1"}},
+				NICs:   []spec.NIC{{Name: "net", Over: "underlay0", MTU: 9000, MAC: "2:8:20:0:0:1", VLAN: 7, Addresses: []string{"192.0.2.2/24"}, Gateways: []string{"192.0.2.1"}}},
 				Data:   []spec.Data{{Name: "d", Mount: "/data", Pool: "oxp_2", Dataset: "oxp_2/d", Properties: map[string]string{"quota": "1T"}}},
 				Services: []spec.Service{{FMRI: "svc:/site/a:default", Disabled: true, Properties: []spec.Property{
 					{Name: "config/token", Type: names.AString, Values: []string{"one", "${name}"}, Secret: true},

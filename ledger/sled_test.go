@@ -206,7 +206,7 @@ func intent(name string, want Want) Intent {
 	return Intent{
 		Name: name, ID: ID(fmt.Sprintf("%032x", name)), Want: want, Revision: 1, Launches: 1, LaunchBoot: BootID(strings.Repeat("b", 32)),
 		Spec: spec.Zone{
-			Name: name, Brand: spec.Omicron1, Images: []string{"/opt/oxide/crucible.tar.gz"}, Root: spec.Disposable, OnBoot: spec.StartOnBoot,
+			Name: name, Brand: "omicron1", Images: []spec.Image{{Path: "/opt/oxide/crucible.tar.gz"}}, Root: spec.Disposable, OnBoot: spec.StartOnBoot,
 			Labels:   map[string]string{"role": "storage"},
 			NICs:     []spec.NIC{{Name: "underlay", Over: "underlay0", MTU: 9000}},
 			Data:     []spec.Data{{Name: "regions", Mount: "/data", Properties: map[string]string{"quota": "1T"}}},

@@ -16,8 +16,8 @@ import (
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/plan"
 	"github.com/sledctl/sledctl/smfx"
-	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zonex"
+	zonebrand "github.com/sledctl/sledctl/zonex/brand"
 )
 
 // Grade is how a check came out.
@@ -133,12 +133,12 @@ func (inv *invocation) checkPools(ctx context.Context, state *ledger.State) []Di
 // checkBrands covers those that records use, and a sled's default.
 func (inv *invocation) checkBrands(state *ledger.State) []Diagnosis {
 	const check = "brand"
-	brands := map[spec.Brand]bool{}
+	brands := map[zonebrand.Name]bool{}
 	switch state.Host {
 	case ledger.Sled:
-		brands[spec.Omicron1] = true
+		brands["omicron1"] = true
 	case ledger.Plain:
-		brands[spec.Sparse] = true
+		brands["sparse"] = true
 	}
 	for _, record := range state.Records {
 		brands[record.Spec.Brand] = true
@@ -152,9 +152,9 @@ func (inv *invocation) checkBrands(state *ledger.State) []Diagnosis {
 		switch {
 		case folderErr == nil && err != nil:
 			found = append(found, Diagnosis{check, grade, string(brand) + " is not installed", "pkg install brand/" + string(brand)})
-		case brand == spec.Omicron1 && !hasBaseline:
+		case brand == "omicron1" && !hasBaseline:
 			found = append(found, Diagnosis{check, grade, "omicron1 has no baseline", plan.BaselineAdvice})
-		case brand == spec.Omicron1:
+		case brand == "omicron1":
 			found = append(found, Diagnosis{Check: check, Grade: Fine, Detail: "omicron1 has its baseline in " + dir})
 		case folderErr == nil:
 			found = append(found, Diagnosis{Check: check, Grade: Fine, Detail: string(brand) + " is installed"})

@@ -101,7 +101,7 @@ func (inv *invocation) sweepScratch(ctx context.Context, result *Result) {
 func (inv *invocation) spares(ctx context.Context, survey plan.Survey, pool ledger.Pool) []plan.Spare {
 	keys := map[string]string{}
 	return survey.Spares(pool, func(in ledger.Intent) (string, bool) {
-		images := strings.Join(in.Spec.Images, "\x00")
+		images := strings.Join(in.Spec.ImagePaths(), "\x00")
 		if _, ok := keys[images]; !ok {
 			image, err := inv.look.Image(ctx, survey.Ledger.ID, in.Spec, inv.began)
 			if err != nil {

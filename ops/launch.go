@@ -10,6 +10,7 @@ import (
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/plan"
 	"github.com/sledctl/sledctl/spec"
+	zonebrand "github.com/sledctl/sledctl/zonex/brand"
 )
 
 // Launch is what to start: specs, or else records of the ledger.
@@ -111,9 +112,9 @@ func (inv *invocation) warnOfRamdisk(d *draft) {
 func WithDefaults(kind ledger.HostKind, specs []spec.Zone) ([]spec.Zone, error) {
 	specs = slices.Clone(specs)
 	for i, zone := range specs {
-		brand := spec.Omicron1
+		brand := zonebrand.Name("omicron1")
 		if kind == ledger.Plain && len(zone.Images) == 0 {
-			brand = spec.Sparse
+			brand = "sparse"
 		}
 		var err error
 		if specs[i], err = zone.WithDefaults(brand); err != nil {

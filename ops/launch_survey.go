@@ -67,7 +67,7 @@ func (inv *invocation) surveyFor(ctx context.Context, launch Launch, preview *dr
 			open = append(open, in)
 		}
 		if old := preview.before.Records[name]; old != nil && in.Spec.Root == spec.Disposable && (launch.Replace || launch.Restart) {
-			for _, image := range in.Spec.Images {
+			for _, image := range in.Spec.ImagePaths() {
 				newImages[image] = true
 			}
 		}

@@ -84,7 +84,7 @@ func (d *driver) install(ctx context.Context, zone, zonepath string) error {
 		// zoneadm would mend the mode itself, in five lines that bury a real error.
 		_ = os.Chmod(zonepath, 0o700)
 	}
-	return d.host.Zones.Install(ctx, zone, slices.Concat(d.facts.Spec.Images, d.facts.Spec.InstallArgs))
+	return d.host.Zones.Install(ctx, zone, slices.Concat(d.facts.Spec.ImagePaths(), d.facts.Spec.InstallArgs))
 }
 
 func union(a, b []string) []string {
@@ -155,7 +155,7 @@ func (d *driver) halt(ctx context.Context, gently bool) error {
 	}
 	if gently {
 		err := d.shutdown(ctx)
-		if ctx.Err() != nil || err == nil && d.facts.Spec.Brand == spec.Omicron1 {
+		if ctx.Err() != nil || err == nil && d.facts.Spec.Brand == "omicron1" {
 			return err
 		} else if err != nil {
 			d.note("it did not shut down, so it is halted")

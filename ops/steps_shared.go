@@ -12,7 +12,6 @@ import (
 	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/plan"
-	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zfsx"
 	"github.com/sledctl/sledctl/zonex"
 )
@@ -163,7 +162,7 @@ func (inv *invocation) deleteScratch(ctx context.Context, world plan.World, temp
 
 func (d *driver) installTemplate(ctx context.Context, template ledger.Shared, zonepath string) error {
 	f, zfs, zones := d.facts, d.host.ZFS, d.host.Zones
-	config := zonex.Config{Name: template.Zone, Path: zonepath, Brand: string(spec.Omicron1), Owner: f.OwnerTag(plan.SharedID, template.Zone)}
+	config := zonex.Config{Name: template.Zone, Path: zonepath, Brand: "omicron1", Owner: f.OwnerTag(plan.SharedID, template.Zone)}
 	err := together(
 		func() error { return zfs.Create(ctx, template.Dataset, f.Tagged(plan.SharedID, template.Dataset)) },
 		func() error { return zones.Configure(ctx, config) },

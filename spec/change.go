@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -26,7 +27,7 @@ func NeedsReplace(old, next Zone) []string {
 	compare("limitpriv", slices.Equal(old.LimitPriv, next.LimitPriv))
 	compare("devices", sameSet(old.Devices, next.Devices, func(a, b string) bool { return a == b }))
 	compare("mounts", slices.Equal(old.Mounts, next.Mounts))
-	compare("nics", sameSet(old.NICs, next.NICs, func(a, b NIC) bool { return a == b }))
+	compare("nics", sameSet(old.NICs, next.NICs, func(a, b NIC) bool { return reflect.DeepEqual(a, b) }))
 	compare("data", sameSet(old.Data, next.Data, func(a, b Data) bool {
 		return a.Name == b.Name && a.Mount == b.Mount && a.Pool == b.Pool && a.Dataset == b.Dataset
 	}))
@@ -72,4 +73,9 @@ func (z Zone) maskedBeside(other Zone, ifChanged string) Zone {
 		}
 		return []string{hiddenSecret}
 	})
+}
+
+// Disrupts reports whether going from old to next restarts the zone or one of its services.
+func Disrupts(old, next Zone) bool {
+	return len(NeedsReplace(old, next)) > 0 || !reflect.DeepEqual(old.Services, next.Services) || !reflect.DeepEqual(old.Files, next.Files)
 }

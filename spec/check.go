@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/sledctl/sledctl/internal/names"
+	"github.com/sledctl/sledctl/zonex/brand"
 )
 
 const (
@@ -22,18 +23,15 @@ const (
 	maxMTU      = 65535
 )
 
-func brands() []Brand       { return []Brand{Omicron1, Sparse, Lipkg, Ipkg, Pkgsrc} }
+func brands() []brand.Name  { return brand.Names() }
 func rootKinds() []RootKind { return []RootKind{Disposable, Keep} }
 func bootChoices() []OnBoot { return []OnBoot{StartOnBoot, StopOnBoot} }
 
-// IsSet reports whether z stands for one zone on each matching pool.
-func (z Zone) IsSet() bool { return z.EachPool != "" }
-
 // WithDefaults fills Brand, Root and OnBoot, and checks what depends on the brand.
-func (z Zone) WithDefaults(brand Brand) (Zone, error) {
-	z.Brand = cmp.Or(z.Brand, brand)
+func (z Zone) WithDefaults(name brand.Name) (Zone, error) {
+	z.Brand = cmp.Or(z.Brand, name)
 	root := Keep
-	if z.Brand == Omicron1 {
+	if brand.Of(z.Brand).Disposable {
 		root = Disposable
 	}
 	z.Root, z.OnBoot = cmp.Or(z.Root, root), cmp.Or(z.OnBoot, StartOnBoot)
@@ -56,7 +54,7 @@ func (z Zone) problems() []*Error {
 	c.check("root", checkChoice(z.Root, rootKinds()))
 	c.check("on_boot", checkChoice(z.OnBoot, bootChoices()))
 	c.brand(z)
-	c.hookArgs("images", z.Images)
+	c.hookArgs("images", z.ImagePaths())
 	c.hookArgs("install_args", z.InstallArgs)
 	c.uniqueList("after", z.After, checkZoneName)
 	c.uniqueList("devices", z.Devices, checkDevice)
@@ -141,9 +139,9 @@ func (c *checker) brand(z Zone) {
 	switch {
 	case err != nil:
 		c.check("brand", err)
-	case len(z.Images) > 0 && z.Brand != "" && z.Brand != Omicron1:
+	case len(z.Images) > 0 && z.Brand != "" && brand.Of(z.Brand).Source != brand.Layers:
 		c.failf("images", "brand %s installs from packages and takes no images; set brand: omicron1, or use install_args", z.Brand)
-	case len(z.InstallArgs) > 0 && (z.Brand == Omicron1 || len(z.Images) > 0):
+	case len(z.InstallArgs) > 0 && (brand.Of(z.Brand).Source == brand.Layers || len(z.Images) > 0):
 		c.failf("install_args", "brand omicron1 installs from images and takes no install_args")
 	}
 }
@@ -232,18 +230,18 @@ func (c *checker) nic(at fieldPath, nic NIC) {
 	if nic.VLAN < 0 || nic.VLAN > names.MaxVLAN {
 		c.failf(at.key("vlan"), "%d is not from 1 to %d", nic.VLAN, names.MaxVLAN)
 	}
-	address, addressErr := names.ParseAddress(nic.Address)
-	if nic.Address != "" && addressErr != nil {
-		c.failf(at.key("address"), "%.80q is %w", nic.Address, addressErr)
-	} else if address.Is6() && !strings.Contains(nic.Address, "/") {
-		c.failf(at.key("address"), "an IPv6 address needs its prefix length, as in %s/64", nic.Address)
+	address, addressErr := names.ParseAddress(strings.Join(nic.Addresses, ","))
+	if strings.Join(nic.Addresses, ",") != "" && addressErr != nil {
+		c.failf(at.key("address"), "%.80q is %w", strings.Join(nic.Addresses, ","), addressErr)
+	} else if address.Is6() && !strings.Contains(strings.Join(nic.Addresses, ","), "/") {
+		c.failf(at.key("address"), "an IPv6 address needs its prefix length, as in %s/64", strings.Join(nic.Addresses, ","))
 	}
-	switch gateway, err := names.ParseAddress(nic.Gateway); {
-	case nic.Gateway == "":
-	case nic.Address == "":
+	switch gateway, err := names.ParseAddress(strings.Join(nic.Gateways, ",")); {
+	case strings.Join(nic.Gateways, ",") == "":
+	case strings.Join(nic.Addresses, ",") == "":
 		c.failf(at.key("gateway"), "a gateway needs an address beside it")
-	case err != nil || strings.Contains(nic.Gateway, "/"):
-		c.failf(at.key("gateway"), "%.80q is not an IP address without a prefix length", nic.Gateway)
+	case err != nil || strings.Contains(strings.Join(nic.Gateways, ","), "/"):
+		c.failf(at.key("gateway"), "%.80q is not an IP address without a prefix length", strings.Join(nic.Gateways, ","))
 	case addressErr == nil && gateway.Is4() != address.Is4():
 		c.failf(at.key("gateway"), "the gateway and the address must both be IPv4 or both IPv6")
 	}
@@ -302,4 +300,15 @@ func checkPropertyName(name names.Property) error {
 		return fmt.Errorf("SMF itself keeps the property group %s", name.Group())
 	}
 	return nil
+}
+
+// ImagePaths returns the paths of the images that are files on the host.
+func (z Zone) ImagePaths() []string {
+	var paths []string
+	for _, image := range z.Images {
+		if image.Path != "" {
+			paths = append(paths, image.Path)
+		}
+	}
+	return paths
 }

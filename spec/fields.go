@@ -39,8 +39,8 @@ func (z *Zone) form() form {
 	}
 }
 
-func imageForm(image *string) form {
-	return textForm[string]{value: image, tidy: func(d *decoder, path string) string {
+func imageForm(image *Image) form {
+	return textForm[string]{value: &image.Path, tidy: func(d *decoder, path string) string {
 		if filepath.IsAbs(path) {
 			return filepath.Clean(path)
 		}
@@ -115,8 +115,8 @@ func (n *NIC) form() form {
 		{"mtu", optional, integer(&n.MTU), "The MTU in bytes."},
 		{"mac", optional, text(&n.MAC, templateText), "A fixed unicast MAC address."},
 		{"vlan", optional, integer(&n.VLAN), "A VLAN id from 1 to 4094."},
-		{"address", optional, text(&n.Address, templateText), "The zone's IP address, with its prefix length."},
-		{"gateway", optional, text(&n.Gateway, templateText), "The default router. It needs address."},
+		{"address", optional, texts(&n.Addresses, templateText), "The zone's IP address, with its prefix length."},
+		{"gateway", optional, texts(&n.Gateways, templateText), "The default router. It needs address."},
 	}
 }
 

@@ -78,12 +78,12 @@ services:
 
 func fullZone() Zone {
 	return Zone{
-		Name: "crucible_${pool}", EachPool: "oxp_*", MinPools: 10, Brand: Omicron1, Images: []string{"/i/crucible.tar.gz"},
+		Name: "crucible_${pool}", EachPool: "oxp_*", MinPools: 10, Brand: "omicron1", Images: []Image{{Path: "/i/crucible.tar.gz"}},
 		Root: Disposable, OnBoot: StartOnBoot, After: []string{"dns"}, NeedsTime: true, Labels: map[string]string{"role": "storage"},
 		Caps: Caps{CPUPercent: 29, MemoryBytes: 4 << 30}, LimitPriv: []string{"default", "!sys_time"}, Devices: []string{"/dev/vmm/*"},
 		Mounts: []Mount{{Source: "/opt/shared", Dir: "/shared", ReadOnly: true}},
 		NICs: []NIC{{
-			Name: "underlay", Over: "underlay0", MTU: 9000, VLAN: 7, MAC: "2:8:20:0:0:${index}", Address: "10.0.0.${index}/24", Gateway: "10.0.0.254",
+			Name: "underlay", Over: "underlay0", MTU: 9000, VLAN: 7, MAC: "2:8:20:0:0:${index}", Addresses: []string{"10.0.0.${index}/24"}, Gateways: []string{"10.0.0.254"},
 		}},
 		Data: []Data{{Name: "regions", Mount: "/data", Pool: "tank", Properties: map[string]string{"quota": "1T"}}},
 		Services: []Service{{FMRI: "svc:/oxide/agent:a${index}", Disabled: true, Properties: []Property{
@@ -177,7 +177,7 @@ func TestFolder(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, zones, []Zone{
-		{Name: "a"}, {Name: "b", Images: []string{filepath.Join(filepath.Dir(dir), "x.tar.gz")}}, {Name: "c"}, {Name: "d"},
+		{Name: "a"}, {Name: "b", Images: []Image{{Path: filepath.Join(filepath.Dir(dir), "x.tar.gz")}}}, {Name: "c"}, {Name: "d"},
 		{Name: "f", Images: []string{filepath.Join(dir, "y.tar.gz")}},
 	})
 }
@@ -241,7 +241,7 @@ func TestExamples(t *testing.T) {
 		}
 		var got []string
 		for _, zone := range zones {
-			if _, err := zone.WithDefaults(Omicron1); err != nil {
+			if _, err := zone.WithDefaults("omicron1"); err != nil {
 				t.Error(err)
 			}
 			got = append(got, zone.Name)

@@ -13,6 +13,8 @@ type Retired struct {
 	Services []RetiredService `json:"services,omitempty"`
 	// Data maps a data name to ZFS properties.
 	Data map[string][]string `json:"data,omitempty"`
+	// Files are paths in the zone.
+	Files []string `json:"files,omitempty"`
 }
 
 // RetiredService is what is no longer said of one instance.
@@ -25,7 +27,19 @@ type RetiredService struct {
 
 // After returns r as it stands once next replaces old: with what old sets, less what next sets, all sorted.
 func (r Retired) After(old, next Zone) Retired {
-	return Retired{Services: r.servicesAfter(old, next), Data: r.dataAfter(old, next)}
+	return Retired{
+		Services: r.servicesAfter(old, next),
+		Data:     r.dataAfter(old, next),
+		Files:    without(slices.Concat(r.Files, old.filePaths()), next.filePaths()),
+	}
+}
+
+func (z Zone) filePaths() []string {
+	paths := make([]string, len(z.Files))
+	for i, file := range z.Files {
+		paths[i] = file.Path
+	}
+	return paths
 }
 
 func (r Retired) servicesAfter(old, next Zone) []RetiredService {

@@ -73,8 +73,8 @@ func escape(literal string) string {
 type Bindings struct {
 	Name, Pool string
 	Index      int
-	// Data maps a data name to its dataset, and NICs a NIC's name to its link.
-	Data, NICs map[string]string
+	// Data maps a data name to its dataset, Disks a disk's name to its zvol, and NICs a NIC's name to its link.
+	Data, Disks, NICs map[string]string
 }
 
 func (b Bindings) lookup(variable string) (value string, ok bool) {
@@ -89,6 +89,8 @@ func (b Bindings) lookup(variable string) (value string, ok bool) {
 	switch kind, name, _ := strings.Cut(variable, "."); kind {
 	case "data":
 		value, ok = b.Data[name]
+	case "disk":
+		value, ok = b.Disks[name]
 	case "nic":
 		value, ok = b.NICs[name]
 	}
@@ -171,7 +173,7 @@ func (z Zone) Expand(b Bindings) Zone {
 	}
 	for i := range z.NICs {
 		nic := &z.NICs[i]
-		nic.Over, nic.MAC, nic.Address, nic.Gateway = b.expand(nic.Over), b.expand(nic.MAC), b.expand(nic.Address), b.expand(nic.Gateway)
+		nic.Over, nic.MAC, nic.Addresses, nic.Gateways = b.expand(nic.Over), b.expand(nic.MAC), b.expandList(nic.Addresses), b.expandList(nic.Gateways)
 	}
 	for i := range z.Data {
 		data := &z.Data[i]

@@ -16,7 +16,7 @@ func TestExpand(t *testing.T) {
 	}
 	want := fullZone()
 	want.Name, want.After = "crucible_p", []string{"other_${pool}"}
-	want.NICs[0].MAC, want.NICs[0].Address = "2:8:20:0:0:3", "10.0.0.3/24"
+	want.NICs[0].MAC, want.NICs[0].Addresses[0] = "2:8:20:0:0:3", "10.0.0.3/24"
 	want.Services[0].FMRI = "svc:/oxide/agent:a3"
 	want.Services[0].Properties[0].Values[0], want.Services[0].Properties[1].Values[0] = "v0", "p/${name}"
 	got := set.Expand(bindings)
@@ -25,7 +25,7 @@ func TestExpand(t *testing.T) {
 		t.Error(err)
 	}
 
-	got.Labels["role"], got.Data[0].Properties["quota"], got.Images[0], got.Mounts[0].Dir = "", "", "", ""
+	got.Labels["role"], got.Data[0].Properties["quota"], got.Images[0].Path, got.Mounts[0].Dir = "", "", "", ""
 	got.Services[0].Properties[3].Values[0] = ""
 	set.After = fullZone().After
 	equal(t, set, fullZone())
@@ -49,17 +49,17 @@ func TestMemberName(t *testing.T) {
 
 func TestWithDefaults(t *testing.T) {
 	for _, test := range []struct{ zone, want Zone }{
-		{Zone{}, Zone{Brand: Omicron1, Root: Disposable, OnBoot: StartOnBoot}},
-		{Zone{Brand: Sparse}, Zone{Brand: Sparse, Root: Keep, OnBoot: StartOnBoot}},
-		{Zone{Root: Keep, OnBoot: StopOnBoot}, Zone{Brand: Omicron1, Root: Keep, OnBoot: StopOnBoot}},
+		{Zone{}, Zone{Brand: "omicron1", Root: Disposable, OnBoot: StartOnBoot}},
+		{Zone{Brand: "sparse"}, Zone{Brand: "sparse", Root: Keep, OnBoot: StartOnBoot}},
+		{Zone{Root: Keep, OnBoot: StopOnBoot}, Zone{Brand: "omicron1", Root: Keep, OnBoot: StopOnBoot}},
 	} {
-		got, err := test.zone.WithDefaults(Omicron1)
+		got, err := test.zone.WithDefaults("omicron1")
 		equal(t, got, test.want)
 		equal(t, err, nil)
 	}
-	_, err := Zone{Images: []string{"/a"}}.WithDefaults(Sparse)
+	_, err := Zone{Images: []Image{{Path: "/a"}}}.WithDefaults("sparse")
 	equal(t, problemsOf(t, err)[0].Field, "images")
-	_, err = Zone{InstallArgs: []string{"-e"}}.WithDefaults(Omicron1)
+	_, err = Zone{InstallArgs: []string{"-e"}}.WithDefaults("omicron1")
 	equal(t, problemsOf(t, err)[0].Field, "install_args")
 }
 
@@ -76,7 +76,7 @@ func TestNeedsReplace(t *testing.T) {
 			z.Data[0].Properties = nil
 			z.Services = []Service{{FMRI: "svc:/new:default"}, {FMRI: z.Services[0].FMRI}}
 		},
-		"pool brand root":     func(z *Zone) { z.Pool, z.Brand, z.Root = "p", Sparse, Keep },
+		"pool brand root":     func(z *Zone) { z.Pool, z.Brand, z.Root = "p", "sparse", Keep },
 		"install_args images": func(z *Zone) { z.Images, z.InstallArgs = nil, []string{"a"} },
 		"caps limitpriv":      func(z *Zone) { z.Caps.CPUPercent, z.LimitPriv = 1, nil },
 		"devices mounts nics": func(z *Zone) { z.Devices[0], z.Mounts[0].ReadOnly, z.NICs[0].MTU = "a", false, 1500 },

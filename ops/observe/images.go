@@ -29,7 +29,7 @@ func absent(path string) bool {
 
 func (o *Observer) missingFiles(zone spec.Zone) plan.MissingFiles {
 	var missing plan.MissingFiles
-	for _, image := range zone.Images {
+	for _, image := range zone.ImagePaths() {
 		if absent(image) {
 			missing.Images = append(missing.Images, image)
 		}
@@ -48,7 +48,7 @@ func (o *Observer) missingFiles(zone spec.Zone) plan.MissingFiles {
 // id is in the key, so that a disk from another host brings no template that
 // holds a name this host wants.
 func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, since time.Time) (plan.ImageID, error) {
-	if zone.Brand != spec.Omicron1 {
+	if zone.Brand != "omicron1" {
 		return plan.ImageID{}, nil
 	}
 	dir, found := zonex.FindBaseline(o.settings.BaselineDirs)
@@ -56,7 +56,7 @@ func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, s
 		return plan.ImageID{}, errNoBaseline
 	}
 	o.build.prefetch(since)
-	files := slices.Clone(zone.Images)
+	files := slices.Clone(zone.ImagePaths())
 	for _, file := range zonex.BaselineFiles {
 		files = append(files, filepath.Join(dir, file))
 	}
@@ -76,7 +76,7 @@ func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, s
 	}
 	build, err := o.build.get(ctx, since)
 	return plan.ImageID{
-		Digest: plan.Hash(digests[:len(zone.Images)]...),
+		Digest: plan.Hash(digests[:len(zone.ImagePaths())]...),
 		Key:    plan.Hash(append(digests, build, string(owner))...),
 	}, err
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/sledctl/sledctl/ledger"
-	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zfsx"
 	"github.com/sledctl/sledctl/zonex"
 )
@@ -81,7 +80,7 @@ func (p *planner) commandToGoOn() string {
 func (p *planner) expectedUnder(parent string) func(*zfsx.Dataset) bool {
 	return func(child *zfsx.Dataset) bool {
 		if parent == p.Record.Root {
-			return p.Spec.Brand != spec.Omicron1 && within(child.Name, path.Join(parent, "ROOT"))
+			return p.Spec.Brand != "omicron1" && within(child.Name, path.Join(parent, "ROOT"))
 		}
 		// A zone may make what it likes under a volume.
 		for _, volume := range p.Record.Volumes {

@@ -106,7 +106,7 @@ func TestRelaunch(t *testing.T) {
 		"caps, stopped":            {stopped, limit, false, afresh},
 		"another pool":             {stopped, func(z *spec.Zone) { z.Pool = "q" }, true, refused},
 		"a kept root's kind":       {kept, func(z *spec.Zone) { z.Root = spec.Disposable }, true, refused},
-		"a kept root's images":     {all(kept, made(root)), func(z *spec.Zone) { z.Images = []string{"/j"} }, true, refused},
+		"a kept root's images":     {all(kept, made(root)), func(z *spec.Zone) { z.Images = []spec.Image{{Path: "/j"}} }, true, refused},
 		"data to another pool":     {hasData, func(z *spec.Zone) { z.Data = []spec.Data{{Name: "d", Pool: "q"}} }, true, refused},
 		"data becomes attached":    {hasData, func(z *spec.Zone) { z.Data = []spec.Data{{Name: "d", Dataset: volume}} }, true, refused},
 		"data dropped from a spec": {hasData, func(z *spec.Zone) { z.Data = nil }, true, afresh},

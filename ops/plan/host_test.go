@@ -45,7 +45,7 @@ func newHost(changes ...change) *host {
 		Ledger: &ledger.State{ID: "L", Host: ledger.Sled, Records: map[string]*ledger.Record{}, Shared: map[string]ledger.Shared{}},
 		Boot:   "now", Policy: plan.Policy{RootPool: "rpool", StopTimeout: time.Minute},
 	}
-	record := &ledger.Record{Intent: world.NewIntent(spec.Zone{Name: "db", Brand: spec.Omicron1, Root: spec.Disposable, Images: []string{"/i"}}, "R")}
+	record := &ledger.Record{Intent: world.NewIntent(spec.Zone{Name: "db", Brand: "omicron1", Root: spec.Disposable, Images: []spec.Image{{Path: "/i"}}}, "R")}
 	record.Pool, record.Root = pool, root
 	world.Ledger.Records["db"] = record
 	h := &host{Facts: plan.NewFacts(world, record, plan.Mode{}), datasets: map[string]*zfsx.Dataset{}}
@@ -97,7 +97,7 @@ func all(changes ...change) change {
 }
 
 func kept(h *host)      { h.Record.Spec.Root = spec.Keep }
-func sparse(h *host)    { h.Record.Spec.Brand, h.Record.Spec.Images = spec.Sparse, nil }
+func sparse(h *host)    { h.Record.Spec.Brand, h.Record.Spec.Images = "sparse", nil }
 func templates(h *host) { h.Policy.Templates = true }
 func stopped(h *host)   { h.Record.Want = ledger.Stopped }
 func removed(h *host)   { h.Record.Want = ledger.Removed }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -178,7 +179,7 @@ func respec(old ledger.Intent, next spec.Zone) ledger.Intent {
 		return v.Attached && !slices.ContainsFunc(next.Data, func(d spec.Data) bool { return d.Name == v.Name && d.Dataset == v.Dataset })
 	})
 	for _, nic := range next.NICs {
-		if slices.Contains(old.Spec.NICs, nic) {
+		if slices.ContainsFunc(old.Spec.NICs, func(n spec.NIC) bool { return reflect.DeepEqual(n, nic) }) {
 			in.Links[nic.Name] = old.Links[nic.Name]
 		}
 	}

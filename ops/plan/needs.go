@@ -2,8 +2,6 @@ package plan
 
 import (
 	"path"
-
-	"github.com/sledctl/sledctl/spec"
 )
 
 // BaselineAdvice leads to the service that makes the omicron1 baseline.
@@ -74,7 +72,7 @@ func (p *planner) mountSourcesThere() *Verdict {
 }
 
 func (p *planner) installable() *Verdict {
-	if p.Spec.Brand != spec.Omicron1 {
+	if p.Spec.Brand != "omicron1" {
 		return nil
 	}
 	if v := p.ask(Files); v != nil {
@@ -84,14 +82,14 @@ func (p *planner) installable() *Verdict {
 		return wait(NeedImage, Files|Image, "image %s does not exist", missing[0]).
 			advise("put it back, or launch a spec with its new path and --replace")
 	}
-	for _, image := range p.Spec.Images {
+	for _, image := range p.Spec.ImagePaths() {
 		p.meet(NeedImage, image)
 	}
 	if p.Files.Baseline {
 		return wait(NeedBaseline, Files|Image, "the omicron1 brand has no baseline yet").
 			advise(BaselineAdvice)
 	}
-	p.meet(NeedBaseline, string(spec.Omicron1))
+	p.meet(NeedBaseline, "omicron1")
 	return p.ask(Image)
 }
 

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sledctl/sledctl/internal/names"
@@ -215,7 +216,7 @@ func (p *planner) usableZonepath() *Verdict {
 
 // UsesTemplate reports whether a new root of this record is a clone.
 func (w World) UsesTemplate(zone spec.Zone) bool {
-	return w.Policy.Templates && zone.Brand == spec.Omicron1 && zone.Root == spec.Disposable
+	return w.Policy.Templates && zone.Brand == "omicron1" && zone.Root == spec.Disposable
 }
 
 // Template is the one that the record's root is cloned from.
@@ -327,7 +328,7 @@ func (f *Facts) ZoneConfig() zonex.Config {
 		config.Mounts = append(config.Mounts, zonex.Mount(mount))
 	}
 	for _, nic := range zone.NICs {
-		config.Nets = append(config.Nets, zonex.Net{Link: f.Record.Links[nic.Name], Address: nic.Address, Gateway: nic.Gateway})
+		config.Nets = append(config.Nets, zonex.Net{Link: f.Record.Links[nic.Name], Address: strings.Join(nic.Addresses, ","), Gateway: strings.Join(nic.Gateways, ",")})
 	}
 	return config
 }

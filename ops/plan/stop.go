@@ -170,7 +170,7 @@ func (p *planner) discardRoot(dropZone bool) (stages []Stage, destroy Step) {
 	zone := p.Zones[p.Record.Name]
 	switch {
 	case !dropZone:
-	case p.Spec.Brand == spec.Omicron1 || zone.State != zonex.Installed && !zone.State.InKernel() || zone.Path != p.Zonepath():
+	case p.Spec.Brand == "omicron1" || zone.State != zonex.Installed && !zone.State.InKernel() || zone.Path != p.Zonepath():
 		stages[0] = append(stages[0], Step{Kind: DeleteZone})
 	default:
 		stages = append(stages, only(Uninstall), only(DeleteZone), only(LookAgain))

@@ -86,6 +86,15 @@ func Of(name Name) Brand {
 	return row
 }
 
+// Names lists the brands that have a row.
+func Names() []Name {
+	names := make([]Name, len(table))
+	for i, row := range table {
+		names[i] = row.Name
+	}
+	return names
+}
+
 // Default is the brand of a spec that names none.
 func Default(sled, hasImages bool) Name {
 	if sled || hasImages {
