@@ -59,6 +59,7 @@ func settingsOf(s *ops.Settings) []setting {
 	return []setting{
 		one("tool_path", "/usr/sbin:/usr/bin:/sbin", &s.ToolPath, parseToolPath),
 		one("run_dir", "/var/run/sledctl", &s.RunDir, parsePath),
+		one("host_root", "/", &s.HostRoot, parsePath),
 		one("parallel", "32", &s.Parallel, parseCount),
 		one("templates", "true", &s.Policy.Templates, parseBool),
 		one("time_check", "chronyc waitsync 1", &s.Observe.TimeCheck, parseText),

@@ -24,6 +24,7 @@ import (
 // Settings are all that the operator can set.
 type Settings struct {
 	ToolPath, RunDir string
+	HostRoot         string
 	Parallel         int
 	Commands         run.Timeouts
 	// ServiceTimeout bounds the time from a boot or a change to services online.
@@ -97,7 +98,7 @@ func Open(settings Settings) (*Engine, error) {
 	return &Engine{
 		Ledger: ledger.New(ledger.Options{Paths: settings.Policy.LedgerPaths, LockFile: dir.Path("ledger.lock")}),
 		host: observe.Host{
-			Runner: runner, ZFS: zfsx.New(runner), Zones: zonex.New(runner), SMF: smfx.New(runner),
+			Runner: runner, ZFS: zfsx.New(runner), Zones: zonex.New(runner, settings.HostRoot), SMF: smfx.New(runner),
 			RunDir: dir, Notes: notes.In(dir),
 		},
 		settings: settings,

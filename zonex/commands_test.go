@@ -18,7 +18,7 @@ var (
 
 func TestDryRunShowsEachCommand(t *testing.T) {
 	host := zonehost.NewCanned(t)
-	ctx, z := run.WithDryRun(host.Ctx), zonex.New(host.Runner)
+	ctx, z := run.WithDryRun(host.Ctx), zonex.New(host.Runner, host.Root)
 	c := web
 	c.LimitPriv, c.Devices, c.Datasets = []string{"default", "dtrace_proc"}, []string{"/dev/vmm/*"}, []string{"tank/data"}
 	c.Mounts = []zonex.Mount{{Source: "/opt/a b", Dir: "/a", ReadOnly: true}}
@@ -83,7 +83,7 @@ dladm delete-vnic net0`)
 
 func TestBadValuesRunNothing(t *testing.T) {
 	host := zonehost.NewCanned(t)
-	ctx, z := host.Ctx, zonex.New(host.Runner)
+	ctx, z := host.Ctx, zonex.New(host.Runner, host.Root)
 	configure := func(change func(*zonex.Config)) error {
 		c := web
 		change(&c)
@@ -142,7 +142,7 @@ func TestComplaintsAreTyped(t *testing.T) {
 		"/zone/web must not be group readable.\nzoneadm: zone web failed to verify": nil,
 	} {
 		host := zonehost.NewCanned(t, zonehost.Fails(complaint))
-		err := zonex.New(host.Runner).Halt(host.Ctx, "web")
+		err := zonex.New(host.Runner, host.Root).Halt(host.Ctx, "web")
 		if _, ok := errors.AsType[*run.Error](err); !ok || !strings.Contains(err.Error(), complaint) {
 			t.Errorf("%q gave %v, which lacks the command's error", complaint, err)
 		}
@@ -156,7 +156,7 @@ func TestComplaintsAreTyped(t *testing.T) {
 
 func TestConfigureNoticesAZoneInstalledMeanwhile(t *testing.T) {
 	host := zonehost.NewCanned(t, noZone, zonehost.Reply{Stderr: "Zone web already installed; create not allowed.\n"})
-	zonehost.Is(t, zonex.New(host.Runner).Configure(host.Ctx, web), zonex.ErrExists)
+	zonehost.Is(t, zonex.New(host.Runner, host.Root).Configure(host.Ctx, web), zonex.ErrExists)
 }
 
 func TestConfigureNeedsToKnowTheState(t *testing.T) {
@@ -167,7 +167,7 @@ func TestConfigureNeedsToKnowTheState(t *testing.T) {
 		{Stdout: "-:other:configured:/zone/web::omicron1:excl\n"},
 	} {
 		host := zonehost.NewCanned(t, reply)
-		if err := zonex.New(host.Runner).Configure(host.Ctx, web); err == nil {
+		if err := zonex.New(host.Runner, host.Root).Configure(host.Ctx, web); err == nil {
 			t.Errorf("no error after %+v", reply)
 		}
 		zonehost.Equal(t, host.Calls, []string{"zoneadm -z web list -p"})
@@ -177,7 +177,7 @@ func TestConfigureNeedsToKnowTheState(t *testing.T) {
 func TestFailedListingsAreNotEmpty(t *testing.T) {
 	failed := zonehost.Reply{Stdout: "0:global:running:/::ipkg:shared\n", Exit: 1}
 	host := zonehost.NewCanned(t, failed, failed)
-	z := zonex.New(host.Runner)
+	z := zonex.New(host.Runner, host.Root)
 	if zones, err := z.List(host.Ctx); err == nil {
 		t.Errorf("List gave %v", zones)
 	}

@@ -4,6 +4,7 @@
 package zonex
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,10 +60,15 @@ var linkComplaints = []complaint{
 
 // Zones runs the host's zone and link commands. It is safe for concurrent use, but the caller must serialise the
 // commands on one zone: zoneadm checks a zone's state before it takes the zone's lock.
-type Zones struct{ runner *run.Runner }
+type Zones struct {
+	runner   *run.Runner
+	hostRoot string
+}
 
-// New returns a Zones that starts its commands with runner.
-func New(runner *run.Runner) *Zones { return &Zones{runner: runner} }
+// New returns a Zones that starts its commands with runner, and finds the host's own files under hostRoot.
+func New(runner *run.Runner, hostRoot string) *Zones {
+	return &Zones{runner: runner, hostRoot: cmp.Or(hostRoot, "/")}
+}
 
 // runOn runs c with -z zone before its arguments.
 func (z *Zones) runOn(ctx context.Context, zone string, c run.Command) (run.Output, error) {

@@ -8,6 +8,7 @@ import (
 
 type (
 	reporterKey struct{}
+	starterKey  struct{}
 	secretsKey  struct{}
 	dryRunKey   struct{}
 )
@@ -33,15 +34,31 @@ func report(ctx context.Context, c Command, out Output, exit int, took time.Dura
 	if reporter == nil {
 		return
 	}
-	secrets := secretsOf(ctx)
+	secrets := c.secrets(ctx)
+	stdin := Masked
+	if !c.SecretStdin {
+		stdin = mask(c.Stdin, secrets, false)
+	}
 	reporter(Report{
 		Command: c.masked(secrets),
-		Stdin:   Mask(c.Stdin, secrets),
+		Stdin:   stdin,
 		Changes: c.Class != Query,
 		Exit:    exit,
 		Stderr:  Mask(out.Stderr, secrets),
 		Took:    took,
 	})
+}
+
+// WithStartReporter has reporter called just before each command starts, in place of any outer one, with a Report's
+// Command and Changes. The report of its end follows.
+func WithStartReporter(ctx context.Context, reporter func(Report)) context.Context {
+	return context.WithValue(ctx, starterKey{}, reporter)
+}
+
+func reportStart(ctx context.Context, c Command) {
+	if reporter, _ := ctx.Value(starterKey{}).(func(Report)); reporter != nil {
+		reporter(Report{Command: c.masked(c.secrets(ctx)), Changes: c.Class != Query, Exit: NoExit})
+	}
 }
 
 // WithSecrets adds to the values that are masked in reports and errors.
@@ -52,6 +69,13 @@ func WithSecrets(ctx context.Context, secrets []string) context.Context {
 func secretsOf(ctx context.Context) []string {
 	secrets, _ := ctx.Value(secretsKey{}).([]string)
 	return secrets
+}
+
+func (c Command) secrets(ctx context.Context) []string {
+	if c.SecretStdin {
+		return append(slices.Clip(secretsOf(ctx)), c.Stdin)
+	}
+	return secretsOf(ctx)
 }
 
 // WithDryRun has changing commands reported as successes and not run. Queries still run.

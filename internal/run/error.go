@@ -24,14 +24,19 @@ type Error struct {
 	Command string // quoted for a shell, secrets masked
 	Exit    int    // or NoExit
 	Stderr  string // as printed, for classifying the failure; Error masks it
+	Stdout  string // as printed, if the command complains there; Error masks it and gives its end
 	Cause   error
 
 	secrets []string
 }
 
-func newError(ctx context.Context, c Command, stderr string, cause error) *Error {
-	secrets := secretsOf(ctx)
-	e := &Error{Command: c.masked(secrets), Exit: NoExit, Stderr: stderr, Cause: cause, secrets: secrets}
+// NewError gives the failure of c. Callers need it for a command that exits 0 although its output shows it failed.
+func NewError(ctx context.Context, c Command, out Output, cause error) *Error {
+	secrets := c.secrets(ctx)
+	e := &Error{Command: c.masked(secrets), Exit: NoExit, Stderr: out.Stderr, Cause: cause, secrets: secrets}
+	if c.ComplainsOnStdout {
+		e.Stdout = out.Stdout
+	}
 	if exit, ok := errors.AsType[*exec.ExitError](cause); ok {
 		e.Exit = exit.ExitCode()
 	}
@@ -46,10 +51,19 @@ func (e *Error) Error() string {
 	} else {
 		text += fmt.Sprintf("exit status %d", e.Exit)
 	}
-	if complaint := strings.TrimSpace(Mask(e.Stderr, e.secrets)); complaint != "" {
+	complaint := strings.TrimSpace(Mask(e.Stderr, e.secrets)) + "\n" + tail(Mask(e.Stdout, e.secrets))
+	if complaint = strings.TrimSpace(complaint); complaint != "" {
 		text += ": " + complaint
 	}
 	return text
+}
+
+// tail returns the last lines of text, as many as make a readable message.
+func tail(text string) string {
+	const mostLines, mostBytes = 20, 4096
+	text = strings.ToValidUTF8(text[max(0, len(text)-mostBytes):], "")
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return strings.Join(lines[max(0, len(lines)-mostLines):], "\n")
 }
 
 // Unwrap returns the cause.

@@ -2,6 +2,7 @@ package run
 
 import (
 	"encoding/xml"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,19 +17,31 @@ const (
 	svcpropSpecials = ";&()|^<>\\\"'` \t\n"
 )
 
-// Mask hides each secret in text, also where it is escaped for svccfg, by svcprop, for XML or by %q.
-func Mask(text string, secrets []string) string {
+// The least lengths at which a part of a secret is hidden. Shorter ones turn up by chance, and give little away.
+const (
+	leastAtEdge = 4  // a secret's or line's start at the end of a line of text, or its end at the start of one
+	leastLine   = 8  // a whole line of a secret
+	leastInside = 12 // a secret's or line's start or end, anywhere
+)
+
+// Mask hides each secret in text, also where it is escaped for svccfg, by svcprop, for XML or by %q. It also hides
+// each line of a secret by itself, and the piece of either that is left where text was cut.
+func Mask(text string, secrets []string) string { return mask(text, secrets, true) }
+
+func mask(text string, secrets []string, mayBeCut bool) string {
 	if text == "" || len(secrets) == 0 {
 		return text
 	}
 	// All matches are marked before any is replaced, so that hiding one secret cannot expose part of another.
 	hidden := make([]bool, len(text))
 	for _, secret := range secrets {
-		if secret == "" {
-			continue
-		}
-		for _, form := range forms(secret) {
-			mark(hidden, text, form)
+		for _, part := range parts(secret) {
+			for _, form := range forms(part) {
+				mark(hidden, text, form)
+				if mayBeCut {
+					markPieces(hidden, text, form)
+				}
+			}
 		}
 	}
 	var masked strings.Builder
@@ -43,17 +56,73 @@ func Mask(text string, secrets []string) string {
 	return masked.String()
 }
 
-func mark(hidden []bool, text, form string) {
-	for from, marked := 0, 0; ; from++ {
-		at := strings.Index(text[from:], form)
-		if at < 0 {
-			return
+// occurrences yields each place where part starts in text, overlapping ones too.
+func occurrences(text, part string) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for from := 0; ; from++ {
+			at := strings.Index(text[from:], part)
+			if from += at; at < 0 || !yield(from) {
+				return
+			}
 		}
-		from += at
+	}
+}
+
+func mark(hidden []bool, text, form string) {
+	marked := 0
+	for from := range occurrences(text, form) {
 		for marked = max(marked, from); marked < from+len(form); marked++ {
 			hidden[marked] = true
 		}
 	}
+}
+
+// markPieces marks the starts and ends of form, and a text that lies wholly inside it.
+func markPieces(hidden []bool, text, form string) {
+	if len(form) <= leastAtEdge {
+		return
+	}
+	hide := func(from, to int) {
+		for i := from; i < to; i++ {
+			hidden[i] = true
+		}
+	}
+	atEdge := func(i int) bool { return i < 0 || i == len(text) || text[i] == '\n' || text[i] == '\r' }
+	for from := range occurrences(text, form[:leastAtEdge]) {
+		n := leastAtEdge
+		for n < len(form) && from+n < len(text) && text[from+n] == form[n] {
+			n++
+		}
+		if n >= leastInside || atEdge(from+n) {
+			hide(from, from+n)
+		}
+	}
+	for from := range occurrences(text, form[len(form)-leastAtEdge:]) {
+		to, n := from+leastAtEdge, leastAtEdge
+		for n < min(len(form), to) && text[to-n-1] == form[len(form)-n-1] {
+			n++
+		}
+		if n >= leastInside || atEdge(to-n-1) {
+			hide(to-n, to)
+		}
+	}
+	if middle := strings.TrimSpace(text); len(middle) >= leastLine && strings.Contains(form, middle) {
+		mark(hidden, text, middle)
+	}
+}
+
+// parts returns a secret and those of its lines that are long enough to be told from other text.
+func parts(secret string) []string {
+	if secret == "" {
+		return nil
+	}
+	parts := []string{secret}
+	for line := range strings.Lines(secret) {
+		if line = strings.TrimSpace(line); len(line) >= leastLine && line != secret {
+			parts = append(parts, line)
+		}
+	}
+	return parts
 }
 
 func forms(secret string) []string {
@@ -82,9 +151,12 @@ func backslashed(text, specials string) string {
 
 // masked is String with secrets hidden before quoting can disguise them.
 func (c Command) masked(secrets []string) string {
+	if c.Shown != nil {
+		c.Args = c.Shown
+	}
 	c.Args = slices.Clone(c.Args)
 	for i, arg := range c.Args {
-		c.Args[i] = Mask(arg, secrets)
+		c.Args[i] = mask(arg, secrets, false)
 	}
 	return c.String()
 }

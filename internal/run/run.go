@@ -55,6 +55,17 @@ type Command struct {
 	Stdin   string
 	Class   Class
 	Timeout time.Duration // overrides the class's
+	// Env holds NAME=VALUE for variables beyond the fixed ones.
+	Env []string
+	// SecretStdin keeps Stdin out of reports, and masks it in errors.
+	SecretStdin bool
+	// ComplainsOnStdout adds the end of stdout to a failure.
+	ComplainsOnStdout bool
+	// Shown stands for Args in reports and errors, where those are a script that nobody wants to read.
+	Shown []string
+	// Lines is given each line of stdout, which is then not kept: without its newline, valid only during the call,
+	// and never after Run has returned. Its error kills the command, and becomes the failure's cause.
+	Lines func(line []byte) error
 }
 
 // String returns the command line, quoted for a shell.
@@ -97,7 +108,7 @@ func (r *Runner) Close() {
 // Timeouts returns the deadlines in force.
 func (r *Runner) Timeouts() Timeouts { return r.timeouts }
 
-// Environment returns the whole environment of every command, as NAME=VALUE.
+// Environment returns the fixed environment of every command, as NAME=VALUE.
 func (r *Runner) Environment() []string {
 	return []string{"PATH=" + r.toolPath(), "LC_ALL=C"}
 }
@@ -135,9 +146,15 @@ func (r *Runner) Run(ctx context.Context, c Command) (Output, error) {
 	}
 	return r.supervise(ctx, c, func(ctx context.Context, path string) (Output, error) {
 		var stdout, stderr buffer
+		ctx, kill := context.WithCancel(ctx)
+		defer kill()
+		lines := lineWriter{take: c.Lines, kill: kill}
 		cmd := exec.CommandContext(ctx, path, c.Args...)
-		cmd.Env = r.Environment()
+		cmd.Env = append(r.Environment(), c.Env...)
 		cmd.Stdout, cmd.Stderr = &stdout, &stderr
+		if c.Lines != nil {
+			cmd.Stdout = &lines
+		}
 		if c.Stdin != "" {
 			cmd.Stdin = strings.NewReader(c.Stdin)
 		}
@@ -149,7 +166,7 @@ func (r *Runner) Run(ctx context.Context, c Command) (Output, error) {
 		}
 
 		_, err := await(ctx, func() (Output, error) { return Output{}, cmd.Run() })
-		return Output{Stdout: stdout.String(), Stderr: stderr.String()}, err
+		return Output{Stdout: stdout.String(), Stderr: stderr.String()}, lines.finish(err)
 	})
 }
 
@@ -161,7 +178,7 @@ func (r *Runner) Delegate(ctx context.Context, c Command, call func() (Output, e
 
 func (r *Runner) supervise(ctx context.Context, c Command, execute func(ctx context.Context, path string) (Output, error)) (Output, error) {
 	if err := ctx.Err(); err != nil {
-		return Output{}, newError(ctx, c, "", interruption(err, 0))
+		return Output{}, NewError(ctx, c, Output{}, interruption(err, 0))
 	}
 	if c.Class != Query && IsDryRun(ctx) {
 		report(ctx, c, Output{}, 0, 0)
@@ -169,9 +186,10 @@ func (r *Runner) supervise(ctx context.Context, c Command, execute func(ctx cont
 	}
 	path, err := r.Find(c.Tool)
 	if err != nil {
-		return Output{}, newError(ctx, c, "", err)
+		return Output{}, NewError(ctx, c, Output{}, err)
 	}
 
+	reportStart(ctx, c)
 	start := time.Now()
 	limited, cancel := context.WithTimeout(ctx, r.timeout(c))
 	defer cancel()
@@ -185,7 +203,7 @@ func (r *Runner) supervise(ctx context.Context, c Command, execute func(ctx cont
 	if cause := limited.Err(); cause != nil {
 		err = interruption(cause, took)
 	}
-	failure := newError(ctx, c, out.Stderr, err)
+	failure := NewError(ctx, c, out, err)
 	report(ctx, c, out, failure.Exit, took)
 	return out, failure
 }

@@ -25,6 +25,8 @@ func Fails(complaint string) Reply { return Reply{Stderr: complaint + "\n", Exit
 // Canned is a host whose tools give set replies, in order, and then succeed in silence.
 type Canned struct {
 	Runner *run.Runner
+	// Root is an empty folder to be the host's root.
+	Root string
 	// Ctx records the commands run with it in Calls: each a command line, and then its input on further lines.
 	Ctx   context.Context
 	Calls []string
@@ -45,7 +47,7 @@ func NewCanned(t *testing.T, replies ...Reply) *Canned {
 			t.Fatal(err)
 		}
 	}
-	c := &Canned{Runner: run.New(dir, run.Timeouts{})}
+	c := &Canned{Runner: run.New(dir, run.Timeouts{}), Root: t.TempDir()}
 	c.Ctx = run.WithReporter(t.Context(), func(r run.Report) {
 		c.Calls = append(c.Calls, strings.TrimSpace(r.Command+"\n"+r.Stdin))
 	})

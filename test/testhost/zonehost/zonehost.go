@@ -74,7 +74,7 @@ func realBrand() string {
 
 func (h *Host) prepare(t *testing.T, pool string) *Host {
 	t.Helper()
-	h.Zones = zonex.New(h.Runner)
+	h.Zones = zonex.New(h.Runner, h.Sandbox)
 	h.prefix = "sledconf_" + strings.ToLower(rand.Text()[:8])
 	h.Dataset = pool + "/" + h.prefix
 	h.Run(t, "zfs", "create", h.Dataset)
