@@ -13,15 +13,15 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/sledctl/sledctl/sim/dladm"
 	"github.com/sledctl/sledctl/sim/tool"
 	"github.com/sledctl/sledctl/sim/zoneadm"
+	"github.com/sledctl/sledctl/sim/zones"
 )
 
-// Underlay is the physical link that every sandbox starts with. Its MTU is 9000.
-const Underlay = "underlay0"
-
 const maxU2 = 256
+
+// hostUsers are those whom a zone's admin resource may name.
+const hostUsers = "root:x:0:0::/root:/bin/sh\nnobody:x:60001:60001::/:\nadmin:x:100:10::/home/admin:/bin/sh\n"
 
 // Options describe a sandbox. The zero value, with Binary, is a sled without U.2s.
 type Options struct {
@@ -111,7 +111,7 @@ func (b *sandbox) populate(options Options) error {
 	if err := b.createPools(options); err != nil {
 		return err
 	}
-	if err := dladm.SetPhysical(b.dir, Underlay, true); err != nil {
+	if err := errors.Join(b.createLinks(), zones.Open(b.dir).Populate(b.facts.Plain), tool.WriteFile(b.path("etc/passwd"), []byte(hostUsers))); err != nil {
 		return err
 	}
 	if err := b.startHost(); err != nil {

@@ -20,7 +20,7 @@ import (
 
 var toolNames = []string{
 	"zfs", "zpool", "diskinfo", "zoneadm", "zonecfg", "zlogin", "zonename", "dladm",
-	"svccfg", "svcadm", "svcs", "svcprop", "uname", "timesync",
+	"svccfg", "svcadm", "svcs", "svcprop", "uname", "timesync", "route",
 }
 
 // exitBroken is the exit code when the simulator itself fails.
@@ -143,6 +143,8 @@ func (b *sandbox) run(call *tool.Call) int {
 	switch call.Name {
 	case "dladm":
 		return call.Exit(dladm.Run(call))
+	case "route":
+		return call.Exit(dladm.Route(call))
 	case "zonecfg":
 		return zonecfg.Run(call, b.facts)
 	case "zoneadm":

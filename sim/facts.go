@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sledctl/sledctl/sim/dladm"
 	"github.com/sledctl/sledctl/sim/smf"
 	"github.com/sledctl/sledctl/sim/tool"
 	"github.com/sledctl/sledctl/sim/zoneadm"
@@ -89,9 +88,9 @@ func SetSledAgent(dir string, online bool) error {
 	return with(dir, func(b *sandbox) error { return smf.SetOnline(b.zones.GlobalZone(), smf.SledAgent, online) })
 }
 
-// SetLink adds or removes a physical link.
-func SetLink(dir, link string, present bool) error {
-	return with(dir, func(b *sandbox) error { return dladm.SetPhysical(b.dir, link, present) })
+// SetBrand installs or removes a brand.
+func SetBrand(dir, brand string, present bool) error {
+	return with(dir, func(b *sandbox) error { return zones.Open(b.dir).SetBrand(brand, present) })
 }
 
 // ForceZone puts a zone in a state behind its owner's back: Down, ShuttingDown,
@@ -136,6 +135,14 @@ func Set(dir, key, value string) error {
 		return either("on", "off", SetCommandLog)
 	case key == "latency":
 		return either("gimlet", "none", SetGimlet)
+	case kind == "brand":
+		return either("present", "absent", func(dir string, present bool) error { return SetBrand(dir, name, present) })
+	case kind == "route" && value == "absent":
+		return SetRoute(dir, name, "")
+	case kind == "route":
+		return SetRoute(dir, name, value)
+	case kind == "link" && value == "misc":
+		return AddPort(dir, name)
 	case kind == "link":
 		return either("present", "absent", func(dir string, present bool) error { return SetLink(dir, name, present) })
 	case kind == "pool":

@@ -16,13 +16,13 @@ type RebootOptions struct {
 }
 
 // Reboot halts every zone and drops temporary links and DIR/var/run. A sled
-// also loses its zone configurations. It kills no process: end callers first.
+// also loses its zone configurations and persistent links. It kills no process: end callers first.
 func Reboot(dir string, options RebootOptions) error {
 	return with(dir, func(b *sandbox) error {
 		if err := b.zones.PowerOff(); err != nil {
 			return err
 		}
-		if err := dladm.Reboot(b.dir); err != nil {
+		if err := dladm.Reboot(b.dir, !b.facts.Plain); err != nil {
 			return err
 		}
 		if err := b.storage.Reboot(options.Cold); err != nil {

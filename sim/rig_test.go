@@ -150,3 +150,12 @@ func equal[T comparable](tb testing.TB, got, want T) {
 		tb.Fatalf("got %#v, want %#v", got, want)
 	}
 }
+
+func contains(tb testing.TB, text string, parts ...string) {
+	tb.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			tb.Fatalf("%q lacks %q", text, part)
+		}
+	}
+}

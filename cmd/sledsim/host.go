@@ -91,7 +91,9 @@ func setCommand() *cobra.Command {
   sled-agent            online, absent
   command-log           on, off
   latency               none, gimlet
-  link/NAME             present, absent
+  brand/NAME            present, absent
+  link/NAME             present, absent, misc (an OPTE port)
+  route/NETWORK         a link, or absent; NETWORK is a CIDR or default
   pool/NAME             online, degraded, faulted, suspended
   zone/NAME             down, shutting_down, mounted, ready, incomplete, died
   ignore-shutdown/NAME  how long a shutdown of that zone waits before it fails; 0 to obey`,

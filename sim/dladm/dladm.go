@@ -39,6 +39,20 @@ func Run(call *tool.Call) error {
 		spec, run = "t", func(r request) error { return deleteLink(r, VNIC) }
 	case "delete-etherstub":
 		spec, run = "t", func(r request) error { return deleteLink(r, Etherstub) }
+	case "create-vlan":
+		spec, run = "tfl:v:", createVLAN
+	case "create-aggr":
+		spec, run = "tl:P:L:", createAggr
+	case "delete-vlan":
+		spec, run = "t", func(r request) error { return deleteLink(r, VLAN) }
+	case "delete-aggr":
+		spec, run = "t", func(r request) error { return deleteLink(r, Aggr) }
+	case "show-phys":
+		spec, run = "pPmo:", showPhysical
+	case "show-vlan":
+		spec, run = "pPo:", showVLANs
+	case "show-aggr":
+		spec, run = "pPo:", showAggrs
 	case "set-linkprop":
 		spec, run = "tp:", setLinkProp
 	case "show-vnic":
@@ -101,8 +115,8 @@ func createVNIC(r request) error {
 	}
 	if r.options.Has('v') {
 		var err error
-		if vnic.VLAN, err = strconv.Atoi(r.options.Value('v')); err != nil || vnic.VLAN < 1 || vnic.VLAN > 4094 {
-			return failf("invalid VLAN identifier '%s'", r.options.Value('v'))
+		if vnic.VLAN, err = r.vlanID(); err != nil {
+			return err
 		}
 	}
 	if text := r.options.Value('m'); r.options.Has('m') && text != "auto" && text != "random" {
@@ -118,14 +132,16 @@ func createVNIC(r request) error {
 		return err
 	}
 	return update(r.Dir, func(t *links) error {
-		macTaken := func(l Link) bool { return l.Over == vnic.Over && l.MAC == vnic.MAC && l.VLAN == vnic.VLAN }
+		macTaken := func(l Link) bool {
+			return (l.Over == vnic.Over || l.Name == vnic.Over) && l.MAC == vnic.MAC && l.VLAN == vnic.VLAN
+		}
 		lower := t.active(vnic.Over)
 		switch {
 		case lower == nil:
 			return failf("invalid link name '%s'", vnic.Over)
 		case t.named(vnic.Name) != nil:
 			return refuse("object already exists")
-		case lower.Class == VNIC:
+		case lower.Class == VNIC || lower.Class == VLAN:
 			return refuse("invalid argument")
 		case lower.Temporary && !vnic.Temporary:
 			return refuse("can't create persistent object on top of temporary object")
@@ -144,6 +160,54 @@ func createVNIC(r request) error {
 		// illumos can accept an MTU here without applying it (illumos issue 15695).
 		vnic.MTU = lower.MTU
 		*t = append(*t, vnic)
+		return nil
+	})
+}
+
+func (r request) vlanID() (int, error) {
+	id, err := strconv.Atoi(r.options.Value('v'))
+	if err != nil || id < 1 || id > 4094 {
+		return 0, failf("invalid VLAN identifier '%s'", r.options.Value('v'))
+	}
+	return id, nil
+}
+
+func createVLAN(r request) error {
+	id, err := r.vlanID()
+	if err != nil {
+		return err
+	}
+	return r.createOverPorts(Link{Class: VLAN, VLAN: id})
+}
+
+func createAggr(r request) error { return r.createOverPorts(Link{Class: Aggr}) }
+
+// createOverPorts makes a VLAN or an aggregation, which takes its first port's address.
+func (r request) createOverPorts(link Link) error {
+	ports := r.options.Values('l')
+	link.Name, link.Over, link.Temporary = r.operands[0], strings.Join(ports, " "), r.options.Has('t')
+	if len(ports) == 0 {
+		return tool.Exitf(1, "usage:  dladm create-%s [-t] -l link ... link", link.Class)
+	}
+	if err := checkName(link.Name); err != nil {
+		return err
+	}
+	return update(r.Dir, func(t *links) error {
+		for _, name := range slices.Backward(ports) {
+			switch port := t.active(name); {
+			case port == nil:
+				return failf("invalid link name '%s'", name)
+			case t.named(link.Name) != nil:
+				return failf("create operation failed: object already exists")
+			case port.Class != Physical && (link.Class == Aggr || port.Class != Aggr):
+				return failf("create operation failed: invalid argument")
+			case link.Class == Aggr && t.carries(name):
+				return failf("create operation failed: link busy")
+			default:
+				link.MAC, link.MTU = port.MAC, port.MTU
+			}
+		}
+		*t = append(*t, link)
 		return nil
 	})
 }
@@ -168,11 +232,11 @@ func deleteLink(r request, class Class) error {
 		switch link := t.named(name); {
 		case link == nil:
 			return failf("invalid link name '%s'", name)
-		case link.Class != class && class == VNIC:
-			return failf("'%s' is not a vnic", name)
+		case link.Class != class && (class == VNIC || class == VLAN):
+			return failf("'%s' is not a %s", name, class)
 		case link.Class != class:
-			return failf("'%s' is not an etherstub", name)
-		case link.Zone != "" || slices.ContainsFunc(*t, func(l Link) bool { return l.Over == name && !l.dormant }):
+			return failf("'%s' is not an %s", name, class)
+		case link.Zone != "" || t.carries(name):
 			return failf("%s deletion failed: link busy", class)
 		case r.options.Has('t') && !link.Temporary:
 			link.dormant = true

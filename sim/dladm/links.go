@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -22,18 +23,22 @@ const (
 	Physical  Class = "phys"
 	VNIC      Class = "vnic"
 	Etherstub Class = "etherstub"
+	VLAN      Class = "vlan"
+	Aggr      Class = "aggr"
+	Misc      Class = "misc" // an OPTE port
 )
 
 const (
-	minMTU   = 576
-	jumboMTU = 9000
+	minMTU      = 576
+	ethernetMTU = 1500
+	jumboMTU    = 9000
 )
 
 // Link is one datalink.
 type Link struct {
 	Name  string
 	Class Class
-	// Over is the link under a VNIC.
+	// Over is the link under a VNIC or a VLAN, or an aggregation's ports with spaces between.
 	Over string
 	// MAC is as dladm prints it, without leading zeros.
 	MAC string
@@ -150,22 +155,41 @@ func Links(dir string) ([]Link, error) {
 	return slices.DeleteFunc(table, func(l Link) bool { return l.dormant }), err
 }
 
-// SetPhysical adds or removes a physical link. VNICs over it stay.
+// SetPhysical adds a physical link, or removes it or a port. VNICs over it stay.
 func SetPhysical(dir, name string, present bool) error {
-	if !ValidName(name) {
-		return fmt.Errorf("invalid link name %q", name)
+	link := Link{Name: name, Class: Physical, MAC: randomMAC(), MTU: jumboMTU}
+	if strings.HasPrefix(name, "igb") {
+		link.MTU = ethernetMTU
+	}
+	return setDevice(dir, link, present)
+}
+
+// AddPort adds an OPTE port.
+func AddPort(dir, name string) error {
+	return setDevice(dir, Link{Name: name, Class: Misc, MAC: randomMAC(), MTU: ethernetMTU, Temporary: true}, true)
+}
+
+// setDevice adds or removes a link that dladm cannot.
+func setDevice(dir string, device Link, present bool) error {
+	if !ValidName(device.Name) {
+		return fmt.Errorf("invalid link name %q", device.Name)
 	}
 	return update(dir, func(t *links) error {
-		switch link := t.named(name); {
-		case link != nil && link.Class != Physical:
-			return fmt.Errorf("%s is not a physical link", name)
+		switch link := t.named(device.Name); {
+		case link != nil && link.Class != device.Class && (present || link.Class != Misc):
+			return fmt.Errorf("%s is a link of class %s", link.Name, link.Class)
 		case !present:
-			t.remove(name)
+			t.remove(device.Name)
 		case link == nil:
-			*t = append(*t, Link{Name: name, Class: Physical, MAC: randomMAC(), MTU: jumboMTU})
+			*t = append(*t, device)
 		}
 		return nil
 	})
+}
+
+// carries reports whether an active link lies over the one named.
+func (t links) carries(name string) bool {
+	return slices.ContainsFunc(t, func(l Link) bool { return !l.dormant && slices.Contains(strings.Fields(l.Over), name) })
 }
 
 // Claim is a link that a zone wants.
@@ -180,12 +204,17 @@ func Assign(dir, zone string, claims []Claim) error {
 	if len(claims) == 0 {
 		return nil
 	}
+	known, err := tool.Load[routes](routesPath(dir))
+	if err != nil {
+		return err
+	}
+	plumbed := slices.Collect(maps.Values(known))
 	return update(dir, func(t *links) error {
 		for _, claim := range claims {
 			switch link := t.active(claim.Link); {
 			case link == nil:
 				return fmt.Errorf("failed to add network device: %s: object not found", claim.Link)
-			case link.Zone != "" && link.Zone != zone:
+			case link.Zone != "" && link.Zone != zone, link.Class == Physical && slices.Contains(plumbed, link.Name):
 				return fmt.Errorf("failed to add network device: %s: link busy", claim.Link)
 			case claim.Protected && link.Protection+link.AllowedIPs != "":
 				return fmt.Errorf("cannot set the allowed-address of %s: 'protection' or 'allowed-ips' is already set", claim.Link)
@@ -209,10 +238,10 @@ func Release(dir, zone string) error {
 	})
 }
 
-// Reboot drops the temporary links and brings back the persistent ones.
-func Reboot(dir string) error {
+// Reboot drops the temporary links and brings back the persistent ones. A ramdisk keeps only the physical ones.
+func Reboot(dir string, ramdisk bool) error {
 	return update(dir, func(t *links) error {
-		*t = slices.DeleteFunc(*t, func(l Link) bool { return l.Temporary })
+		*t = slices.DeleteFunc(*t, func(l Link) bool { return l.Temporary || ramdisk && l.Class != Physical })
 		for i := range *t {
 			(*t)[i].Zone, (*t)[i].dormant = "", false
 		}

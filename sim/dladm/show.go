@@ -55,7 +55,8 @@ func showVNICs(r request, class Class) error {
 	return r.print(fields, rows, r.options.Has('p'))
 }
 
-func showLinks(r request) error {
+// show prints a row for each selected link of a class, or with "" of any.
+func (r request) show(class Class, fields string, row func(Link) []string) error {
 	if r.options.Has('p') && !r.options.Has('o') {
 		return failf("-p requires -o")
 	}
@@ -65,9 +66,41 @@ func showLinks(r request) error {
 	}
 	var rows [][]string
 	for _, l := range r.selected(table) {
-		rows = append(rows, []string{l.Name, string(l.Class), strconv.Itoa(l.MTU), "up", "", l.Over})
+		if class == "" || l.Class == class {
+			rows = append(rows, row(l))
+		} else if len(r.operands) > 0 {
+			return failf("failed to show %s link %s: invalid argument", class, l.Name)
+		}
 	}
-	return r.print([]string{"link", "class", "mtu", "state", "bridge", "over"}, rows, r.options.Has('p'))
+	return r.print(strings.Fields(fields), rows, r.options.Has('p'))
+}
+
+func showLinks(r request) error {
+	return r.show("", "link class mtu state bridge over", func(l Link) []string {
+		if r.options.Has('P') { // the stored configuration has neither
+			return []string{l.Name, string(l.Class), "", "", "", l.Over}
+		}
+		return []string{l.Name, string(l.Class), strconv.Itoa(l.MTU), "up", "", l.Over}
+	})
+}
+
+func showPhysical(r request) error {
+	if r.options.Has('m') {
+		return r.show(Physical, "link slot address inuse client", func(l Link) []string { return []string{l.Name, "primary", l.MAC, "yes", l.Name} })
+	}
+	return r.show(Physical, "link media state speed duplex device", func(l Link) []string {
+		return []string{l.Name, "Ethernet", "up", "1000", "full", l.Name}
+	})
+}
+
+func showVLANs(r request) error {
+	return r.show(VLAN, "link vid over flags", func(l Link) []string { return []string{l.Name, strconv.Itoa(l.VLAN), l.Over, "-----"} })
+}
+
+func showAggrs(r request) error {
+	return r.show(Aggr, "link policy addrpolicy lacpactivity lacptimer flags", func(l Link) []string {
+		return []string{l.Name, "L4", "auto", "off", "short", "-----"}
+	})
 }
 
 // loadWithOperand loads the table, and fails if it lacks the link that was asked for.

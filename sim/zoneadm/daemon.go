@@ -134,7 +134,10 @@ func (h *Host) setUp(entry zones.Entry) error {
 	if err != nil {
 		return err
 	}
-	if err := h.mountRoot(entry); err != nil {
+	if !h.store.HasBrand(entry.Brand) {
+		return errors.New("unable to determine zone brand")
+	}
+	if err := errors.Join(h.mountRoot(entry), h.makeVNICs(entry, config)); err != nil {
 		return err
 	}
 	if _, err := os.Stat(rootOf(entry)); err != nil {
@@ -145,9 +148,6 @@ func (h *Host) setUp(entry zones.Entry) error {
 	}
 	var claims []dladm.Claim
 	for _, net := range config.All("net") {
-		if net.Props["global-nic"] != "" {
-			return tool.NotModelled("a net with global-nic")
-		}
 		if config.Exclusive() {
 			claims = append(claims, dladm.Claim{Link: net.Props["physical"], Protected: net.Props["allowed-address"] != ""})
 		}
@@ -187,7 +187,7 @@ func (h *Host) tearDown(entry zones.Entry) error {
 	if err := errors.Join(smf.Halt(h.smfZone(entry)), h.storage.Release(entry.Name), dladm.Release(h.dir, entry.Name)); err != nil {
 		return err
 	}
-	return h.setKernel(entry.Name, "")
+	return errors.Join(h.deleteVNICs(entry), h.setKernel(entry.Name, ""))
 }
 
 // strerror is the C library's text for the errno in err, which starts with a capital.

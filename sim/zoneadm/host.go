@@ -1,6 +1,5 @@
 // Package zoneadm simulates a zone's life: the zoneadm and zlogin commands,
-// zoneadmd, and the brands. It never changes a configuration, and never writes
-// outside the sandbox.
+// zoneadmd, and the brands. It never writes outside the sandbox.
 package zoneadm
 
 import (

@@ -79,6 +79,8 @@ func (h *Host) Run(call *tool.Call) error {
 		return tool.Exitf(1, "zoneadm: no zone specified")
 	case c.entry.Name == smf.GlobalZone:
 		return c.failf("%s operation is invalid for the global zone.", c.name)
+	case !h.store.HasBrand(c.entry.Brand):
+		return c.failf("missing or invalid brand")
 	}
 	return run()
 }

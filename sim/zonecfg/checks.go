@@ -1,6 +1,7 @@
 package zonecfg
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"net/netip"
@@ -9,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/sledctl/sledctl/sim/dladm"
-	"github.com/sledctl/sledctl/sim/tool"
 	"github.com/sledctl/sledctl/sim/zones"
 )
 
@@ -18,41 +18,13 @@ const (
 	globals         = "zonepath brand autoboot bootargs pool limitpriv scheduling-class ip-type hostid fs-allowed"
 	optionalGlobals = "bootargs pool limitpriv scheduling-class hostid fs-allowed"
 	maxAttrValue    = 255
-	mebibyte        = 1 << 20
 )
-
-// propsOf lists a resource's properties in the order they print, or nil if it is not modelled.
-func (s *session) propsOf(resourceType string) []string {
-	switch resourceType {
-	case "fs":
-		return []string{"dir", "special", "raw", "type", "options"}
-	case "net":
-		if s.omniOS {
-			return []string{"address", "allowed-address", "defrouter", "global-nic", "mac-addr", "physical", "vlan-id"}
-		}
-		return []string{"address", "allowed-address", "physical", "defrouter"}
-	case "device":
-		return []string{"match"}
-	case "attr":
-		return []string{"name", "type", "value"}
-	case "dataset":
-		return []string{"name"}
-	case "capped-cpu":
-		return []string{"ncpus"}
-	case "capped-memory":
-		return []string{"physical", "swap", "locked"}
-	default:
-		return nil
-	}
-}
 
 // checkGlobal returns a global property's value as it is stored.
 func (s *session) checkGlobal(name, value string) (string, error) {
 	switch {
-	case name == "zonename" || name == "cpu-shares" || strings.HasPrefix(name, "max-"):
-		return "", tool.NotModelled("zonecfg set %s", name)
 	case !among(globals, name):
-		return "", failf("%s is not a valid property in the global scope.", name)
+		return "", failf("Cannot set a resource-specific property from the global scope.")
 	case name == "zonepath":
 		return checkZonepath(value)
 	case name == "autoboot" && value != "true" && value != "false":
@@ -61,6 +33,16 @@ func (s *session) checkGlobal(name, value string) (string, error) {
 		return "", failf("ip-type value must be 'shared' or 'exclusive'.")
 	case name == "ip-type" && value == "exclusive":
 		return value, s.checkBrand()
+	case name == "pool" && strings.HasPrefix(value, "SUNW"):
+		return "", failf("pool names starting with SUNW are reserved.")
+	case name == "pool" && s.has("dedicated-cpu"):
+		return "", failf("The dedicated-cpu resource already exists.  A persistent pool is incompatible\nwith the dedicated-cpu resource.")
+	case name == "hostid":
+		if id, err := strconv.ParseUint(value, 16, 32); err != nil || len(value) > 8 || id == math.MaxUint32 {
+			return "", failf("hostid: Specified property is invalid")
+		}
+	case name == "fs-allowed" && strings.Trim(value, zones.Alphanumerics+",-") != "":
+		return "", failf("%s: Specified property is invalid", s.zone)
 	}
 	return value, nil
 }
@@ -77,75 +59,65 @@ func checkZonepath(path string) (string, error) {
 }
 
 func (s *session) checkBrand() error {
-	if !zones.KnownBrand(s.config.Props["brand"], s.omniOS) {
+	if !s.store.HasBrand(s.config.Props["brand"]) {
 		return failf("%s: unknown brand.", s.zone)
 	}
 	return nil
 }
 
-// parseSize reads a number of bytes, which may have a fraction and then K, M, G or T.
-func parseSize(text string) (size uint64, ok bool) {
-	number := strings.TrimRight(text, "kKmMgGtT")
-	value, err := strconv.ParseFloat(number, 64)
-	if len(text) > len(number) {
-		value = math.Ldexp(value, 10*strings.Index(" KMGT", strings.ToUpper(text[len(number):])))
-	}
-	if err != nil || len(text) > len(number)+1 || !(value >= 0 && value < math.MaxUint64) {
-		return 0, false
-	}
-	return uint64(value), true
-}
-
-// cpuCap is ncpus in hundredths. illumos-gate truncates in single precision, and OmniOS rounds in double.
-func (s *session) cpuCap(ncpus string) int {
-	cpus, err := strconv.ParseFloat(ncpus, 64)
-	switch {
-	case err != nil || !(cpus > 0 && cpus < 1e7):
-		return 0
-	case !s.omniOS:
-		return int(float32(float32(cpus) * 100))
-	case cpus*100 < 1:
-		return 0
-	}
-	return int(math.Round(cpus * 100))
-}
-
 func (s *session) checkResourceProp(resourceType, name, value string) error {
-	switch resourceType {
-	case "capped-cpu":
-		if s.cpuCap(value) < 1 {
-			return failf("%s property is out of range.", name)
+	switch resourceType + " " + name {
+	case "net address", "net allowed-address", "net defrouter":
+		return checkAddress(value, name == "defrouter")
+	case "net physical":
+		return checkPhysical(value)
+	case "fs type":
+		if value == "" || value == "." || value == ".." || strings.Contains(value, "/") {
+			return failf("%q is not a valid type.", value)
 		}
-	case "capped-memory":
-		size, ok := parseSize(value)
-		switch {
-		case !ok:
-			return failf("A non-negative number with a required scale suffix (K, M, G or T) was expected here.")
-		case name == "physical" && size < mebibyte:
-			return failf("physical value is too small.  It must be at least 1M.")
-		case name == "swap" && size < 50*mebibyte:
-			return failf("swap value is too small.  It must be at least 50M.")
+	case "rctl name":
+		if rest, ok := strings.CutPrefix(value, "zone."); !ok || rest == "" || strings.Trim(rest, zones.Alphanumerics+"-") != "" {
+			return failf("'%s' is not a valid zone rctl name.", value)
 		}
-	case "net":
-		return checkNetProp(name, value)
+	case "dedicated-cpu ncpus":
+		low, high, _ := strings.Cut(value, "-")
+		least, lowErr := strconv.ParseUint(low, 10, 32)
+		most, highErr := strconv.ParseUint(cmp.Or(high, low), 10, 32)
+		if lowErr != nil || highErr != nil || least < 1 || least > most {
+			return outOfRange(name)
+		}
+	case "dedicated-cpu importance":
+		if _, err := strconv.ParseUint(value, 10, 64); err != nil {
+			return outOfRange(name)
+		}
 	}
 	return nil
 }
 
-func checkNetProp(name, value string) error {
-	switch name {
-	case "address", "allowed-address", "defrouter":
-		host, _, hasPrefix := strings.Cut(value, "/")
-		address, err := netip.ParseAddr(host)
-		if hasPrefix {
-			_, err = netip.ParsePrefix(value)
-		}
-		if err != nil {
-			return failf("%s: Bogus network address", value)
-		}
-		if address.Is6() && !hasPrefix && name != "defrouter" {
-			return failf("%s: IPv6 addresses require /prefix-length suffix.", value)
-		}
+func outOfRange(name string) error { return failf("%s property is out of range.", name) }
+
+func checkPhysical(name string) error {
+	if !dladm.ValidName(name) {
+		return failf("%s: invalid physical interface name", name)
+	}
+	return nil
+}
+
+// checkAddress takes an address or a host's name. A router needs no prefix length.
+func checkAddress(text string, router bool) error {
+	host, length, hasLength := strings.Cut(text, "/")
+	address, err := netip.ParseAddr(host)
+	family, most := "IPv4", 32
+	if address.Is6() {
+		family, most = "IPv6", 128
+	}
+	switch bits, _ := strconv.Atoi(length); {
+	case address.Is6() && !hasLength && !router:
+		return failf("%s: IPv6 addresses require /prefix-length suffix.", text)
+	case !router && (bits < 0 || bits > most):
+		return failf("%s: %s address prefix lengths must be 0 - %d.", text, family, most)
+	case err != nil && (host == "" || !strings.Contains(zones.Alphanumerics, host[:1]) || strings.Trim(host, zones.Alphanumerics+"-.") != ""):
+		return failf("%s: bogus host name or network address syntax", host)
 	}
 	return nil
 }
@@ -162,39 +134,52 @@ func required(r zones.Resource, names ...string) error {
 
 // checkResource is what `end` checks.
 func (s *session) checkResource(r zones.Resource) error {
-	var err error
-	var key string
-	switch r.Type {
-	case "fs":
-		key, err = "dir", required(r, "dir", "special", "type")
-		if err == nil && r.Props["dir"][0] != '/' {
-			err = failf("dir %s is not an absolute path.", r.Props["dir"])
-		}
-	case "net":
-		key, err = "physical", s.checkNet(r)
-	case "device":
-		key, err = "match", required(r, "match")
-	case "dataset":
-		key, err = "name", required(r, "name")
-	case "attr":
-		key, err = "name", checkAttr(r)
-	case "capped-cpu":
-		return required(r, "ncpus")
-	default:
-		return checkMemory(r)
-	}
-	if err != nil {
+	kind := s.kindOf(r.Type)
+	if err := required(r, strings.Fields(kind.required)...); err != nil {
 		return err
 	}
+	switch r.Type {
+	case "fs":
+		if r.Props["dir"][0] != '/' {
+			return failf("dir %s is not an absolute path.", r.Props["dir"])
+		}
+	case "attr":
+		if err := checkAttr(r); err != nil {
+			return err
+		}
+	case "rctl":
+		if len(r.Values) == 0 {
+			return failf("no value specified")
+		}
+	case "admin":
+		if err := s.checkAdmin(r); err != nil {
+			return err
+		}
+	case "security-flags":
+		return checkSecurityFlags(r)
+	case "capped-memory":
+		return s.checkMemory()
+	}
+	return s.checkUnique(r, strings.Fields(kind.keys))
+}
+
+// checkUnique looks, as libzonecfg does, for a resource that has every key that r sets.
+func (s *session) checkUnique(r zones.Resource, keys []string) error {
 	for i, other := range s.config.Resources {
-		if i == s.replaces || other.Type != r.Type || other.Props[key] != r.Props[key] {
+		differs := func(key string) bool { return r.Props[key] != "" && r.Props[key] != other.Props[key] }
+		if len(keys) == 0 || i == s.replaces || other.Type != r.Type || slices.ContainsFunc(keys, differs) {
 			continue
 		}
+		key := keys[0]
 		switch r.Type {
 		case "net":
-			return failf("A net resource with the physical '%s', and allowed-address '%s' already exists.", r.Props[key], r.Props["allowed-address"])
-		case "attr":
-			return failf("An attr resource with the name '%s' already exists.", r.Props[key])
+			address := "allowed-address"
+			if r.Props["address"] != "" {
+				address = "address"
+			}
+			return failf("A net resource with the physical '%s', and %s '%s' already exists.", r.Props[key], address, r.Props[address])
+		case "attr", "rctl", "admin":
+			return failf("An %s resource with the %s '%s' already exists.", r.Type, key, r.Props[key])
 		default:
 			return failf("A %s resource with the %s '%s' already exists.", r.Type, key, r.Props[key])
 		}
@@ -202,29 +187,7 @@ func (s *session) checkResource(r zones.Resource) error {
 	return nil
 }
 
-func (s *session) checkNet(r zones.Resource) error {
-	if err := required(r, "physical"); err != nil {
-		return err
-	}
-	switch exclusive := s.config.Exclusive(); {
-	case !exclusive && r.Props["allowed-address"] != "":
-		return failf("net: allowed-address cannot be specified for a shared IP type")
-	case !exclusive:
-		return required(r, "address")
-	case !dladm.ValidName(r.Props["physical"]):
-		return failf("%s: invalid physical interface name", r.Props["physical"])
-	case r.Props["address"] != "":
-		return failf("net: address cannot be specified for an exclusive IP type")
-	case r.Props["defrouter"] != "" && r.Props["allowed-address"] == "":
-		return failf("net: defrouter cannot be specified without allowed-address for an exclusive IP type")
-	}
-	return nil
-}
-
 func checkAttr(r zones.Resource) error {
-	if err := required(r, "name", "type", "value"); err != nil {
-		return err
-	}
 	name, value := r.Props["name"], r.Props["value"]
 	if strings.IndexByte(zones.Alphanumerics, name[0]) < 0 {
 		return failf("Invalid attr name %s: must start with an alpha-numeric character.", name)
@@ -242,60 +205,6 @@ func checkAttr(r zones.Resource) error {
 	}
 	if !valid {
 		return failf("invalid attr value for type=%s", r.Props["type"])
-	}
-	return nil
-}
-
-func checkMemory(r zones.Resource) error {
-	if len(r.Props) == 0 {
-		return failf("No property was specified.  One of physical, swap or locked is required.")
-	}
-	physical, capped := parseSize(r.Props["physical"])
-	if locked, _ := parseSize(r.Props["locked"]); capped && locked > physical {
-		return failf("The physical cap must be greater than or equal to the locked cap.")
-	}
-	return nil
-}
-
-// verify is what verify and commit check.
-func (s *session) verify() error {
-	problems := []error{s.checkBrand(), s.checkPrivileges()}
-	if s.config.Props["zonepath"] == "" {
-		problems = append(problems, failf("zonepath cannot be empty."))
-	}
-	for _, net := range s.config.All("net") {
-		problems = append(problems, s.checkNet(net))
-	}
-	if s.open != nil {
-		problems = append(problems, failf("resource specification incomplete"))
-	}
-	if err := errors.Join(problems...); err != nil {
-		return failf("%v\nZone %s failed to verify", err, s.zone)
-	}
-	return nil
-}
-
-// privileges are the names in privileges(7), and the sets.
-const privileges = `all basic none zone contract_event contract_identity contract_observer cpc_cpu dtrace_kernel dtrace_proc
-dtrace_user file_chown file_chown_self file_dac_execute file_dac_read file_dac_search file_dac_write file_downgrade_sl file_flag_set
-file_link_any file_owner file_read file_setid file_upgrade_sl file_write graphics_access graphics_map ipc_dac_read ipc_dac_write
-ipc_owner net_access net_bindmlp net_icmpaccess net_mac_aware net_mac_implicit net_observability net_privaddr net_rawaccess proc_audit
-proc_chroot proc_clock_highres proc_exec proc_fork proc_info proc_lock_memory proc_meminfo proc_owner proc_priocntl proc_prioup
-proc_secflags proc_session proc_setid proc_taskid proc_zone sys_acct sys_admin sys_audit sys_config sys_devices sys_dl_config
-sys_ip_config sys_ipc_config sys_iptun_config sys_linkdir sys_mount sys_net_config sys_nfs sys_ppp_config sys_res_bind sys_res_config
-sys_resource sys_smb sys_suser_compat sys_time sys_trans_label virt_manage win_colormap win_config win_dac_read win_dac_write
-win_devices win_dga win_downgrade_sl win_fontpath win_mac_read win_mac_write win_selection win_upgrade_sl xvm_control`
-
-func (s *session) checkPrivileges() error {
-	if s.config.Props["limitpriv"] == "" {
-		return nil
-	}
-	known := strings.Fields(privileges)
-	for i, item := range strings.Split(s.config.Props["limitpriv"], ",") {
-		name := strings.TrimPrefix(strings.ToLower(strings.TrimLeft(item, "!-")), "priv_")
-		if !slices.Contains(known, name) && (i > 0 || item != "default") {
-			return failf("%s: invalid privilege: %s", s.zone, item)
-		}
 	}
 	return nil
 }

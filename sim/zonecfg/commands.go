@@ -2,7 +2,7 @@ package zonecfg
 
 import (
 	"errors"
-	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,15 +19,20 @@ func (s *session) execute(st statement) error {
 	case "exit":
 		s.quit, s.abandons = true, slices.Contains(st.options, "-F")
 		return nil
-	case "help", "?", "revert":
+	case "revert":
+		return s.revert(st)
+	case "help", "?":
 		return tool.NotModelled("zonecfg %s", st.verb)
 	}
 	if err := s.load(); err != nil {
+		if entry, _ := s.entry(); entry.Name == "" && st.verb == "set" && st.subject == "zonename" && len(st.values) == 1 {
+			return s.nameBeforeCreate(st.values[0].word)
+		}
 		return err
 	}
 	switch st.verb {
 	case "set":
-		return s.set(st.pairs[0].name, st.pairs[0].value)
+		return s.set(st)
 	case "clear":
 		return s.clear(st.subject)
 	case "add":
@@ -53,11 +58,11 @@ func (s *session) load() error {
 	if s.config != nil {
 		return nil
 	}
-	config, err := s.store.Config(s.zone)
+	config, err := s.store.Config(s.saved)
 	if err != nil {
 		return err
 	}
-	if _, err := s.store.Get(s.zone); err != nil || config.Props == nil {
+	if _, err := s.store.Get(s.saved); err != nil || config.Props == nil {
 		return failf("%s: %v\nUse 'create' to begin configuring a new zone.", s.zone, zones.ErrNoZone)
 	}
 	s.config = &config
@@ -66,7 +71,7 @@ func (s *session) load() error {
 
 // entry returns the zone's index entry, which is empty for a new zone.
 func (s *session) entry() (zones.Entry, error) {
-	entry, err := s.store.Get(s.zone)
+	entry, err := s.store.Get(s.saved)
 	if errors.Is(err, zones.ErrNoZone) {
 		return entry, nil
 	}
@@ -89,9 +94,6 @@ func (s *session) create(st statement) error {
 	if err != nil {
 		return err
 	}
-	if options.Has('t') || options.Has('a') {
-		return tool.NotModelled("zonecfg create -t and -a")
-	}
 	entry, err := s.entry()
 	switch {
 	case err != nil:
@@ -105,11 +107,50 @@ func (s *session) create(st statement) error {
 	case entry.Name != "":
 		s.Printf("Zone %s already exists; overwriting.\n", s.zone)
 	}
-	s.config = &zones.Config{Props: map[string]string{"brand": "ipkg", "autoboot": "false", "ip-type": "exclusive"}}
-	if options.Has('b') {
-		s.config.Props["ip-type"] = "shared"
+	config, err := s.template(options)
+	if err != nil {
+		return err
 	}
-	s.fresh, s.dirty, s.open = true, true, nil
+	s.config, s.fresh, s.dirty, s.open = &config, true, true, nil
+	return nil
+}
+
+// template is what create starts from.
+func (s *session) template(options tool.Options) (zones.Config, error) {
+	name := "SUNWdefault"
+	switch {
+	case options.Has('a'):
+		config, err := zones.ReadConfig(filepath.Join(options.Value('a'), "SUNWdetached.xml"))
+		if err != nil || config.Props == nil {
+			return config, failf("invalid path to detached zone")
+		}
+		config.Props["zonepath"], err = checkZonepath(options.Value('a'))
+		return config, err
+	case options.Has('b'):
+		name = "SUNWblank"
+	case options.Has('t'):
+		name = options.Value('t')
+	}
+	file := name
+	if s.omniOS && (name == "" || name[0] < 'A' || name[0] > 'Z') {
+		file = "OMNI" + name
+	}
+	config, err := s.store.Config(filepath.Base(file))
+	if err == nil && config.Props == nil {
+		err = failf("%s: %v", name, zones.ErrNoZone)
+	}
+	return config, err
+}
+
+func (s *session) revert(st statement) error {
+	options, err := s.options(st, "F")
+	if err != nil {
+		return err
+	} else if !options.Has('F') {
+		s.quit, s.abandons = true, true
+		return failf("Input not from terminal and -F not specified:\nrevert command ignored, exiting.")
+	}
+	s.zone, s.config, s.open, s.fresh, s.dirty = s.saved, nil, nil, false, false
 	return nil
 }
 
@@ -131,7 +172,7 @@ func (s *session) delete(st statement) error {
 		return failf("%s: Zone state is invalid for the requested operation", s.zone)
 	}
 	s.config, s.open, s.fresh, s.dirty = nil, nil, false, false
-	return s.store.Delete(s.zone)
+	return s.store.Delete(s.saved)
 }
 
 func (s *session) commit() error {
@@ -141,18 +182,59 @@ func (s *session) commit() error {
 	if err := s.verify(); err != nil {
 		return err
 	}
-	if err := s.store.Commit(s.zone, *s.config, s.fresh); err != nil {
+	if err := s.store.Commit(s.saved, s.zone, *s.config, s.fresh); err != nil {
 		return err
 	}
-	s.fresh, s.dirty = false, false
+	s.saved, s.fresh, s.dirty = s.zone, false, false
 	return nil
 }
 
-func (s *session) set(name, value string) error {
-	if s.open != nil {
-		return s.setInResource(name, value)
+func (s *session) nameBeforeCreate(name string) error {
+	if !zones.ValidName(name) {
+		return failf("%s: Bogus zone name", name)
 	}
-	if name == "zonepath" || name == "brand" {
+	s.zone, s.saved = name, name
+	return nil
+}
+
+func (s *session) rename(name string) error {
+	entry, err := s.entry()
+	if err != nil || name == s.zone {
+		return err
+	}
+	switch _, absent := s.store.Get(name); {
+	case entry.Kernel != "":
+		return failf("%s: Zone state is invalid for the requested operation", name)
+	case !zones.ValidName(name) || strings.HasPrefix(name, "SUNW"):
+		return failf("%s: Bogus zone name", name)
+	case absent == nil && name != s.saved:
+		return failf("%s: Zone name already in use", name)
+	}
+	s.zone, s.dirty = name, true
+	return nil
+}
+
+func (s *session) set(st statement) error {
+	if s.open != nil && st.subject == s.listOf(s.open.Type) {
+		s.open.Options, s.open.Properties, s.open.Values = nil, nil, nil
+		return s.editList(st)
+	}
+	if st.listed || st.values[0].fields != nil {
+		return failf("A simple value was expected here.")
+	}
+	if s.open != nil {
+		return s.setInResource(st.subject, st.values[0].word)
+	}
+	return s.setGlobal(st.subject, st.values[0].word)
+}
+
+func (s *session) setGlobal(name, value string) error {
+	switch {
+	case name == "zonename":
+		return s.rename(value)
+	case among(globalAliases, name):
+		return s.setGlobalAlias(name, value)
+	case name == "zonepath" || name == "brand":
 		if entry, err := s.entry(); err != nil {
 			return err
 		} else if entry.AtLeastInstalled() {
@@ -168,133 +250,21 @@ func (s *session) set(name, value string) error {
 	return nil
 }
 
-func (s *session) setInResource(name, value string) error {
-	if !slices.Contains(s.propsOf(s.open.Type), name) {
-		return failf("%s: No such property type", name)
-	}
-	if name == "options" {
-		s.open.Options = strings.Split(value, ",")
-		return nil
-	}
-	if err := s.checkResourceProp(s.open.Type, name, value); err != nil {
-		return err
-	}
-	s.open.Props[name] = value
-	return nil
-}
-
 func (s *session) clear(name string) error {
 	switch {
 	case s.open != nil:
-		delete(s.open.Props, name)
+		return s.clearInResource(name)
 	case name == "autoboot":
-		return s.set(name, "false")
+		return s.setGlobal(name, "false")
 	case name == "ip-type":
-		return s.set(name, "shared")
+		return s.setGlobal(name, "shared")
+	case among(globalAliases, name):
+		return s.clearAlias(name)
 	case among(optionalGlobals, name):
-		return s.set(name, "")
+		delete(s.config.Props, name)
+		s.dirty = true
+		return nil
 	default:
 		return failf("%s: Clear not allowed", name)
 	}
-	return nil
-}
-
-func (s *session) add(st statement) error {
-	if s.open != nil {
-		if s.open.Type != "fs" || st.subject != "options" {
-			return failf("%s: No such property type", st.subject)
-		}
-		s.open.Options = append(s.open.Options, st.values...)
-		return nil
-	}
-	if err := s.checkModelled(st.subject); err != nil {
-		return err
-	}
-	if strings.HasPrefix(st.subject, "capped-") && len(s.config.All(st.subject)) > 0 {
-		return failf("The %s resource already exists.", st.subject)
-	}
-	s.open, s.replaces, s.dirty = &zones.Resource{Type: st.subject, Props: map[string]string{}}, -1, true
-	return nil
-}
-
-func (s *session) checkModelled(resourceType string) error {
-	if !among(resourceKeywords, resourceType) {
-		return failf("%s: No such resource type", resourceType)
-	}
-	if s.propsOf(resourceType) == nil {
-		return tool.NotModelled("the zonecfg resource %s", resourceType)
-	}
-	return nil
-}
-
-// matching returns the places of the resources that a statement names.
-func (s *session) matching(st statement) []int {
-	var places []int
-	for i, resource := range s.config.Resources {
-		differs := func(p pair) bool { return resource.Props[p.name] != p.value }
-		if resource.Type == st.subject && !slices.ContainsFunc(st.pairs, differs) {
-			places = append(places, i)
-		}
-	}
-	return places
-}
-
-// choose is matching for select and remove, which need a match.
-func (s *session) choose(st statement, several bool) ([]int, error) {
-	if s.open != nil {
-		return nil, failf("usage:\n%s is only valid in the global scope.", st.verb)
-	}
-	if err := s.checkModelled(st.subject); err != nil {
-		return nil, err
-	}
-	places := s.matching(st)
-	if len(places) == 0 {
-		return nil, failf("%s %s: No such resource with that id", st.verb, st.subject)
-	}
-	if len(places) > 1 && !several {
-		return nil, failf("%s %s: Insufficient specification", st.verb, st.subject)
-	}
-	s.dirty = true
-	return places, nil
-}
-
-func (s *session) selectResource(st statement) error {
-	places, err := s.choose(st, false)
-	if err != nil {
-		return err
-	}
-	resource := s.config.Resources[places[0]]
-	resource.Props, resource.Options = maps.Clone(resource.Props), slices.Clone(resource.Options)
-	s.open, s.replaces = &resource, places[0]
-	return nil
-}
-
-func (s *session) remove(st statement) error {
-	if s.open != nil && st.subject == "options" {
-		s.open.Options = slices.DeleteFunc(s.open.Options, func(o string) bool { return slices.Contains(st.values, o) })
-		return nil
-	}
-	places, err := s.choose(st, len(st.options) > 0)
-	for _, place := range slices.Backward(places) {
-		s.config.Resources = slices.Delete(s.config.Resources, place, place+1)
-	}
-	return err
-}
-
-func (s *session) end(verb string) error {
-	if s.open == nil {
-		return failf("The %s command only makes sense in the resource scope.", verb)
-	}
-	if verb == "end" {
-		if err := s.checkResource(*s.open); err != nil {
-			return err
-		}
-		if s.replaces < 0 {
-			s.config.Resources = append(s.config.Resources, *s.open)
-		} else {
-			s.config.Resources[s.replaces] = *s.open
-		}
-	}
-	s.open = nil
-	return nil
 }

@@ -43,6 +43,8 @@ const (
 type lexer struct {
 	rest         string
 	state, outer lexState
+	// omniOS knows quotes inside parentheses.
+	omniOS bool
 }
 
 // command returns the tokens up to and including the next terminator. A last
@@ -92,7 +94,7 @@ func (l *lexer) next() (token, bool) {
 	if length := l.until(string(l.state)); length > 0 {
 		return l.take(bareWord, length), true
 	}
-	if l.rest[0] == '"' && l.state != inParens {
+	if l.rest[0] == '"' && (l.state != inParens || l.omniOS) {
 		if length := strings.IndexAny(l.rest[1:], "\"\n"); length >= 0 {
 			quoted := l.take(quotedWord, length+2)
 			quoted.text = strings.TrimSuffix(quoted.raw[1:], `"`)

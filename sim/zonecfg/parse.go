@@ -11,7 +11,7 @@ const (
 	propertyKeywords = "zonename zonepath brand autoboot bootargs pool limitpriv scheduling-class ip-type hostid fs-allowed " +
 		"dir special raw type options address allowed-address physical defrouter name value match ncpus importance swap locked " +
 		"priv limit action user auths default lower upper cpu-shares max-lwps max-processes max-shm-memory max-shm-ids max-msg-ids max-sem-ids"
-	omniOSKeywords = "global-nic mac-addr vlan-id"
+	omniOSKeywords = "global-nic mac-addr vlan-id property zfs-io-priority"
 )
 
 func among(list, word string) bool { return slices.Contains(strings.Fields(list), word) }
@@ -23,10 +23,18 @@ type statement struct {
 	options []string
 	// subject is a resource type or a property's name.
 	subject string
-	// pairs are set's one assignment, or the filter of select, remove and info.
+	// pairs are the filter of select, remove and info.
 	pairs []pair
-	// values are what `add options` or `remove options` lists.
-	values []string
+	// values are what a property is set to, or what is added to or removed from it.
+	values []value
+	// listed is set if the values came in brackets.
+	listed bool
+}
+
+// value is a word, or the fields of a (name=word,...).
+type value struct {
+	word   string
+	fields map[string]string
 }
 
 type pair struct{ name, value string }
@@ -66,30 +74,41 @@ func (p *parser) word() string { return p.expect(p.peek().isWord()) }
 func (p *parser) pair() pair {
 	name := p.expect(p.atProperty())
 	p.expect(p.peek().is("="))
-	if name == "options" {
-		return pair{name, strings.Join(p.values(), ",")}
-	}
 	return pair{name, p.word()}
 }
 
-// values reads a word, a [list], or the (name=value,...) of an rctl.
-func (p *parser) values() (values []string) {
-	closer, item := "]", p.word
-	switch {
-	case p.peek().is("("):
-		closer, item = ")", func() string { return p.pair().value }
-	case !p.peek().is("["):
-		return []string{p.word()}
-	}
+// sequence reads items, with commas between, from an opening mark to closer.
+func (p *parser) sequence(closer string, item func()) {
 	p.expect(true)
-	for !p.done() && !p.peek().is(closer) {
-		if len(values) > 0 {
+	for first := true; !p.done() && !p.peek().is(closer); first = false {
+		if !first {
 			p.expect(p.peek().is(","))
 		}
-		values = append(values, item())
+		item()
 	}
 	p.expect(p.peek().is(closer))
-	return values
+}
+
+func (p *parser) value() value {
+	if !p.peek().is("(") {
+		return value{word: p.word()}
+	}
+	fields := map[string]string{}
+	p.sequence(")", func() {
+		field := p.pair()
+		fields[field.name] = field.value
+	})
+	return value{fields: fields}
+}
+
+// values reads a value or a [list] of them.
+func (p *parser) values(s *statement) {
+	item := func() { s.values = append(s.values, p.value()) }
+	if s.listed = p.peek().is("["); s.listed {
+		p.sequence("]", item)
+	} else {
+		item()
+	}
 }
 
 func (p *parser) statement() statement {
@@ -100,7 +119,9 @@ func (p *parser) statement() statement {
 			s.options = append(s.options, p.word())
 		}
 	case "set":
-		s.pairs = []pair{p.pair()}
+		s.subject = p.expect(p.atProperty())
+		p.expect(p.peek().is("="))
+		p.values(&s)
 	case "clear":
 		s.subject = p.expect(p.atProperty())
 	case "add", "remove", "select", "info":
@@ -124,7 +145,7 @@ func (p *parser) subject(s *statement) {
 	default:
 		s.subject = p.expect(s.verb != "select" && p.atProperty())
 		if s.verb != "info" {
-			s.values = p.values()
+			p.values(s)
 		}
 	}
 }

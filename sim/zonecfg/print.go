@@ -3,51 +3,30 @@ package zonecfg
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sledctl/sledctl/sim/tool"
 	"github.com/sledctl/sledctl/sim/zones"
 )
 
-// rctl is a cap as it is really stored.
-type rctl struct {
-	name  string
-	limit uint64
-}
+const (
+	exportOrder = "fs net device capped-memory rctl attr dataset dedicated-cpu admin security-flags"
+	infoOrder   = "fs net device dedicated-cpu capped-cpu capped-memory attr dataset admin rctl security-flags"
+)
 
-func (r rctl) value() string { return fmt.Sprintf("(priv=privileged,limit=%d,action=deny)", r.limit) }
-
-func (s *session) rctls() []rctl {
-	var rctls []rctl
-	for _, resource := range s.config.Resources {
-		if resource.Type == "capped-cpu" {
-			rctls = append(rctls, rctl{"zone.cpu-cap", uint64(s.cpuCap(resource.Props["ncpus"]))})
-		}
-		if size, set := parseSize(resource.Props["physical"]); set && s.omniOS && resource.Type == "capped-memory" {
-			rctls = append(rctls, rctl{"zone.max-physical-memory", size})
-		}
-		if size, set := parseSize(resource.Props["swap"]); set {
-			rctls = append(rctls, rctl{"zone.max-swap", size})
-		}
-		if size, set := parseSize(resource.Props["locked"]); set {
-			rctls = append(rctls, rctl{"zone.max-locked-memory", size})
-		}
+// items is a resource's list, with each item as it is written.
+func items(r zones.Resource) []string {
+	var list []string
+	for _, option := range r.Options {
+		list = append(list, quoteIfHas(option, "="))
 	}
-	return rctls
-}
-
-// roundedSize prints a size in its largest unit, with one decimal if it is not whole.
-func roundedSize(text string) string {
-	size, _ := parseSize(text)
-	if size < 1024 {
-		return strconv.FormatUint(size, 10)
+	for _, p := range r.Properties {
+		list = append(list, fmt.Sprintf(`(name=%s,value="%s")`, p.Name, p.Value))
 	}
-	scaled, unit := float64(size)/1024, 0
-	for ; scaled >= 1024 && unit < 3; unit++ {
-		scaled /= 1024
+	for _, v := range r.Values {
+		list = append(list, fmt.Sprintf("(priv=%s,limit=%s,action=%s)", v.Priv, v.Limit, v.Action))
 	}
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", scaled), ".0") + "KMGT"[unit:unit+1]
+	return list
 }
 
 func (s *session) export(st statement) error {
@@ -60,34 +39,31 @@ func (s *session) export(st statement) error {
 			s.Printf("set %s=%s\n", name, value)
 		}
 	}
-	s.exportResources("fs", "net", "device")
-	for _, size := range s.config.Values("capped-memory", "physical") {
-		if size != "" && !s.omniOS {
-			s.Printf("add capped-memory\nset physical=\"%s\"\nend\n", roundedSize(size))
+	for resourceType := range strings.FieldsSeq(exportOrder) {
+		for _, resource := range s.config.All(resourceType) {
+			s.exportResource(resource)
 		}
 	}
-	for _, r := range s.rctls() {
-		s.Printf("add rctl\nset name=\"%s\"\nadd value %s\nend\n", r.name, r.value())
-	}
-	s.exportResources("attr", "dataset")
 	return nil
 }
 
-func (s *session) exportResources(resourceTypes ...string) {
-	for _, resourceType := range resourceTypes {
-		for _, resource := range s.config.All(resourceType) {
-			s.Printf("add %s\n", resourceType)
-			for _, name := range s.propsOf(resourceType) {
-				if value := resource.Props[name]; value != "" {
-					s.Printf("set %s=\"%s\"\n", name, value)
-				}
-			}
-			for _, option := range resource.Options {
-				s.Printf("add options %s\n", quoteIfHas(option, "="))
-			}
-			s.Printf("end\n")
+func (s *session) exportResource(r zones.Resource) {
+	s.Printf("add %s\n", r.Type)
+	for name := range strings.FieldsSeq(s.kindOf(r.Type).props) {
+		switch value := r.Props[name]; {
+		case value == "":
+		case r.Type == "capped-memory":
+			s.Printf("set %s=\"%s\"\n", name, s.capView(r.Type).Props[name])
+		case r.Type == "dedicated-cpu":
+			s.Printf("set %s=%s\n", name, value)
+		default:
+			s.Printf("set %s=\"%s\"\n", name, value)
 		}
 	}
+	for _, item := range items(r) {
+		s.Printf("add %s %s\n", s.listOf(r.Type), item)
+	}
+	s.Printf("end\n")
 }
 
 func quoteIfHas(value, special string) string {
@@ -100,30 +76,26 @@ func quoteIfHas(value, special string) string {
 func (s *session) info(st statement) error {
 	switch {
 	case s.open != nil:
-		s.printResource(*s.open)
+		s.printResource(s.current())
 	case st.subject == "":
-		for name := range strings.FieldsSeq("zonename " + globals) {
+		for name := range strings.FieldsSeq("zonename " + globals + " " + globalAliases) {
 			s.printGlobal(name)
 		}
-		for resourceType := range strings.FieldsSeq("fs net device capped-cpu capped-memory attr dataset") {
-			for _, resource := range s.config.All(resourceType) {
+		for resourceType := range strings.FieldsSeq(infoOrder) {
+			for _, resource := range s.all(resourceType) {
 				s.printResource(resource)
 			}
 		}
-		for _, r := range s.rctls() {
-			s.Printf("rctl:\n\tname: %s\n\tvalue: %s\n", r.name, r.value())
-		}
-	case among("zonename "+globals, st.subject):
+	case among("zonename "+globals+" "+globalAliases, st.subject):
 		s.printGlobal(st.subject)
+	case !among(infoOrder, st.subject):
+		return failf("%s: No such resource type", st.subject)
 	default:
-		if err := s.checkModelled(st.subject); err != nil {
-			return err
+		matches := slices.DeleteFunc(s.all(st.subject), func(r zones.Resource) bool { return !st.names(r) })
+		for _, resource := range matches {
+			s.printResource(resource)
 		}
-		places := s.matching(st)
-		for _, place := range places {
-			s.printResource(s.config.Resources[place])
-		}
-		if len(places) == 0 && len(st.pairs) > 0 {
+		if len(matches) == 0 && len(st.pairs) > 0 {
 			s.Printf("No such %s resource.\n", st.subject)
 		}
 	}
@@ -131,34 +103,40 @@ func (s *session) info(st statement) error {
 }
 
 func (s *session) printGlobal(name string) {
-	value := s.config.Props[name]
-	if name == "zonename" {
-		value = s.zone
+	switch limit, set := s.alias(name); {
+	case name == "zonename":
+		s.Printf("%s: %s\n", name, s.zone)
+	case among(globals, name):
+		s.Printf("%s: %s\n", name, s.config.Props[name])
+	case set && name == "max-shm-memory":
+		s.Printf("[%s: %s]\n", name, roundedSize(limit))
+	case set:
+		s.Printf("[%s: %d]\n", name, limit)
 	}
-	s.Printf("%s: %s\n", name, value)
 }
 
 func (s *session) printResource(r zones.Resource) {
 	s.Printf("%s:\n", r.Type)
-	for _, name := range s.propsOf(r.Type) {
+	names := strings.Fields(s.kindOf(r.Type).props)
+	if r.Type == "net" && s.omniOS {
+		slices.Sort(names)
+	}
+	for _, name := range names {
 		switch value := r.Props[name]; {
-		case name == "options":
-			options := slices.Clone(r.Options)
-			for i := range options {
-				options[i] = quoteIfHas(options[i], "=")
-			}
-			s.Printf("\toptions: [%s]\n", strings.Join(options, ","))
-		case value == "" && r.Type == "capped-memory":
+		case value == "" && (isCap(r.Type) || name == "importance"):
 		case value == "":
 			s.Printf("\t%s not specified\n", name)
-		case name == "ncpus":
-			s.Printf("\t[ncpus: %.2f]\n", float64(s.cpuCap(value))/100)
-		case r.Type == "capped-memory" && name == "physical":
-			s.Printf("\tphysical: %s\n", roundedSize(value))
-		case r.Type == "capped-memory":
-			s.Printf("\t[%s: %s]\n", name, roundedSize(value))
+		case isCap(r.Type) && !s.isMcap(name):
+			s.Printf("\t[%s: %s]\n", name, value)
 		default:
 			s.Printf("\t%s: %s\n", name, quoteIfHas(value, " "))
 		}
+	}
+	if r.Type == "fs" {
+		s.Printf("\toptions: [%s]\n", strings.Join(items(r), ","))
+		return
+	}
+	for _, item := range items(r) {
+		s.Printf("\t%s: %s\n", s.listOf(r.Type), item)
 	}
 }

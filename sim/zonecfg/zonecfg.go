@@ -40,7 +40,8 @@ type session struct {
 	*tool.Call
 	store  zones.Store
 	omniOS bool
-	zone   string
+	// zone is the name under which the zone will be saved, and saved the one it has now.
+	zone, saved string
 
 	// file is -f's argument. fromFile also covers "-".
 	file     string
@@ -67,7 +68,7 @@ func Run(call *tool.Call, facts tool.Host) int {
 	}
 	s := &session{
 		Call: call, store: zones.Open(call.Dir), omniOS: facts.Plain,
-		zone: options.Value('z'), file: options.Value('f'), fromFile: options.Has('f'), line: 1,
+		zone: options.Value('z'), saved: options.Value('z'), file: options.Value('f'), fromFile: options.Has('f'), line: 1,
 	}
 	switch {
 	case !options.Has('z') || s.fromFile && len(words) > 0:
@@ -108,7 +109,7 @@ func (s *session) input(words []string) (string, error) {
 }
 
 func (s *session) read(input string) {
-	commands := lexer{rest: input}
+	commands := lexer{rest: input, omniOS: s.omniOS}
 	for !s.quit && (s.exit == 0 || !s.stopsAtError()) {
 		tokens, ok := commands.command()
 		if !ok {
