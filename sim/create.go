@@ -165,6 +165,7 @@ func (b *sandbox) writeSettings() error {
 		ledger = b.path("var/lib/sledctl")
 	}
 	settings := fmt.Sprintf(`tool_path = %q
+host_root = %q
 run_dir = %q
 time_check = %q
 
@@ -173,7 +174,7 @@ paths = [%q]
 
 [omicron1]
 baseline_dirs = [%q]
-`, b.path("bin"), RunDir(b.dir), b.path("bin/timesync"), ledger, zoneadm.BaselineDir(b.dir))
+`, b.path("bin"), b.dir, RunDir(b.dir), b.path("bin/timesync"), ledger, zoneadm.BaselineDir(b.dir))
 	if b.facts.RealZFS {
 		pools, err := b.storage.Confinement()
 		if err != nil {
