@@ -48,6 +48,9 @@ type Storage interface {
 	Lookup(name string) (Dataset, error)
 	// Tree lists a dataset and all below it, snapshots too, parents first.
 	Tree(name string) ([]Dataset, error)
+	// AddSnapshots gives a dataset count more snapshots, auto-N, as a backup tool
+	// would over time. The sim backend makes them in one step, and without files.
+	AddSnapshots(name string, count int) error
 	// MountedAt names the filesystem mounted exactly at path, or "".
 	MountedAt(path string) (string, error)
 	// MountAt mounts a legacy filesystem on path, an empty or missing
@@ -60,6 +63,8 @@ type Storage interface {
 	// symbolic links; sim backend only), and makes those and the filesystems
 	// that hold the zone's root busy.
 	Occupy(zone, zonepath string, delegated []string) error
+	// OpenVolumes, after Occupy, keeps volumes busy until Release, as a running VM does.
+	OpenVolumes(zone string, volumes []string) error
 	// Release undoes Occupy, except for zoned=on, also when the pool has gone.
 	// A zone that occupies nothing is no error.
 	Release(zone string) error
@@ -148,9 +153,20 @@ type Confinement struct {
 	ImportDirs []string
 }
 
-// Dataset describes a filesystem or, if its name has an @, a snapshot.
+// Type is the kind of a dataset.
+type Type string
+
+// The types of dataset.
+const (
+	Filesystem Type = "filesystem"
+	Volume     Type = "volume"
+	Snapshot   Type = "snapshot"
+)
+
+// Dataset describes a filesystem, a volume or a snapshot.
 type Dataset struct {
 	Name string
+	Type Type
 	Pool string
 	// Place is where its pool is.
 	Place Place
@@ -170,4 +186,13 @@ type Dataset struct {
 	Holds int
 	// Local has the properties whose source is `local`, native and user, as -p prints them.
 	Local map[string]string
+	// Received has those that came in a stream. Sim backend only.
+	Received map[string]string
+	// CreateTxg is the same for snapshots that were taken as one.
+	CreateTxg uint64
+	// VolSize is a volume's size in bytes.
+	VolSize uint64
+	// EncryptionRoot is the dataset whose key it needs, or "". Locked says that the key is not loaded.
+	EncryptionRoot string
+	Locked         bool
 }

@@ -57,7 +57,7 @@ func TestRefusals(t *testing.T) {
 		r.fails("zfs destroy $P/c -r", 2, "too many arguments")
 		r.fails("zfs list -Z", 2, "invalid option 'Z'")
 		r.fails("zfs destroy -n $P/c", 99, "not modelled")
-		r.fails("zfs rollback $P/a@s", 99, "not modelled")
+		r.fails("zfs diff $P/a@s", 99, "not modelled")
 	})
 }
 

@@ -89,6 +89,20 @@ func (s *storage) Occupy(zone, zonepath string, delegated []string) error {
 	return nil
 }
 
+func (s *storage) OpenVolumes(zone string, volumes []string) error {
+	path := s.path("uses", "zones", zone)
+	use, err := tool.Load[occupation](path)
+	if err != nil {
+		return err
+	}
+	use.Roots = append(use.Roots, volumes...)
+	err = tool.Save(path, use)
+	for _, name := range volumes {
+		err = errors.Join(err, tool.WriteFile(filepath.Join(s.usersDir(name), zone), nil))
+	}
+	return err
+}
+
 // delegate sets zoned=on and lists what the zone's `zfs mount -a` would mount.
 func (s *storage) delegate(name string) ([]Dataset, error) {
 	tree, err := s.Tree(name)

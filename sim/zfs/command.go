@@ -26,11 +26,13 @@ type command struct {
 const many = 1 << 30
 
 var commands = []command{
-	{"zfs create", "PV:b:nso:pv", "PVbnsv", 1, 1, 0, false, (*model).create, "[-p] [-o property=value] ... <filesystem>"},
+	{"zfs create", "PV:b:nso:pv", "Pnv", 1, 1, 0, false, (*model).create, "[-ps] [-b blocksize] [-o property=value] ... [-V size] <filesystem|volume>"},
 	{"zfs clone", "o:p", "", 2, 2, 0, false, (*model).clone, "[-p] [-o property=value] ... <snapshot> <filesystem|volume>"},
 	{"zfs snapshot", "ro:", "", 1, many, 0, false, (*model).snapshot, "[-r] [-o property=value] ... <filesystem|volume>@<snap> ..."},
 	{"zfs destroy", "vpndfrR", "vpnd", 1, 1, 0, false, (*model).destroy, "[-fnpRrv] <filesystem|volume|snapshot>"},
-	{"zfs rename", "fpr", "r", 2, 2, 0, false, (*model).rename, "[-f] [-p] <filesystem|volume|snapshot> <filesystem|volume|snapshot>"},
+	{"zfs promote", "", "", 1, 1, 0, false, (*model).promote, "<clone-filesystem>"},
+	{"zfs rollback", "rRf", "", 1, 1, 0, false, (*model).rollback, "[-rRf] <snapshot>"},
+	{"zfs rename", "fpr", "", 2, 2, 0, false, (*model).rename, "[-f] [-p] <filesystem|volume|snapshot> <filesystem|volume|snapshot>"},
 	{"zfs get", "d:o:s:rt:Hp", "", 1, many, 1, true, (*model).get, `[-rHp] [-d max] [-o "all" | field[,...]] [-t type[,...]] [-s source[,...]] <"all" | property[,...]> [filesystem|volume|snapshot] ...`},
 	{"zfs list", "HS:d:o:prs:t:", "", 0, many, 0, true, (*model).list, "[-Hp] [-r|-d max] [-o property[,...]] [-s property]... [-S property]... [-t type[,...]] [filesystem|volume|snapshot] ..."},
 	{"zfs set", "", "", 2, many, 0, false, (*model).set, "<property=value> ... <filesystem|volume|snapshot> ..."},
@@ -42,8 +44,8 @@ var commands = []command{
 	{"zfs holds", "rH", "", 1, many, 0, true, (*model).holds, "[-r] <snapshot> ..."},
 	{"zfs load-key", "anrL:", "an", 1, 1, 0, false, (*model).loadKey, "[-rn] [-L <keylocation>] <-a | filesystem|volume>"},
 	{"zfs unload-key", "ar", "a", 1, 1, 0, false, (*model).unloadKey, "[-r] <-a | filesystem|volume>"},
-	{"zfs send", "i:I:RDpvnPLeht:cwb", "iIRDvnPLehtcwb", 1, 1, 0, true, (*model).send, "[-p] <snapshot>"},
-	{"zfs receive", "o:x:dehnuvFsA", "oxdehnvFsA", 1, 1, 0, false, (*model).receive, "[-u] <filesystem>"},
+	{"zfs send", "i:I:RDpvnPLeht:cwb", "iIDvnPhtb", 1, 1, 0, true, (*model).send, "[-pRLecw] <snapshot>"},
+	{"zfs receive", "o:x:dehnuvFsA", "dehnvsA", 1, 1, 0, false, (*model).receive, "[-uF] [-o property=value] ... [-x property] ... <filesystem|volume|snapshot>"},
 	{"zpool list", "gHLo:pPT:v", "gLPTv", 0, many, 0, true, (*model).poolList, "[-gHLpPv] [-o property[,...]] [-T d|u] [pool] ..."},
 	{"zpool get", "Hpo:", "", 1, many, 1, true, (*model).poolGet, `[-Hp] [-o "all" | field[,...]] <"all" | property[,...]> <pool> ...`},
 	{"zpool status", "igLpPsvxDtT:", "igLsDtT", 0, many, 0, true, (*model).poolStatus, "[-igLpPsvxD] [-T d|u] [pool] ..."},
@@ -53,7 +55,7 @@ var commands = []command{
 
 // unmodelledCommands exist on illumos.
 const unmodelledCommands = "zfs allow,zfs bookmark,zfs change-key,zfs diff,zfs groupspace,zfs program,zfs project," +
-	"zfs projectspace,zfs promote,zfs remap,zfs rollback,zfs share,zfs unallow,zfs unshare,zfs upgrade,zfs userspace," +
+	"zfs projectspace,zfs remap,zfs share,zfs unallow,zfs unshare,zfs upgrade,zfs userspace," +
 	"zpool add,zpool attach,zpool checkpoint,zpool clear,zpool create,zpool destroy,zpool detach,zpool history," +
 	"zpool initialize,zpool iostat,zpool labelclear,zpool offline,zpool online,zpool reguid,zpool remove,zpool reopen," +
 	"zpool replace,zpool resilver,zpool scrub,zpool set,zpool split,zpool sync,zpool trim,zpool upgrade"

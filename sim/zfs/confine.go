@@ -39,6 +39,8 @@ func (m *machine) run(r *request) error {
 		return err
 	}
 	switch r.command.name {
+	case "zfs receive":
+		err = m.receive(r)
 	case "zpool status":
 		err = m.poolStatus(r, reg)
 	case "zpool export":
@@ -70,8 +72,9 @@ func (r *request) argv() []string {
 // dropForeign removes the operands that are not on the sandbox's pools, and says they are absent.
 func dropForeign(r *request, reg registry) error {
 	var errs []error
+	first := slices.Concat(r.names, []string{""})[0]
 	r.names = slices.DeleteFunc(r.names, func(name string) bool {
-		if _, ours := reg.imported(poolOf(name)); ours || r.command.name == "zfs rename" && strings.HasPrefix(name, "@") {
+		if _, ours := reg.imported(poolOf(name)); ours || r.command.name == "zfs rename" && isSnapshot(first) && name != first && strings.LastIndexAny(name, "/@") <= 0 {
 			return false
 		}
 		switch {
@@ -137,6 +140,16 @@ func (m *machine) refuseOutsideMount(r *request) error {
 	return nil
 }
 
+// receive mounts only once the stream has shown its mountpoints, which may lie outside the sandbox.
+func (m *machine) receive(r *request) error {
+	mounts := !r.options.Has('u')
+	r.options = append(r.options, tool.Option{Letter: 'u'})
+	if err := m.exec(r.Call, r.argv()); err != nil || !mounts {
+		return err
+	}
+	return m.mountTree(filesystemOf(r.names[0]))
+}
+
 func (v values) or(name, otherwise string) string {
 	if value, ok := v[name]; ok {
 		return value
@@ -163,7 +176,9 @@ func (m *machine) poolStatus(r *request, reg registry) error {
 	err := m.exec(&tool.Call{Name: r.Name, Stdout: &stdout, Stderr: r.Stderr}, r.argv())
 	text := stdout.String()
 	for _, pool := range reg.Pools {
-		text = strings.ReplaceAll(text, m.diskPath(pool), pool.vdevName(full))
+		// zpool drops a leading /dev/, as of a sandbox in /dev/shm.
+		path, name := m.diskPath(pool), pool.vdevName(full)
+		text = strings.NewReplacer(path, name, strings.TrimPrefix(path, "/dev/"), name).Replace(text)
 	}
 	r.Printf("%s", text)
 	return err

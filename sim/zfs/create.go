@@ -4,16 +4,16 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"slices"
-	"strings"
 )
 
-// birth describes a filesystem to make.
+// birth describes a filesystem or volume to make.
 type birth struct {
 	name            string
 	given, received values
 	origin          *dataset
 	files           []file
+	// volume makes a volume, which reserves its size unless it is sparse.
+	volume, sparse bool
 	// parents makes missing ancestors, as -p does.
 	parents bool
 	// stdin supplies a key whose location is "prompt".
@@ -44,7 +44,9 @@ func (p *pool) needParent(name string, create bool) (*dataset, error) {
 	if parentOf(name) == "" {
 		return nil, fail("cannot create '%s': missing dataset name", name)
 	}
-	if parent := p.byName[parentOf(name)]; parent != nil {
+	if parent := p.byName[parentOf(name)]; parent != nil && parent.isVolume() {
+		return nil, fail("cannot create '%s': parent is not a filesystem", name)
+	} else if parent != nil {
 		return parent, nil
 	}
 	if !create {
@@ -75,6 +77,9 @@ func (p *pool) makeFilesystem(b birth) (*dataset, error) {
 		return nil, err
 	}
 	p.add(d)
+	if d.isVolume() {
+		return d, errors.Join(p.sizeVolume(d), p.save(), p.linkVolumes())
+	}
 	if p.automounts(d) {
 		d.at = p.mountPath(d) // spares mounting a second save
 	}
@@ -85,22 +90,32 @@ func (p *pool) prepare(b birth, parent *dataset) (*dataset, error) {
 	if p.byName[b.name] != nil {
 		return nil, errors.New("dataset already exists")
 	}
+	p.txg++
 	d := p.newDataset(b.name)
 	allowed, like := settable|createOnly, parent
 	if b.origin != nil {
-		allowed, like, d.origin = settable, b.origin, b.origin.name
+		allowed, like, d.origin = settable, b.origin.of, b.origin.name
 	}
-	settings, err := validate(b.given, b.name, allowed, p.zoned(parent))
+	if d.fixed, d.received = maps.Clone(like.fixed), b.received; b.volume {
+		d.fixed.set("volblocksize", findProperty("volblocksize").initial)
+	}
+	settings, err := validate(b.given, d, allowed, p.zoned(parent))
 	if err != nil {
 		return nil, err
+	}
+	if b.volume {
+		if err := d.shapeVolume(settings, b.sparse); err != nil {
+			return nil, err
+		}
+	} else if d.isVolume() {
+		settings["volsize"] = b.origin.fixed["volsize"]
 	}
 	if b.origin == nil && p.keyMissing(parent) { // a clone shares its origin's key, loaded or not
 		return nil, errors.New("encryption root's key is not loaded or provided")
 	}
-	if p.room(parent) < filesystemBytes || fits(settings, filesystemBytes, p.room(parent)-filesystemBytes) != nil {
+	if p.room(parent) < filesystemBytes || fits(settings, filesystemBytes, filesystemBytes, p.room(parent)-filesystemBytes) != nil {
 		return nil, errors.New("out of space")
 	}
-	d.fixed, d.received = maps.Clone(like.fixed), b.received
 	for name, value := range settings {
 		if findProperty(name).is(createOnly) {
 			d.fixed.set(name, value)
@@ -127,7 +142,13 @@ func (p *pool) mountNew(d *dataset, noun string) error {
 
 // createFrom is the part that `zfs create` and `zfs clone` share.
 func (p *pool) createFrom(r *request, b birth, noun string) (err error) {
-	if b.given, err = assignments(r.options.Values('o')); err != nil {
+	words := r.options.Values('o')
+	for letter, property := range map[byte]string{'V': "volsize=", 'b': "volblocksize="} {
+		if r.options.Has(letter) {
+			words = append(words, property+r.options.Value(letter))
+		}
+	}
+	if b.given, err = assignments(words); err != nil {
 		return err
 	}
 	b.parents, b.stdin = r.options.Has('p'), r.Stdin
@@ -142,7 +163,14 @@ func (p *pool) createFrom(r *request, b birth, noun string) (err error) {
 }
 
 func (m *model) create(r *request) error {
-	return m.withPoolFor(r.names[0], func(p *pool) error { return p.createFrom(r, birth{name: r.names[0]}, "filesystem") })
+	b := birth{name: r.names[0], volume: r.options.Has('V'), sparse: r.options.Has('s')}
+	if b.sparse && !b.volume {
+		return r.usage("'-s' can only be used when creating a volume")
+	}
+	if _, err := parseSize(r.options.Value('V')); b.volume && err != nil {
+		return fail("bad volume size '%s': %s", r.options.Value('V'), err)
+	}
+	return m.withPoolFor(b.name, func(p *pool) error { return p.createFrom(r, b, "filesystem") })
 }
 
 func (m *model) withSnapshot(name string, act func(*pool, *dataset) error) error {
@@ -167,141 +195,4 @@ func (m *model) clone(r *request) error {
 		}
 		return p.createFrom(r, birth{name: name, origin: origin, files: files}, "clone")
 	})
-}
-
-func (m *model) snapshot(r *request) error {
-	given, err := assignments(r.options.Values('o'))
-	if err != nil {
-		return err
-	}
-	for _, name := range r.names {
-		if !isSnapshot(name) {
-			return r.usage("'%s' is not a snapshot", name)
-		} else if why := nameFault(name); why != "" {
-			return fail("cannot create snapshot '%s': %s", name, why)
-		} else if poolOf(name) != poolOf(r.names[0]) {
-			return fail("cannot create snapshots : operation crosses datasets or pools")
-		}
-	}
-	absent := func(name string) error { return r.usage("%s", errNoDataset(filesystemOf(name))) }
-	return m.withPool(r.names[0], absent(r.names[0]), func(p *pool) error {
-		for _, name := range r.names {
-			filesystem, label, _ := strings.Cut(name, "@")
-			if p.byName[filesystem] == nil {
-				return absent(name)
-			}
-			for _, d := range p.tree(p.byName[filesystem], r.options.Has('r')) {
-				if isSnapshot(d.name) {
-					continue
-				}
-				if err := p.addSnapshot(d, label, given); err != nil {
-					return err
-				}
-			}
-		}
-		p.trash = nil
-		return p.save()
-	})
-}
-
-// addSnapshot leaves the copied files in the trash: the caller takes them out
-// and saves once all its snapshots are made.
-func (p *pool) addSnapshot(of *dataset, label string, given values) error {
-	name := of.name + "@" + label
-	action := "cannot create snapshot '" + name + "'"
-	if p.byName[name] != nil {
-		return fail("%s: dataset already exists", action)
-	}
-	settings, err := validate(given, name, settable, false)
-	if err != nil {
-		return fail("%s: %s", action, err)
-	}
-	if err := p.writable(action); err != nil {
-		return err
-	}
-	files, err := p.contents(of)
-	if err != nil {
-		return err
-	}
-	snapshot := p.newDataset(name)
-	snapshot.local, snapshot.fixed = settings, maps.Clone(of.fixed)
-	p.add(snapshot)
-	p.trash = append(p.trash, p.store(snapshot))
-	return writeTree(p.store(snapshot), files)
-}
-
-func (m *model) rename(r *request) error {
-	from, to := r.names[0], r.names[1]
-	if isSnapshot(from) && !isSnapshot(to) {
-		to = "@" + to
-	}
-	if strings.HasPrefix(to, "@") {
-		to = filesystemOf(from) + to
-	}
-	return m.withDataset(from, func(p *pool, top *dataset) error {
-		if from == to {
-			return nil
-		}
-		if why := p.renameFault(top, to); why != "" {
-			return fail("cannot rename to '%s': %s", to, why)
-		}
-		if p.leavesKeyRoot(top, to) {
-			return fail("cannot rename '%s': cannot move encrypted child outside of its encryption root", from)
-		}
-		if p.byName[to] != nil {
-			return fail("cannot rename '%s': dataset already exists", from)
-		}
-		if err := p.writable("cannot rename '" + from + "'"); err != nil {
-			return err
-		}
-		if _, err := p.needParent(to, r.options.Has('p')); err != nil {
-			return err
-		}
-		return p.remounting(p.followers(top, "mountpoint"), r.options.Has('f'), func() { p.move(from, to) })
-	})
-}
-
-func (p *pool) leavesKeyRoot(top *dataset, to string) bool {
-	root, newParent := p.keyRoot(top), p.byName[parentOf(to)]
-	return root != nil && root != top && top.origin == "" && newParent != nil && p.keyRoot(newParent) != root
-}
-
-func (p *pool) renameFault(top *dataset, to string) string {
-	switch {
-	case nameFault(to) != "":
-		return nameFault(to)
-	case isSnapshot(top.name) && filesystemOf(to) != filesystemOf(top.name):
-		return "snapshots must be part of same dataset"
-	case isSnapshot(top.name):
-		return ""
-	case isSnapshot(to):
-		return "snapshot delimiter '@' is not expected here"
-	case poolOf(to) != p.Name:
-		return "datasets must be within same pool"
-	case within(to, top.name):
-		return "New dataset name cannot be a descendant of current dataset name"
-	case p.zoned(top):
-		return "dataset is used in a non-global zone"
-	case p.hasZonedFollower(top):
-		return zonedChild
-	}
-	return ""
-}
-
-// move renames a tree of datasets, and each mention of them.
-func (p *pool) move(from, to string) {
-	renamed := func(name string) string {
-		if descends(name, from) {
-			return to + name[len(from):]
-		}
-		return name
-	}
-	for _, d := range p.datasets {
-		d.name, d.origin = renamed(d.name), renamed(d.origin)
-		if root := d.fixed["encryptionroot"]; root != "" {
-			d.fixed["encryptionroot"] = renamed(root)
-		}
-	}
-	slices.SortFunc(p.datasets, listOrder)
-	p.index()
 }

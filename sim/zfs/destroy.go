@@ -13,17 +13,9 @@ import (
 // dependents lists what must go before the given datasets can, ending with them:
 // child filesystems, then snapshots, each after its clones.
 func (p *pool) dependents(tops []*dataset) []*dataset {
-	needs := map[string][]*dataset{}
-	for _, snapshots := range []bool{false, true} {
-		for _, d := range p.datasets {
-			if isSnapshot(d.name) != snapshots {
-				continue
-			}
-			needs[parentOf(d.name)] = append(needs[parentOf(d.name)], d)
-			if d.origin != "" {
-				needs[d.origin] = append(needs[d.origin], d)
-			}
-		}
+	children := map[string][]*dataset{}
+	for _, d := range p.datasets {
+		children[parentOf(d.name)] = append(children[parentOf(d.name)], d)
 	}
 	var order []*dataset
 	seen := map[*dataset]bool{}
@@ -32,7 +24,7 @@ func (p *pool) dependents(tops []*dataset) []*dataset {
 		for _, d := range datasets {
 			if !seen[d] {
 				seen[d] = true
-				visit(needs[d.name])
+				visit(slices.Concat(children[d.name], p.snapshotsOf(d), p.clones(d)))
 				order = append(order, d)
 			}
 		}
@@ -48,15 +40,19 @@ func errDependents(name, why, option string, datasets []*dataset) error {
 
 func (m *model) destroy(r *request) error {
 	name := r.names[0]
-	if strings.ContainsAny(name, "%,#") {
-		return tool.NotModelled("zfs destroy of a bookmark, or a list or range of snapshots")
+	if strings.ContainsAny(name, "%#") {
+		return tool.NotModelled("zfs destroy of a bookmark, or a range of snapshots")
 	}
 	withClones := r.options.Has('R')
 	recursive := withClones || r.options.Has('r')
 	return m.withDataset(filesystemOf(name), func(p *pool, top *dataset) error {
-		named, kind := p.tree(top, true), "filesystem"
+		named, kind := []*dataset(nil), top.kind()
 		if isSnapshot(name) {
-			named, kind = p.snapshotsLike(name, recursive), "snapshot"
+			for label := range strings.SplitSeq(labelOf(name), ",") {
+				named, kind = append(named, p.snapshotsLike(top, label, recursive)...), Snapshot
+			}
+		} else {
+			named = p.tree(top, true)
 		}
 		switch {
 		case len(named) == 0:
@@ -65,14 +61,14 @@ func (m *model) destroy(r *request) error {
 			return fail("cannot destroy '%s': operation does not apply to pools\n"+
 				"use 'zfs destroy -r %[1]s' to destroy all datasets in the pool\n"+
 				"use 'zpool destroy %[1]s' to destroy the pool itself", name)
-		case len(named) > 1 && !recursive:
-			return errDependents(name, "filesystem has children", "-r",
+		case len(named) > 1 && !recursive && kind != Snapshot:
+			return errDependents(name, string(kind)+" has children", "-r",
 				slices.DeleteFunc(p.dependents(named), func(d *dataset) bool { return d == top || !descends(d.name, name) }))
 		}
 		doomed := p.dependents(named)
-		clones := slices.DeleteFunc(slices.Clone(doomed), func(d *dataset) bool { return slices.Contains(named, d) })
+		clones := without(slices.Clone(doomed), named)
 		if len(clones) > 0 && !withClones {
-			return errDependents(name, kind+" has dependent clones", "-R", clones)
+			return errDependents(name, string(kind)+" has dependent clones", "-R", clones)
 		}
 		if err := p.writable("cannot destroy '" + name + "'"); err != nil {
 			return err
@@ -81,12 +77,23 @@ func (m *model) destroy(r *request) error {
 	})
 }
 
-// snapshotsLike finds a snapshot, and with recursive those of its name further down.
-func (p *pool) snapshotsLike(name string, recursive bool) []*dataset {
-	filesystem, label, _ := strings.Cut(name, "@")
-	return p.filter(func(d *dataset) bool {
-		return d.name == name || recursive && descends(d.name, filesystem) && strings.HasSuffix(d.name, "@"+label)
-	})
+// without removes some datasets from a list, in place.
+func without(all, some []*dataset) []*dataset {
+	gone := make(map[*dataset]bool, len(some))
+	for _, d := range some {
+		gone[d] = true
+	}
+	return slices.DeleteFunc(all, func(d *dataset) bool { return gone[d] })
+}
+
+// snapshotsLike finds top's snapshot of that label, and with recursive those further down.
+func (p *pool) snapshotsLike(top *dataset, label string, recursive bool) (found []*dataset) {
+	for _, d := range p.family(top, recursive) {
+		if snapshot := p.find(d.name + "@" + label); snapshot != nil {
+			found = append(found, snapshot)
+		}
+	}
+	return found
 }
 
 // destroyInOrder stops at the first failure; what went before it stays gone.
@@ -115,6 +122,8 @@ func (p *pool) destroyTogether(batch []*dataset, force bool) error {
 			errs = append(errs, fail("cannot destroy snapshot %s: dataset is busy", d.name))
 		} else if d.lentAt != "" {
 			errs = append(errs, errBusy(d.lentAt))
+		} else if d.isVolume() && p.box.busy(d.name) {
+			errs = append(errs, fail("cannot destroy '%s': dataset is busy", d.name))
 		}
 	}
 	if len(errs) > 0 {
@@ -127,7 +136,19 @@ func (p *pool) destroyTogether(batch []*dataset, force bool) error {
 	if d := batch[0]; len(unmounted) > 0 || d.at == p.mountPath(d) && len(p.attachedUnder(d.at)) == 0 {
 		p.removeMountpoints(batch)
 	}
-	p.datasets = slices.DeleteFunc(p.datasets, func(d *dataset) bool { return slices.Contains(batch, d) })
+	return p.remove(batch)
+}
+
+// remove forgets datasets that nothing needs or has mounted.
+func (p *pool) remove(batch []*dataset) error {
+	p.datasets = without(p.datasets, batch)
+	byHead := map[*dataset][]*dataset{}
+	for _, d := range batch {
+		byHead[d.head()] = append(byHead[d.head()], d)
+	}
+	for head, snapshots := range byHead {
+		head.snapshots = without(head.snapshots, snapshots)
+	}
 	if err := p.save(); err != nil {
 		return err
 	}
@@ -135,6 +156,9 @@ func (p *pool) destroyTogether(batch []*dataset, force bool) error {
 		delete(p.byName, d.name)
 		p.box.dropUsers(d.name)
 		p.trash = append(p.trash, p.store(d))
+	}
+	if slices.ContainsFunc(batch, (*dataset).isVolume) {
+		return p.linkVolumes()
 	}
 	return nil
 }
@@ -145,8 +169,8 @@ func (m *model) eachSnapshot(r *request, act func(*pool, []*dataset) error) erro
 		if !isSnapshot(name) {
 			return fail("'%s' is not a snapshot", name)
 		}
-		return m.withDataset(filesystemOf(name), func(p *pool, _ *dataset) error {
-			snapshots := p.snapshotsLike(name, r.options.Has('r'))
+		return m.withDataset(filesystemOf(name), func(p *pool, top *dataset) error {
+			snapshots := p.snapshotsLike(top, labelOf(name), r.options.Has('r'))
 			if len(snapshots) == 0 {
 				return errNoDataset(name)
 			}

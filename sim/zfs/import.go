@@ -25,6 +25,7 @@ func (m *model) createPool(entry *Pool) error {
 	}
 	entry.Size = cmp.Or(entry.Size, defaultPoolSize)
 	p := &pool{Pool: *entry, box: m.sandbox, dir: m.poolDir(*entry), byName: map[string]*dataset{}}
+	p.txg++
 	top := p.newDataset(entry.Name)
 	top.local.set("mountpoint", entry.Mountpoint)
 	p.add(top)
@@ -54,7 +55,7 @@ func (p *pool) leave(place Place, force bool) error {
 	if p.Health == Suspended {
 		p.Health = Online
 	}
-	return p.box.register(p.Pool)
+	return errors.Join(p.linkVolumes(), p.box.register(p.Pool))
 }
 
 // enter imports the pool.
@@ -73,7 +74,7 @@ func (p *pool) enter(loadKeys, mount bool, stdin io.Reader) error {
 	if mount {
 		errs = append(errs, p.mountAll(p.filter(p.mountsOnImport)))
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, p.linkVolumes())...)
 }
 
 // mountsOnImport is narrower than `zfs mount -a`: an import does not look below a

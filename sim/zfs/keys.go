@@ -24,7 +24,7 @@ const sandboxKey = "sledsim-sledsim-sledsim-sledsim-"
 func (s sandbox) keyPath() string { return s.path("crypt.key") }
 
 // keyRoot is the dataset whose key d needs, or nil if d is not encrypted.
-func (p *pool) keyRoot(d *dataset) *dataset { return p.byName[d.fixed["encryptionroot"]] }
+func (p *pool) keyRoot(d *dataset) *dataset { return p.byName[d.head().fixed["encryptionroot"]] }
 
 func (p *pool) keyMissing(d *dataset) bool {
 	root := p.keyRoot(d)
@@ -87,7 +87,7 @@ func (d *dataset) setUpEncryption(settings values, stdin io.Reader) (err error) 
 func (m *model) changeKeys(r *request, verb string, loaded bool, change func(*pool, *dataset) error) error {
 	return m.withFilesystem(r.names[0], func(p *pool, top *dataset) error {
 		var errs []error
-		for _, d := range p.tree(top, r.options.Has('r')) {
+		for _, d := range p.family(top, r.options.Has('r')) {
 			var err error
 			switch root := p.keyRoot(d); {
 			case r.options.Has('r') && (root != d || p.keyMissing(d) == loaded):
@@ -104,7 +104,7 @@ func (m *model) changeKeys(r *request, verb string, loaded bool, change func(*po
 				errs = append(errs, tool.Exitf(keyFailure, "Key %s error: %s", verb, err))
 			}
 		}
-		return errors.Join(append(errs, p.save())...)
+		return errors.Join(append(errs, p.save(), p.linkVolumes())...)
 	})
 }
 

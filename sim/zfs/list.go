@@ -30,9 +30,11 @@ func (m *model) walk(r *request, types string, visit func(*pool, *dataset)) erro
 			return r.usage("invalid type '%s'", kind)
 		}
 	}
-	filesystems := inList(types, "all") || inList(types, "filesystem")
-	snapshots := inList(types, "all") || inList(types, "snapshot") || inList(types, "snap")
-	wanted := func(name string) bool { return isSnapshot(name) && snapshots || !isSnapshot(name) && filesystems }
+	wanted := map[Type]bool{Snapshot: inList(types, "snap")}
+	for _, kind := range []Type{Filesystem, Volume, Snapshot} {
+		wanted[kind] = wanted[kind] || inList(types, "all") || inList(types, string(kind))
+	}
+	typed := r.options.Has('t')
 	if len(r.names) == 0 {
 		if err := m.defaultToAllPools(r); err != nil {
 			return err
@@ -41,12 +43,9 @@ func (m *model) walk(r *request, types string, visit func(*pool, *dataset)) erro
 	var errs []error
 	byPool := map[string][]string{}
 	for _, name := range r.names {
-		switch {
-		case nameFault(name) != "":
+		if nameFault(name) != "" {
 			errs = append(errs, fail("cannot open '%s': invalid dataset name", name))
-		case r.options.Has('t') && !wanted(name) && (depth == 0 || isSnapshot(name)):
-			errs = append(errs, errWrongType(name))
-		default:
+		} else {
 			byPool[poolOf(name)] = append(byPool[poolOf(name)], name)
 		}
 	}
@@ -55,11 +54,25 @@ func (m *model) walk(r *request, types string, visit func(*pool, *dataset)) erro
 		found := map[string]bool{}
 		err := m.withPool(names[0], nil, func(p *pool) error {
 			for _, name := range names {
-				found[name] = p.byName[name] != nil
+				d := p.find(name)
+				if found[name] = d != nil; d != nil && typed && !wanted[d.kind()] && (depth == 0 || d.of != nil) {
+					errs = append(errs, errWrongType(name))
+				}
+			}
+			listed := func(d *dataset) bool {
+				return found[d.name] && !typed || wanted[d.kind()] && reaches(found, d.name, depth)
 			}
 			for _, d := range p.datasets {
-				if found[d.name] && !r.options.Has('t') || wanted(d.name) && reaches(found, d.name, depth) {
+				if listed(d) {
 					visit(p, d)
+				}
+				if wanted[Snapshot] && reaches(found, d.name, depth-1) {
+					p.snapshotsOf(d)
+				}
+				for _, snapshot := range d.snapshots {
+					if listed(snapshot) {
+						visit(p, snapshot)
+					}
 				}
 			}
 			return nil
@@ -185,7 +198,7 @@ func (m *model) list(r *request) error {
 			columns, descending = append(columns, key), append(descending, option.Letter == 'S')
 		}
 	}
-	err = m.walk(r, "filesystem", func(p *pool, d *dataset) {
+	err = m.walk(r, "filesystem,volume", func(p *pool, d *dataset) {
 		row := make([]string, len(columns))
 		for i, prop := range columns {
 			if row[i], _ = p.lookup(d, prop); i < shown {

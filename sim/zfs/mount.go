@@ -41,17 +41,40 @@ func (p *pool) attachedUnder(path string) []*dataset {
 	return p.filter(func(d *dataset) bool { return d.at != "" && within(p.location(d), path) && p.attached(d) })
 }
 
-// contents reads a dataset's own files.
-func (p *pool) contents(d *dataset) ([]file, error) {
-	top := p.store(d)
-	if p.attached(d) {
-		top = p.location(d)
+// whereabouts returns the folder with a dataset's files, and where others are mounted in it.
+func (p *pool) whereabouts(d *dataset) (top string, mountpoints map[string]bool) {
+	if !p.attached(d) {
+		return p.store(d), nil
 	}
-	mountpoints := map[string]bool{}
+	top, mountpoints = p.location(d), map[string]bool{}
 	for _, inner := range p.attachedUnder(top) {
 		mountpoints[p.location(inner)] = inner != d
 	}
-	return readTree(top, mountpoints)
+	return top, mountpoints
+}
+
+// contents lists a dataset's own files.
+func (p *pool) contents(d *dataset) ([]file, error) {
+	if d.of != nil && !exists(p.store(d)) {
+		return nil, nil // one of AddSnapshots'
+	}
+	return readTree(p.whereabouts(d))
+}
+
+// replaceContents gives a dataset other files, mounted or not.
+func (p *pool) replaceContents(d *dataset, files []file) error {
+	top, mountpoints := p.whereabouts(d)
+	if err := emptyTree(top, mountpoints); err != nil {
+		return err
+	}
+	return writeTree(top, slices.DeleteFunc(files, func(entry file) bool {
+		for path := filepath.Join(top, entry.Path); len(path) > len(top); path = filepath.Dir(path) {
+			if mountpoints[path] || isLoan(path) {
+				return true
+			}
+		}
+		return false
+	}))
 }
 
 // mountPath is where a filesystem with a path for a mountpoint mounts. The
@@ -86,7 +109,7 @@ func (p *pool) mountFault(d *dataset) string {
 }
 
 func (p *pool) automounts(d *dataset) bool {
-	return !isSnapshot(d.name) && p.value(d, "canmount") == "on" && p.mountFault(d) == ""
+	return p.value(d, "canmount") == "on" && p.mountFault(d) == ""
 }
 
 func (p *pool) attach(d *dataset, path string, overlay bool) error {
@@ -216,6 +239,9 @@ func (m *model) mount(r *request) error {
 			return r.usage("too many arguments")
 		}
 		return m.withFilesystem(r.names[0], func(p *pool, d *dataset) error {
+			if d.isVolume() {
+				return errWrongType(d.name)
+			}
 			if why := p.mountFault(d); why != "" {
 				return fail("cannot mount '%s': %s", d.name, why)
 			}
@@ -268,7 +294,7 @@ func (m *model) unmount(r *request) error {
 // except those in a zone, which the global zone leaves mounted.
 func (p *pool) followers(top *dataset, property string) []*dataset {
 	return p.filter(func(d *dataset) bool {
-		if isSnapshot(d.name) || !within(d.name, top.name) || p.zoned(d) {
+		if !within(d.name, top.name) || p.zoned(d) {
 			return false
 		}
 		setter, _ := p.setting(d, property)

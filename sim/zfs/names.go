@@ -62,6 +62,12 @@ func poolOf(name string) string {
 	return name
 }
 
+// labelOf is a snapshot's own name, or "".
+func labelOf(name string) string {
+	_, label, _ := strings.Cut(name, "@")
+	return label
+}
+
 // filesystemOf drops a snapshot's own name.
 func filesystemOf(name string) string {
 	filesystem, _, _ := strings.Cut(name, "@")

@@ -19,6 +19,7 @@ const (
 	inherits          // a child takes its parent's value
 	onSnapshot        // snapshots have it too
 	snapOnly          // only snapshots have it
+	volumeOnly        // only volumes have it
 	byteCount         // is a size
 	noneIsZero        // is a number, with 0 shown as "none"
 	countOrNone       // is a count, with the greatest shown as "none"
@@ -111,9 +112,13 @@ var properties = []property{
 	{"keyformat", createOnly, "none", "none | raw | hex | passphrase", ""},
 	{name: "encryptionroot", traits: onSnapshot, column: "ENCROOT"},
 	{name: "keystatus", traits: onSnapshot},
-	{name: "volsize", traits: hidden, initial: "-"},
-	{name: "volblocksize", traits: hidden, initial: "-", column: "VOLBLOCK"},
+	{name: "volsize", traits: settable | onSnapshot | byteCount | volumeOnly},
+	{"volblocksize", createOnly | byteCount | volumeOnly, "8192", "", "VOLBLOCK"},
 }
+
+// filesystemOnly are the properties that no volume has.
+const filesystemOnly = "mounted,quota,refquota,recordsize,mountpoint,sharenfs,sharesmb,atime,devices,exec,setuid,zoned,snapdir," +
+	"aclmode,aclinherit,canmount,xattr,version,utf8only,normalization,casesensitivity,vscan,nbmand,dnodesize,filesystem_limit"
 
 func (p *property) is(t trait) bool { return p.traits&t != 0 }
 
@@ -135,11 +140,14 @@ func findProperty(name string) *property {
 	return nil
 }
 
-func (p *property) appliesTo(name string) bool {
-	if isSnapshot(name) {
-		return p.is(onSnapshot | snapOnly)
+func (p *property) appliesTo(d *dataset) bool {
+	if d.of != nil && !p.is(onSnapshot|snapOnly) || d.of == nil && p.is(snapOnly) {
+		return false
 	}
-	return !p.is(snapOnly)
+	if d.head().isVolume() {
+		return !inList(filesystemOnly, p.name)
+	}
+	return !p.is(volumeOnly)
 }
 
 func (p *property) allows(value string) bool {
@@ -181,8 +189,8 @@ func (p *property) normalise(value string) (string, error) {
 			return "", err
 		case n == 0 && strings.HasSuffix(p.name, "quota"):
 			return "", errors.New("use 'none' to disable quota/refquota")
-		case p.name == "recordsize" && (n < 512 || n > maxRecord || bits.OnesCount64(n) != 1):
-			return "", errors.New("'recordsize' must be power of 2 from 512B to 1024KB")
+		case inList("recordsize,volblocksize", p.name) && (n < 512 || n > maxRecord || bits.OnesCount64(n) != 1):
+			return "", fmt.Errorf("'%s' must be power of 2 from 512B to 1024KB", p.name)
 		}
 		return strconv.FormatUint(n, 10), nil
 	}

@@ -211,8 +211,11 @@ func (m *machine) insert(pool Pool, how Insertion) error {
 	return nil
 }
 
-func (m *machine) remount(pool Pool) error {
-	datasets, err := m.describe(pool.Name, true)
+func (m *machine) remount(pool Pool) error { return m.mountTree(pool.Name) }
+
+// mountTree mounts what `zfs mount -a` would at and below top, if that is inside the sandbox.
+func (m *machine) mountTree(top string) error {
+	datasets, err := m.describe(top, true)
 	errs := []error{err}
 	for _, d := range datasets {
 		if !d.Mounted && !d.Zoned && d.CanMount == "on" && within(d.Mountpoint, m.dir) {
@@ -236,6 +239,14 @@ func (m *machine) close() error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func (m *machine) addSnapshots(name string, count int) error {
+	had, err := m.describe(name, true)
+	for i := 0; i < count && err == nil; i++ {
+		err = m.do("zfs", "snapshot", fmt.Sprintf("%s@auto-%d", name, len(had)+i))
+	}
+	return err
 }
 
 // row is one line of `zfs get`.
@@ -266,7 +277,11 @@ func (m *machine) describe(name string, recursive bool) ([]Dataset, error) {
 	if err != nil {
 		return nil, errNoDataset(name)
 	}
-	rows, err := m.rows(name, recursive, "guid,creation,origin,mounted,mountpoint,canmount,zoned,userrefs")
+	wanted := "type,guid,creation,createtxg,origin,mounted,mountpoint,canmount,zoned,userrefs,volsize"
+	if exists(kernelModule) {
+		wanted += ",encryptionroot,keystatus"
+	}
+	rows, err := m.rows(name, recursive, wanted)
 	if err != nil {
 		return nil, err
 	}

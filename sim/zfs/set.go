@@ -3,6 +3,7 @@ package zfs
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 )
@@ -23,17 +24,19 @@ func assignments(words []string) (values, error) {
 	return settings, nil
 }
 
-// validate checks settings for the named dataset, and returns them in normal
+// validate checks settings for a dataset, and returns them in normal
 // form. allowed are the kinds of property that the command may set.
-func validate(settings values, name string, allowed trait, zoned bool) (values, error) {
+func validate(settings values, d *dataset, allowed trait, zoned bool) (values, error) {
 	valid := values{}
 	for key, value := range settings {
 		prop := findProperty(key)
 		switch {
 		case prop == nil:
 			return nil, fmt.Errorf("invalid property '%s'", key)
-		case isSnapshot(name) && !isUserProperty(key):
+		case d.of != nil && !isUserProperty(key):
 			return nil, errors.New("this property can not be modified for snapshots")
+		case !prop.appliesTo(d):
+			return nil, fmt.Errorf("'%s' does not apply to datasets of this type", key)
 		case !prop.is(allowed):
 			return nil, fmt.Errorf("'%s' is readonly", key)
 		case zoned && (key == "mountpoint" || key == "sharenfs" || key == "sharesmb"):
@@ -51,9 +54,9 @@ const zonedChild = "child dataset with inherited mountpoint is used in a non-glo
 
 // hasZonedFollower reports whether a filesystem in a zone takes its mountpoint from top.
 func (p *pool) hasZonedFollower(top *dataset) bool {
-	return slices.ContainsFunc(p.tree(top, true), func(d *dataset) bool {
+	return slices.ContainsFunc(p.family(top, true), func(d *dataset) bool {
 		setter, _ := p.setting(d, "mountpoint")
-		return !isSnapshot(d.name) && p.zoned(d) && (setter == nil || len(setter.name) <= len(top.name))
+		return p.zoned(d) && (setter == nil || len(setter.name) <= len(top.name))
 	})
 }
 
@@ -79,7 +82,7 @@ func (m *model) set(r *request) error {
 	return r.each(func(name string) error {
 		return m.withDataset(name, func(p *pool, d *dataset) error {
 			action := "cannot set property for '" + name + "'"
-			settings, err := validate(given, name, settable, p.zoned(d))
+			settings, err := validate(given, d, settable, p.zoned(d))
 			if err == nil && !isSnapshot(name) {
 				err = p.checkChange(d, settings)
 			}
@@ -88,6 +91,11 @@ func (m *model) set(r *request) error {
 			}
 			if err := p.writable(action); err != nil {
 				return err
+			}
+			if size := settings["volsize"]; size != "" {
+				if err := os.Truncate(p.volumeFile(d), int64(number(size))); err != nil {
+					return err
+				}
 			}
 			return p.remounting(p.disturbed(d, settings), false, func() {
 				for key, value := range settings {
@@ -105,7 +113,15 @@ func (p *pool) checkChange(d *dataset, settings values) error {
 	if settings["keylocation"] != "" && p.keyRoot(d) != d {
 		return errors.New("keylocation may only be set on encryption roots")
 	}
-	used := p.used(d)
+	if settings["volsize"] != "" {
+		if err := d.resize(settings); err != nil {
+			return err
+		}
+	}
+	referenced, used := uint64(filesystemBytes), p.used(d)
+	if settings["quota"] != "" || settings["refquota"] != "" {
+		referenced, used = referenced+p.weight(d, true), used+p.written(d, true)
+	}
 	if quota := number(settings["quota"]); quota != 0 && settings["reservation"] == "" && quota < d.bytes("reservation") {
 		used = d.bytes("reservation")
 	}
@@ -113,7 +129,7 @@ func (p *pool) checkChange(d *dataset, settings values) error {
 	if parent := p.parent(d); parent != nil && settings["quota"] != "" {
 		room = p.room(parent) + minus(d.bytes("reservation"), used)
 	}
-	return fits(settings, used, room)
+	return fits(settings, referenced, used, room)
 }
 
 func (m *model) inherit(r *request) error {
@@ -134,7 +150,7 @@ func (m *model) inherit(r *request) error {
 		return m.withDataset(name, func(p *pool, top *dataset) error {
 			var errs []error
 			for _, d := range p.tree(top, r.options.Has('r')) {
-				if prop.appliesTo(d.name) {
+				if prop.appliesTo(d) {
 					errs = append(errs, p.inherit(d, prop.name, r.options.Has('S')))
 				}
 			}

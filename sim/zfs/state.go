@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -18,7 +19,7 @@ type model struct{ sandbox }
 
 func (m *model) run(r *request) error { return r.command.run(m, r) }
 
-// dataset is a filesystem or a snapshot.
+// dataset is a filesystem, a volume or a snapshot.
 type dataset struct {
 	name string
 	// guid, created and txg are decimal. The guid also names the dataset's folder in the store.
@@ -34,7 +35,19 @@ type dataset struct {
 	key, loadedKey string
 	// fixed has the properties that cannot change after creation, and holds has each tag's time.
 	local, received, fixed, holds values
+	// shelf names the file that holds its snapshots, which few commands need.
+	shelf string
+
+	// snapshots, oldest first, and the shelf's bytes are here once opened is set.
+	snapshots []*dataset
+	shelved   string
+	opened    bool
+	// of is the filesystem or volume that a snapshot belongs to.
+	of *dataset
 }
+
+// head is a snapshot's filesystem or volume, or else the dataset itself.
+func (d *dataset) head() *dataset { return cmp.Or(d.of, d) }
 
 // values is a set of properties.
 type values map[string]string
@@ -46,8 +59,8 @@ func (v *values) set(name, value string) {
 	(*v)[name] = value
 }
 
-func (d *dataset) fields() ([10]*string, [4]*values) {
-	return [...]*string{&d.name, &d.guid, &d.created, &d.txg, &d.origin, &d.at, &d.coveredBy, &d.lentAt, &d.key, &d.loadedKey},
+func (d *dataset) fields() ([11]*string, [4]*values) {
+	return [...]*string{&d.name, &d.guid, &d.created, &d.txg, &d.origin, &d.at, &d.coveredBy, &d.lentAt, &d.key, &d.loadedKey, &d.shelf},
 		[...]*values{&d.local, &d.received, &d.fixed, &d.holds}
 }
 
@@ -57,11 +70,15 @@ type pool struct {
 	box sandbox
 	dir string
 	txg uint64
-	// datasets are in the order that zfs lists them.
+	// datasets are the filesystems and volumes, in the order that zfs lists them.
 	datasets []*dataset
-	byName   map[string]*dataset
-	// usage caches each filesystem's `used`.
-	usage map[string]uint64
+	// byName also has the snapshots read so far; find reads the one it is asked for.
+	byName map[string]*dataset
+	// broken is a failure to read snapshots. It fails the command, and any save.
+	broken error
+	// usage, weights and byOrigin are caches, which a save drops.
+	usage, weights map[string]uint64
+	byOrigin       map[string][]*dataset
 	// trash has the folders to delete once the lock is released.
 	trash []string
 }
@@ -78,6 +95,7 @@ func (m *model) locked(entry Pool, act func(*pool) error) error {
 	if p.Pool, err = m.findPool(entry.id(), Imported, Exported, Pulled); err == nil {
 		if err = p.load(); err == nil {
 			err = act(p)
+			err = cmp.Or(p.broken, err)
 		}
 	}
 	unlock()
@@ -116,7 +134,7 @@ func (m *model) withDataset(name string, act func(*pool, *dataset) error) error 
 		return fail("cannot open '%s': invalid dataset name", name)
 	}
 	return m.withPool(name, errNoDataset(name), func(p *pool) error {
-		if d := p.byName[name]; d != nil {
+		if d := p.find(name); d != nil {
 			return act(p, d)
 		}
 		return errNoDataset(name)
@@ -137,13 +155,19 @@ func (p *pool) load() error {
 	if err != nil {
 		return err
 	}
-	rest := string(data)
+	txg, rest, _ := strings.Cut(string(data), "\x00")
+	if p.txg, err = strconv.ParseUint(txg, 10, 64); err != nil {
+		return fmt.Errorf("state of pool %s: %w", p.Name, err)
+	}
+	p.datasets = decode(rest)
+	p.index()
+	return nil
+}
+
+func decode(rest string) (datasets []*dataset) {
 	next := func() (field string) {
 		field, rest, _ = strings.Cut(rest, "\x00")
 		return field
-	}
-	if p.txg, err = strconv.ParseUint(next(), 10, 64); err != nil {
-		return fmt.Errorf("state of pool %s: %w", p.Name, err)
 	}
 	for rest != "" {
 		d := new(dataset)
@@ -156,47 +180,104 @@ func (p *pool) load() error {
 				set.set(name, next())
 			}
 		}
-		p.datasets = append(p.datasets, d)
+		datasets = append(datasets, d)
 	}
-	p.index()
-	return nil
+	return datasets
 }
 
-func (p *pool) save() error {
-	p.usage = nil
-	data := make([]byte, 0, 320*len(p.datasets))
+// encode appends the datasets to data. A snapshot goes by its label, and always gives the same bytes.
+func encode(data []byte, datasets []*dataset) []byte {
+	data = slices.Grow(data, 320*len(datasets))
 	put := func(field string) { data = append(append(data, field...), 0) }
-	put(strconv.FormatUint(p.txg, 10))
-	for _, d := range p.datasets {
+	for _, d := range datasets {
 		texts, sets := d.fields()
-		for _, text := range texts {
+		put(d.name[strings.IndexByte(d.name, '@')+1:])
+		for _, text := range texts[1:] {
 			put(*text)
 		}
 		for _, set := range sets {
-			for name, value := range *set {
+			names := maps.Keys(*set)
+			if d.of != nil && len(*set) > 1 {
+				names = slices.Values(slices.Sorted(names))
+			}
+			for name := range names {
 				put(name)
-				put(value)
+				put((*set)[name])
 			}
 			put("")
 		}
 	}
-	return tool.WriteFile(p.dir+"/state", data)
+	return data
+}
+
+// save writes changed snapshots to new files, so that the state file's rename commits it all.
+func (p *pool) save() error {
+	if p.broken != nil {
+		return p.broken
+	}
+	p.usage, p.weights, p.byOrigin = nil, nil, nil
+	var stale []string
+	for _, d := range p.datasets {
+		if !d.opened {
+			continue
+		}
+		data := encode(nil, d.snapshots)
+		if string(data) == d.shelved {
+			continue
+		}
+		if d.shelf != "" {
+			stale = append(stale, p.shelfPath(d))
+		}
+		if d.shelf, d.shelved = "", string(data); len(data) > 0 {
+			d.shelf = strconv.FormatUint(newGUID(), 36)
+			if err := os.WriteFile(p.shelfPath(d), data, 0o644); err != nil {
+				return err
+			}
+		}
+	}
+	if err := tool.WriteFile(p.dir+"/state", encode(fmt.Appendf(nil, "%d\x00", p.txg), p.datasets)); err != nil {
+		return err
+	}
+	p.trash = append(p.trash, stale...)
+	return nil
+}
+
+func (p *pool) shelfPath(d *dataset) string { return p.dir + "/snapshots." + d.shelf }
+
+// snapshotsOf lists a filesystem's or volume's snapshots, oldest first.
+func (p *pool) snapshotsOf(d *dataset) []*dataset {
+	if !d.opened && d.shelf != "" {
+		data, err := os.ReadFile(p.shelfPath(d))
+		p.broken, d.shelved = cmp.Or(p.broken, err), string(data)
+		d.snapshots = decode(d.shelved)
+		for _, snapshot := range d.snapshots {
+			snapshot.name, snapshot.of = d.name+"@"+snapshot.name, d
+			p.byName[snapshot.name] = snapshot
+		}
+	}
+	d.opened = true
+	return d.snapshots
+}
+
+// find returns the named dataset of any kind, or nil.
+func (p *pool) find(name string) *dataset {
+	if head := p.byName[filesystemOf(name)]; head != nil && head.name != name {
+		p.snapshotsOf(head)
+	}
+	return p.byName[name]
 }
 
 func (p *pool) index() {
 	p.byName = make(map[string]*dataset, len(p.datasets))
 	for _, d := range p.datasets {
 		p.byName[d.name] = d
+		for _, snapshot := range d.snapshots {
+			p.byName[snapshot.name] = snapshot
+		}
 	}
 }
 
-// listOrder sorts by name, with a filesystem's snapshots right after it, oldest first.
-func listOrder(a, b *dataset) int {
-	if order := strings.Compare(filesystemOf(a.name), filesystemOf(b.name)); order != 0 {
-		return order
-	}
-	return compareValues(a.txg, b.txg)
-}
+func listOrder(a, b *dataset) int { return strings.Compare(a.name, b.name) }
 
 // compareValues orders numbers by size, and anything else as text.
 func compareValues(a, b string) int {
@@ -208,9 +289,8 @@ func compareValues(a, b string) int {
 	return cmp.Compare(x, y)
 }
 
-// newDataset starts a dataset in the next transaction group.
+// newDataset starts a dataset in the open transaction group.
 func (p *pool) newDataset(name string) *dataset {
-	p.txg++
 	return &dataset{
 		name: name, guid: strconv.FormatUint(newGUID(), 10), txg: strconv.FormatUint(p.txg, 10),
 		created: strconv.FormatInt(p.box.host.Now().Unix(), 10),
@@ -235,16 +315,35 @@ func (p *pool) filter(keep func(*dataset) bool) []*dataset {
 	return kept
 }
 
-// tree lists top, and with recursive all below it.
-func (p *pool) tree(top *dataset, recursive bool) []*dataset {
-	if !recursive {
+// family lists top, and with recursive the filesystems and volumes below it.
+func (p *pool) family(top *dataset, recursive bool) []*dataset {
+	if !recursive || top.of != nil {
 		return []*dataset{top}
 	}
-	return p.filter(func(d *dataset) bool { return descends(d.name, top.name) })
+	return p.filter(func(d *dataset) bool { return within(d.name, top.name) })
+}
+
+// tree lists top, and with recursive all below it, snapshots too.
+func (p *pool) tree(top *dataset, recursive bool) []*dataset {
+	var all []*dataset
+	for _, d := range p.family(top, recursive) {
+		if all = append(all, d); recursive {
+			all = append(all, p.snapshotsOf(d)...)
+		}
+	}
+	return all
 }
 
 func (p *pool) clones(snapshot *dataset) []*dataset {
-	return p.filter(func(d *dataset) bool { return d.origin == snapshot.name })
+	if p.byOrigin == nil {
+		p.byOrigin = map[string][]*dataset{}
+		for _, d := range p.datasets {
+			if d.origin != "" {
+				p.byOrigin[d.origin] = append(p.byOrigin[d.origin], d)
+			}
+		}
+	}
+	return p.byOrigin[snapshot.name]
 }
 
 // writable refuses a change to a read-only pool; action starts the message.

@@ -22,6 +22,7 @@ type backend interface {
 	// remount leaves mounted what a boot would.
 	remount(Pool) error
 	close() error
+	addSnapshots(name string, count int) error
 	describe(name string, recursive bool) ([]Dataset, error)
 	inspect(Pool) ([]Dataset, error)
 	// holder finds the pool's deepest mounted filesystem at or above path.
@@ -198,6 +199,8 @@ func (s *storage) Lookup(name string) (Dataset, error) {
 	}
 	return found[0], nil
 }
+
+func (s *storage) AddSnapshots(name string, count int) error { return s.addSnapshots(name, count) }
 
 func (s *storage) Tree(name string) ([]Dataset, error) { return s.describe(name, true) }
 

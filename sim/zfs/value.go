@@ -45,12 +45,14 @@ func (p *pool) value(d *dataset, name string) string {
 // lookup returns a property's value as -p prints it, and its source.
 func (p *pool) lookup(d *dataset, prop *property) (value, source string) {
 	switch {
-	case !prop.appliesTo(d.name):
+	case !prop.appliesTo(d):
 		return noValue, noValue
-	case (prop.name == "encryption" || prop.name == "keyformat") && d.fixed[prop.name] == "":
+	case (prop.name == "encryption" || prop.name == "keyformat") && d.head().fixed[prop.name] == "":
 		return prop.initial, "default"
+	case prop.name == "volsize" && d.of != nil:
+		return d.fixed[prop.name], noValue
 	case !prop.is(settable):
-		return cmp.Or(d.fixed[prop.name], prop.initial, p.computed(d, prop.name)), noValue
+		return cmp.Or(d.head().fixed[prop.name], prop.initial, p.computed(d, prop.name)), noValue
 	}
 	setter, value := p.setting(d, prop.name)
 	if setter != d && !prop.is(inherits) {
@@ -80,11 +82,11 @@ func (p *pool) computed(d *dataset, name string) string {
 	case "name":
 		return d.name
 	case "type":
-		return d.kind()
+		return string(d.kind())
 	case "creation":
 		return d.created
 	case "guid":
-		return d.guid
+		return cmp.Or(d.fixed["guid"], d.guid) // a received snapshot keeps its sender's
 	case "createtxg":
 		return d.txg
 	case "origin":
@@ -112,11 +114,14 @@ func (p *pool) computed(d *dataset, name string) string {
 	return noValue
 }
 
-func (d *dataset) kind() string {
-	if isSnapshot(d.name) {
-		return "snapshot"
+func (d *dataset) kind() Type {
+	switch {
+	case d.of != nil:
+		return Snapshot
+	case d.isVolume():
+		return Volume
 	}
-	return "filesystem"
+	return Filesystem
 }
 
 // display turns a value as -p prints it into the form for people.
@@ -160,6 +165,8 @@ func newDescription(name string, pool Pool, local values, lookup func(property s
 		MountpointInherited: strings.HasPrefix(source, "inherited"),
 		CanMount:            value("canmount"), Zoned: value("zoned") == "on",
 		Holds: int(number(value("userrefs"))), Local: maps.Clone(local),
+		Type: Type(value("type")), CreateTxg: number(value("createtxg")), VolSize: number(value("volsize")),
+		EncryptionRoot: value("encryptionroot"), Locked: value("keystatus") == "unavailable",
 	}
 }
 
@@ -169,6 +176,7 @@ func (p *pool) descriptions(datasets []*dataset) []Dataset {
 		described[i] = newDescription(d.name, p.Pool, d.local, func(name string) (string, string) {
 			return p.lookup(d, findProperty(name))
 		})
+		described[i].Received = maps.Clone(d.received)
 	}
 	return described
 }
@@ -183,7 +191,7 @@ func (m *model) describe(name string, recursive bool) (found []Dataset, err erro
 
 func (m *model) inspect(entry Pool) (found []Dataset, err error) {
 	err = m.locked(entry, func(p *pool) error {
-		found = p.descriptions(p.datasets)
+		found = p.descriptions(p.tree(p.datasets[0], true))
 		return nil
 	})
 	return found, err
