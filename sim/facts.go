@@ -85,7 +85,10 @@ func SetGimlet(dir string, on bool) error {
 
 // SetSledAgent puts Oxide's sled agent online in the global zone, or removes it.
 func SetSledAgent(dir string, online bool) error {
-	return with(dir, func(b *sandbox) error { return smf.SetOnline(b.zones.GlobalZone(), smf.SledAgent, online) })
+	if online {
+		return setService(dir, smf.SledAgent, smf.Online)
+	}
+	return setService(dir, smf.SledAgent, smf.Absent)
 }
 
 // SetBrand installs or removes a brand.
@@ -131,6 +134,14 @@ func Set(dir, key, value string) error {
 		return SetClockOffset(dir, offset)
 	case key == "sled-agent":
 		return either("online", "absent", SetSledAgent)
+	case key == "replay-service":
+		return SetReplayService(dir, Presence(value))
+	case key == "svcs-scan-errors":
+		count, err := strconv.Atoi(value)
+		if err != nil {
+			return err
+		}
+		return BreakScans(dir, count)
 	case key == "command-log":
 		return either("on", "off", SetCommandLog)
 	case key == "latency":

@@ -89,6 +89,8 @@ func setCommand() *cobra.Command {
   clock                 synchronised, unsynchronised
   clock-offset          a duration, such as -48h
   sled-agent            online, absent
+  replay-service        online, disabled, absent
+  svcs-scan-errors      how many of the next scans by svcs meet a deleted object
   command-log           on, off
   latency               none, gimlet
   brand/NAME            present, absent

@@ -7,7 +7,9 @@ package smf
 
 import (
 	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -17,8 +19,15 @@ import (
 // GlobalZone is the global zone's name.
 const GlobalZone = "global"
 
-// SledAgent is the instance that runs Oxide's sled agent in a sled's global zone.
-const SledAgent = "svc:/oxide/sled-agent:default"
+// Instances that the simulator knows by name.
+const (
+	// SledAgent runs Oxide's sled agent in a sled's global zone.
+	SledAgent = "svc:/oxide/sled-agent:default"
+	// Replay runs sledctl at boot. A new global zone has it online.
+	Replay = "svc:/site/sledctl/replay:default"
+	// IPManagement is in every zone, with the group ipmgmtd on the instance.
+	IPManagement = "svc:/network/ip-interface-management:default"
+)
 
 // Zone says where one zone's SMF lives.
 type Zone struct {
@@ -49,7 +58,7 @@ type Host interface {
 // The global zone needs a Boot too, at creation and at each reboot, with any
 // private folder as Root. It has finished booting when Boot returns.
 func Boot(zone Zone, facts tool.Host, boots int) error {
-	repo, err := loadRepository(zone.Root)
+	repo, err := loadRepository(zone.Root, repositoryFile)
 	if err != nil {
 		return err
 	}
@@ -63,6 +72,9 @@ func Boot(zone Zone, facts tool.Host, boots int) error {
 	if zone.Name == GlobalZone {
 		if err := os.MkdirAll(zone.Root, 0o755); err != nil {
 			return err
+		}
+		if _, err := os.Stat(filepath.Join(zone.Root, repositoryFile)); errors.Is(err, fs.ErrNotExist) {
+			s.Repo.addStock(stock{fmri: Replay})
 		}
 		s.powerOn(tool.Host{}, now.add(-time.Second))
 	} else {
@@ -98,10 +110,10 @@ func CatchUp(zone Zone) error {
 }
 
 // Run runs call.Name, one of svccfg, svcadm, svcs and svcprop, in the zone
-// call.Zone, and returns its exit code. It reads OldSvccfg from facts.
+// call.Zone, and returns its exit code. It reads OldSvccfg, Plain and Seed from facts.
 // `svcadm enable -s` and `svcprop -w` block, holding no lock.
 func Run(call *tool.Call, host Host, facts tool.Host) int {
-	c := &command{Call: call, host: host, omnios: facts.Plain}
+	c := &command{Call: call, host: host, omnios: facts.Plain, seed: facts.Seed}
 	var err error
 	switch call.Name {
 	case "svccfg":
@@ -140,19 +152,32 @@ func ReadsStdin(name string, args []string) bool {
 	return name == "svccfg" && err == nil && (options.Value('f') == "-" || !options.Has('f') && len(operands) == 0)
 }
 
-// SetOnline puts the instance fmri, such as SledAgent, in a booted zone, at once
-// online; or with online false, removes its service. Either outlasts a reboot.
-func SetOnline(zone Zone, fmri string, online bool) error {
+// Presence is how a service stands on a host.
+type Presence string
+
+// The values for SetService.
+const (
+	Online   Presence = "online"
+	Disabled Presence = "disabled"
+	Absent   Presence = "absent"
+)
+
+// SetService puts the instance fmri, such as SledAgent, in a booted zone, at
+// once online or disabled; or removes its service. Each outlasts a reboot.
+func SetService(zone Zone, fmri string, presence Presence) error {
 	n, ok := parseName(fmri)
 	if !ok || n.Instance == "" {
 		return errors.New(fmri + " is not the FMRI of an instance")
 	}
+	if presence != Online && presence != Disabled && presence != Absent {
+		return errors.New("a service is online, disabled or absent, not " + string(presence))
+	}
 	return update(zone, func(s *system) error {
 		s.Repo.removeService(n.Service)
-		if online {
-			inst := s.Repo.addStock(stock{fmri: fmri})
+		if presence != Absent {
+			inst := s.Repo.addStock(stock{fmri: fmri, disabled: presence == Disabled})
 			inst.takeSnapshot()
-			inst.Status = status{State: stateOnline, Enabled: true, Since: s.now}
+			inst.Status = status{State: state(presence), Enabled: presence == Online, Since: s.now}
 		}
 		s.evaluate()
 		return nil
@@ -183,7 +208,7 @@ type Value struct {
 }
 
 // Starts parses every start out of the logs under root/var/svc/log, oldest
-// first. A stock service logs its starts only if it has values, as
+// first. A stock service logs its starts only if it has a config group, as
 // svc:/system/system-log:default has. Call CatchUp first if the zone runs.
 func Starts(root string) ([]Start, error) {
 	starts, err := readStarts(root)

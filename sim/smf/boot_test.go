@@ -183,11 +183,11 @@ func TestSledAgentInTheGlobalZone(t *testing.T) {
 	scenario(t, func(f *fixture) {
 		global, ask := f.zone(GlobalZone), "svcs -H -o state "+SledAgent
 		equal(f, f.call("", ask, "").Code, 1)
-		f.must(SetOnline(global, SledAgent, true))
+		f.must(SetService(global, SledAgent, Online))
 		equal(f, f.call("", ask, ""), prints("online\n"))
 		f.must(Boot(global, f.facts, 1))
 		equal(f, f.call("", ask, ""), prints("online\n"))
-		f.must(SetOnline(global, SledAgent, false))
+		f.must(SetService(global, SledAgent, Absent))
 		equal(f, f.call("", ask, "").Code, 1)
 	})
 }

@@ -97,8 +97,7 @@ func (s *system) changedManifests(dirs ...string) []importJob {
 		}
 		for _, file := range slices.Concat(first, last) {
 			data, hash, ok := s.readBundle(file)
-			old := s.Repo.hash(file)
-			if !ok || old != nil && (old.Sum == hash.Sum || old.Size == hash.Size && old.Modified == hash.Modified) {
+			if !ok || s.Repo.imported(hash) {
 				continue
 			}
 			services, err := parseBundle(data, kindManifest)
@@ -114,14 +113,11 @@ func (s *system) systemProfiles() []string {
 	return append([]string{dir + "generic.xml", dir + "platform.xml", dir + "site.xml"}, s.xmlFiles(dir+"site")...)
 }
 
-// applyOnce applies a profile unless one at that path has been, however it has
-// changed since. The late import repeats those of this boot's early import.
+// applyOnce applies a profile unless one at that real path has been, however it
+// has changed since. The late import repeats those of this boot's early import.
 func (s *system) applyOnce(file string, early bool) {
-	if old := s.Repo.hash(file); old != nil && (early || !old.Repeat) {
-		return
-	}
 	data, hash, ok := s.readBundle(file)
-	if !ok {
+	if old := s.Repo.hash(hash.Path); !ok || old != nil && (early || !old.Repeat) {
 		return
 	}
 	services, err := parseBundle(data, kindProfile)
@@ -160,10 +156,31 @@ func (s *system) readBundle(file string) ([]byte, fileHash, bool) {
 		return nil, fileHash{}, false
 	}
 	defer root.Close()
+	file = realPath(root, file)
 	info, err := root.Stat(file)
 	if err != nil || info.ModTime().After(s.now.time()) && !info.ModTime().After(time.Now()) {
 		return nil, fileHash{}, false
 	}
 	data, err := root.ReadFile(file)
-	return data, fileHash{Path: file, Size: info.Size(), Modified: info.ModTime().Unix(), Sum: crc32.ChecksumIEEE(data)}, err == nil
+	return data, newHash(file, info, data), err == nil
+}
+
+func newHash(file string, info fs.FileInfo, data []byte) fileHash {
+	return fileHash{Path: file, Size: info.Size(), Modified: info.ModTime().Unix(), Sum: crc32.ChecksumIEEE(data)}
+}
+
+// realPath follows a file's symbolic links as the zone would: an absolute one starts at its root.
+func realPath(root *os.Root, file string) string {
+	const maxLinks = 20
+	for range maxLinks {
+		target, err := root.Readlink(file)
+		if err != nil {
+			break
+		}
+		if !path.IsAbs(target) {
+			target = path.Join("/", path.Dir(file), target)
+		}
+		file = path.Clean(target)[1:]
+	}
+	return file
 }

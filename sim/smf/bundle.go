@@ -97,6 +97,15 @@ func (d *declaration) add(e element) error {
 		g = &group{Name: e.attr("name"), Type: groupMethod, Props: []property{
 			text("exec", e.attr("exec")), {"timeout_seconds", typeCount, []string{e.attr("timeout_seconds")}}, text("type", e.attr("type")),
 		}}
+		for _, context := range e.all("method_context") {
+			g.Props = append(g.Props, contextIn(context)...)
+		}
+	case "method_context":
+		g = &group{Name: "method_context", Type: groupFramework, Props: contextIn(e)}
+	case "single_instance":
+		g = &group{Name: "general", Type: groupFramework, Props: []property{flag("single_instance", true)}}
+	case "restarter":
+		g = &group{Name: "general", Type: groupFramework, Props: []property{{"restarter", typeFMRI, valuesOf(e.all("service_fmri"))}}}
 	case "property_group":
 		g = &group{Name: e.attr("name"), Type: e.attr("type")}
 	default:
@@ -110,11 +119,32 @@ func (d *declaration) add(e element) error {
 			return err
 		}
 	}
-	if g.Name != "general" && d.Groups.find(g.Name) != nil {
+	if !oneOf("general|method_context", g.Name) && d.Groups.find(g.Name) != nil {
 		return refusef("Duplicate property group %q in %s.", g.Name, d.Name)
 	}
 	d.Groups.overlay(g)
 	return nil
+}
+
+// contextIn returns the properties that a method_context element stands for.
+func contextIn(e element) []property {
+	props := []property{}
+	if len(e.all("method_profile"))+len(e.all("method_credential")) > 0 {
+		props = append(props, flag("use_profile", len(e.all("method_profile")) > 0))
+	}
+	for _, holder := range append(e.all("method_credential"), e) {
+		for _, a := range holder.Attrs {
+			props = append(props, text(a.Name.Local, a.Value))
+		}
+	}
+	var environment []string
+	for _, variable := range e.all("method_environment", "envvar") {
+		environment = append(environment, variable.attr("name")+"="+variable.attr("value"))
+	}
+	if environment != nil {
+		props = append(props, property{"environment", typeAstring, environment})
+	}
+	return props
 }
 
 func dependencyIn(e element) dependency {

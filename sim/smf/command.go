@@ -29,6 +29,7 @@ type command struct {
 	host Host
 	// omnios selects the ways of OmniOS's svcs.
 	omnios bool
+	seed   uint64
 	// status is the exit code earned by failures that did not end the command.
 	status int
 }

@@ -27,6 +27,17 @@ func (d dependency) group(name, kind string) *group {
 	}}
 }
 
+func (d dependency) names(inst *instance) bool {
+	return slices.ContainsFunc(d.fmris, func(fmri string) bool {
+		n, _ := parseName(fmri)
+		return n == inst.name() || n == inst.name().parent()
+	})
+}
+
+func (i *instance) dependsOn(other *instance) bool {
+	return slices.ContainsFunc(i.dependencies(), func(d dependency) bool { return d.names(other) })
+}
+
 // dependencies reads them as svc.startd does, from the running snapshot.
 func (i *instance) dependencies() []dependency {
 	source := i.Running
@@ -132,12 +143,8 @@ func (s *system) unmet(inst *instance) []dependency {
 
 // stopDependents restarts what depends on inst with one of the given restart_on values.
 func (s *system) stopDependents(inst *instance, restartOn string) {
-	names := func(fmri string) bool {
-		n, _ := parseName(fmri)
-		return n == inst.name() || n == inst.name().parent()
-	}
 	follows := func(d dependency) bool {
-		return d.grouping != excludeAll && oneOf(restartOn, d.restartOn) && slices.ContainsFunc(d.fmris, names)
+		return d.grouping != excludeAll && oneOf(restartOn, d.restartOn) && d.names(inst)
 	}
 	for _, other := range s.Repo.instances() {
 		if other.Status.up() && slices.ContainsFunc(other.dependencies(), follows) {

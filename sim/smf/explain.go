@@ -2,6 +2,8 @@ package smf
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -20,7 +22,7 @@ func (l *listing) describe(zone Zone) (bool, error) {
 			l.printDetails(s, inst)
 		case l.options.Has('L') && inst.Status.Logged:
 			l.Printf("%s\n", logPath(inst.name()))
-		case l.options.Has('x') && (len(l.patterns) > 0 || inst.enabled() && inst.Status.State != stateOnline):
+		case l.options.Has('x') && (len(l.patterns) > 0 || s.isRootCause(inst)):
 			l.explain(s, inst)
 		}
 	}
@@ -84,11 +86,82 @@ func (l *listing) explain(s *system, inst *instance) {
 	if inst.Status.Logged {
 		l.Printf("   See: %s\n", logPath(inst.name()))
 	}
-	if inst.Status.running() {
-		l.Printf("Impact: None.\n")
-	} else {
-		l.Printf("Impact: This service is not running.\n")
+	held := s.heldBy(inst)
+	count := fmt.Sprintf("%d dependent services are", len(held))
+	if len(held) == 1 {
+		count = "1 dependent service is"
 	}
+	switch {
+	case inst.Status.running():
+		l.Printf("Impact: None.\n")
+	case len(held) == 0:
+		l.Printf("Impact: This service is not running.\n")
+	case l.options.Has('v'):
+		l.Printf("Impact: %s not running:\n", count)
+		for _, other := range held {
+			l.Printf("        %s\n", other.name())
+		}
+	default:
+		l.Printf("Impact: %s not running.  (Use -v for list.)\n", count)
+	}
+}
+
+// waiting reports whether only its dependencies keep the instance from starting.
+func (s status) waiting() bool { return s.State == stateOffline && s.Next == "" }
+
+// blockers follows unmet dependencies to the instances that wait for no other.
+func (s *system) blockers(inst *instance, seen map[*instance]bool) (roots []*instance) {
+	if !inst.Status.waiting() {
+		return nil
+	}
+	for _, d := range s.unmet(inst) {
+		for _, other := range s.Repo.instances() {
+			if d.grouping == excludeAll || seen[other] || other.Status.up() || !d.names(other) {
+				continue
+			}
+			seen[other] = true
+			if deeper := s.blockers(other, seen); len(deeper) > 0 {
+				roots = append(roots, deeper...)
+			} else {
+				roots = append(roots, other)
+			}
+		}
+	}
+	return roots
+}
+
+func (s *system) heldBy(root *instance) []*instance {
+	return slices.DeleteFunc(s.Repo.instances(), func(other *instance) bool {
+		return !slices.Contains(s.blockers(other, map[*instance]bool{}), root)
+	})
+}
+
+// isRootCause picks what svcs -x explains without operands.
+func (s *system) isRootCause(inst *instance) bool {
+	troubled := inst.Status.State == stateMaintenance || inst.enabled() && inst.Status.State != stateOnline
+	return troubled && len(s.blockers(inst, map[*instance]bool{})) == 0 || inst.Status.State == stateDisabled && len(s.heldBy(inst)) > 0
+}
+
+// blame words why a blocker holds another back. A long line is broken after the name.
+func blame(blocker *instance) cause {
+	why := "is not running."
+	switch st := blocker.Status; {
+	case st.State == stateDisabled:
+		why = "is disabled."
+	case st.Reason == reasonFaults:
+		why = "is not running because a method failed repeatedly."
+	case st.Reason == reasonMethod:
+		why = "is not running because a method failed."
+	case st.Reason == reasonAdministrator:
+		why = "was taken down for maintenance by an administrator."
+	case st.Next == stateOnline:
+		why = "is starting."
+	}
+	text := "Service " + blocker.name().String()
+	if len("Reason: "+text+" "+why) > 80 {
+		text += "\n       "
+	}
+	return cause{text + " " + why, "GE"}
 }
 
 // cause is a reason that svcs -x gives, with the end of its message ID.
@@ -102,6 +175,8 @@ func (s *system) reasons(inst *instance) []cause {
 		return []cause{{"Degraded by an administrator.", "DX"}}
 	case st.State == stateDisabled:
 		return []cause{{"Disabled by an administrator.", "05"}}
+	case st.Reason == reasonFaults && st.Stuck:
+		return []cause{{"Method failed repeatedly.", "8Q"}}
 	case st.Reason == reasonFaults:
 		return []cause{{"Start method failed repeatedly, last exited with status 1.", "KS"}}
 	case st.Reason == reasonMethod:
@@ -114,6 +189,9 @@ func (s *system) reasons(inst *instance) []cause {
 		return []cause{{"Restarter " + restarterFMRI + " has not initialized service state.", "4D"}}
 	}
 	var causes []cause
+	for _, blocker := range s.blockers(inst, map[*instance]bool{}) {
+		causes = append(causes, blame(blocker))
+	}
 	for _, d := range s.unmet(inst) {
 		for _, fmri := range d.fmris {
 			standing := s.standing(fmri)
@@ -124,10 +202,6 @@ func (s *system) reasons(inst *instance) []cause {
 			switch {
 			case standing == "absent" && d.grouping != excludeAll:
 				causes = append(causes, cause{"Dependency " + fmri + " is absent.", "E2"})
-			case standing == string(stateDisabled) && d.grouping != excludeAll:
-				causes = append(causes, cause{"Service " + fmri + " is disabled.", "GE"})
-			case standing != string(stateOnline) && d.grouping != excludeAll:
-				causes = append(causes, cause{"Service " + fmri + " is not running.", "GE"})
 			case standing == string(stateOnline) && d.grouping == excludeAll:
 				causes = append(causes, cause{"Service " + fmri + " is running.", "FJ"})
 			}

@@ -103,7 +103,7 @@ func fails(code int, stderr string) result { return result{Code: code, Stderr: s
 func (f *fixture) call(zone, line, stdin string) result {
 	var stdout, stderr bytes.Buffer
 	words := strings.Fields(line)
-	call := &tool.Call{Name: words[0], Args: words[1:], Zone: zone, Stdin: strings.NewReader(stdin), Stdout: &stdout, Stderr: &stderr}
+	call := &tool.Call{Dir: f.dir, Name: words[0], Args: words[1:], Zone: zone, Stdin: strings.NewReader(stdin), Stdout: &stdout, Stderr: &stderr}
 	code := Run(call, f, f.facts)
 	return result{code, stdout.String(), stderr.String()}
 }

@@ -86,6 +86,9 @@ func (s *system) importStage(job *importJob, d declaration, st stage) error {
 			svc = s.Repo.addService(d.Name.Service)
 		}
 		svc.Description, svc.Patterns, svc.Stock = d.Description, d.Patterns, false
+		for _, inst := range d.Instances {
+			svc.Patterns.overlay(inst.Patterns...)
+		}
 	case svc == nil:
 		return refusef("%s changed unexpectedly (deleted).", d.Name)
 	case st == stageServiceGroups:
@@ -112,7 +115,7 @@ func (s *system) importStage(job *importJob, d declaration, st stage) error {
 		}
 	default:
 		s.addDependents(d)
-		if !job.Fresh {
+		if !job.Fresh || s.offline {
 			s.refreshAll(d.Name)
 		}
 	}
@@ -165,24 +168,27 @@ func (s *system) refreshAll(n name) {
 }
 
 // applyProfile sets a profile's values. It skips, silently, what does not
-// exist, and enables before it refreshes.
+// exist, and enables before it refreshes. One bad value aborts it all.
 func (s *system) applyProfile(services []declaration) error {
+	for _, d := range services {
+		for _, entity := range append([]declaration{d}, d.Instances...) {
+			if err := s.Repo.settleTypes(entity); err != nil {
+				return err
+			}
+		}
+	}
 	for _, d := range services {
 		svc := s.Repo.service(d.Name.Service)
 		if svc == nil {
 			continue
 		}
-		if err := s.applyGroups(d); err != nil {
-			return err
-		}
+		s.applyGroups(d)
 		for _, declared := range d.Instances {
 			inst := svc.instance(declared.Name.Instance)
 			if inst == nil || !inst.managed() {
 				continue
 			}
-			if err := s.applyGroups(declared); err != nil {
-				return err
-			}
+			s.applyGroups(declared)
 			s.request(eventNotice, inst)
 			if len(d.Groups) == 0 {
 				s.request(eventRefresh, inst)
@@ -195,25 +201,33 @@ func (s *system) applyProfile(services []declaration) error {
 	return nil
 }
 
-// applyGroups writes a profile's groups, taking the types it leaves out from
-// the repository. If one is not there either, it writes nothing.
-func (s *system) applyGroups(d declaration) error {
+// settleTypes takes the types that a profile leaves out from the repository, and checks the values.
+func (r *repository) settleTypes(d declaration) error {
+	if r.groupsOf(d.Name) == nil {
+		return nil
+	}
 	for _, g := range d.Groups {
-		for _, known := range s.Repo.typeSources(d.Name, g.Name) {
+		for _, known := range r.typeSources(d.Name, g.Name) {
 			g.Type = cmp.Or(g.Type, known.Type)
 		}
 		for i, p := range g.Props {
-			g.Props[i].Type = cmp.Or(p.Type, s.Repo.knownType(d.Name, g.Name, p.Name))
-		}
-		if g.Type == "" || slices.ContainsFunc(g.Props, func(p property) bool { return p.Type == "" }) {
-			return nil
+			g.Props[i].Type = cmp.Or(p.Type, r.knownType(d.Name, g.Name, p.Name))
 		}
 		if err := g.normalise(); err != nil {
 			return err
 		}
 	}
-	s.Repo.groupsOf(d.Name).overlay(d.Groups...)
 	return nil
+}
+
+// applyGroups writes a profile's groups, or nothing if one of their types is unknown.
+func (s *system) applyGroups(d declaration) {
+	for _, g := range d.Groups {
+		if g.Type == "" || slices.ContainsFunc(g.Props, func(p property) bool { return p.Type == "" }) {
+			return
+		}
+	}
+	s.Repo.groupsOf(d.Name).overlay(d.Groups...)
 }
 
 // typeSources returns the groups that can supply a missing type, best first:
@@ -226,9 +240,16 @@ func (r *repository) typeSources(n name, groupName string) groups {
 
 func (r *repository) knownType(n name, groupName, propName string) valueType {
 	for _, g := range r.typeSources(n, groupName) {
-		if p := g.prop(propName); p != nil {
+		if p := g.prop(propName); p != nil && p.Type != "" {
 			return p.Type
 		}
+	}
+	// The system's own templates fix these.
+	switch full := groupName + "/" + propName; {
+	case propName == "use_profile" || full == "general/single_instance" || full == "general/enabled":
+		return typeBoolean
+	case full == "general/restarter":
+		return typeFMRI
 	}
 	return ""
 }

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// maxTokenLength is the size of lex's buffer, which must also hold a NUL.
+	// maxTokenLength is the size of lex's buffer: 1,022 bytes and two quotes.
 	maxTokenLength = 1024
 	// maxArgvLength is where svccfg cuts a subcommand given as arguments.
 	maxArgvLength = 2047
@@ -70,7 +70,7 @@ func (l *lexer) next() (statement, error) {
 			return nil, tool.NotModelled("an svccfg batch whose last line has no newline")
 		}
 		t, length, err := scanToken(l.rest)
-		if length >= maxTokenLength {
+		if length > maxTokenLength {
 			return nil, errTokenTooLong
 		} else if err != nil {
 			return nil, err

@@ -69,20 +69,12 @@ func (s *system) write(inst *instance, text string) {
 func (s *system) logStart(inst *instance, exec string) {
 	start := Start{
 		FMRI: inst.name().String(), Time: s.now.time().UTC(), Boot: s.Boots,
-		Exec: exec, Failed: inst.Status.Failing, Values: map[string]Value{},
-	}
-	for _, g := range inst.Running {
-		if g.Type == groupFramework || g.Type == groupMethod || g.Type == groupDependency || g.Type == groupTemplate {
-			continue
-		}
-		for _, p := range g.Props {
-			start.Values[g.Name+"/"+p.Name] = Value{string(p.Type), p.Values}
-		}
+		Exec: exec, Failed: inst.Status.Failing, Values: inst.Running.values(),
 	}
 	// A value may hold a newline; no line of it may pass for a start.
 	entry := bytes.NewBufferString(s.stamped(`Executing start method ("` + strings.ReplaceAll(exec, "\n", " ") + `").`))
 	switch {
-	case !inst.service.Stock || len(start.Values) > 0:
+	case !inst.service.Stock || inst.Running.find("config") != nil:
 		entry.WriteString(startMarker)
 		encoder := json.NewEncoder(entry)
 		encoder.SetEscapeHTML(false)
@@ -91,6 +83,20 @@ func (s *system) logStart(inst *instance, exec string) {
 		return
 	}
 	s.write(inst, entry.String())
+}
+
+// values lists the properties that configure a service, as "group/property".
+func (gs groups) values() map[string]Value {
+	values := map[string]Value{}
+	for _, g := range gs {
+		if g.Type == groupFramework || g.Type == groupMethod || g.Type == groupDependency || g.Type == groupTemplate {
+			continue
+		}
+		for _, p := range g.Props {
+			values[g.Name+"/"+p.Name] = Value{string(p.Type), p.Values}
+		}
+	}
+	return values
 }
 
 func readStarts(root string) ([]Start, error) {

@@ -103,7 +103,14 @@ func (s *system) afterStep(kind eventKind, inst *instance) {
 }
 
 // request leaves svc.startd a message. It reads them late, in order.
+// Without it, svccfg takes a refresh's snapshot itself.
 func (s *system) request(kind eventKind, inst *instance) {
+	if s.offline {
+		if kind == eventRefresh {
+			inst.takeSnapshot()
+		}
+		return
+	}
 	s.LastRequest = max(s.LastRequest, s.now.add(s.Timetable.draw(s.Timetable.Lag)))
 	s.schedule(s.LastRequest, event{Kind: kind, Target: inst.name()})
 }

@@ -278,6 +278,12 @@ func (r *repository) hash(path string) *fileHash {
 	return nil
 }
 
+// imported reports whether a manifest is as it was when it was last read.
+func (r *repository) imported(h fileHash) bool {
+	old := r.hash(h.Path)
+	return old != nil && (old.Sum == h.Sum || old.Size == h.Size && old.Modified == h.Modified)
+}
+
 func (r *repository) setHash(h fileHash) {
 	if old := r.hash(h.Path); old != nil {
 		*old = h

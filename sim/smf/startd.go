@@ -2,6 +2,7 @@ package smf
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -42,8 +43,10 @@ type status struct {
 	Reason      reason
 	// Failing says that the start method in progress will fail; Faults counts such failures in a row.
 	Failing bool
-	Faults  int
-	Logged  bool
+	// Stuck says that it is the stop method that failed.
+	Stuck  bool
+	Faults int
+	Logged bool
 }
 
 func (s status) running() bool { return s.State == stateOnline || s.State == stateDegraded }
@@ -104,7 +107,7 @@ func (s *system) handle(kind eventKind, inst *instance) {
 	case kind == eventStarted && st.Next == stateOnline:
 		s.finishStart(inst)
 	case kind == eventStopped && st.Next != "":
-		s.enter(inst, st.Next)
+		s.finishStop(inst)
 	case kind == eventRefresh:
 		s.refresh(inst)
 	case kind == eventRestart && st.up():
@@ -143,19 +146,28 @@ func (s *system) evaluate() {
 
 func (s *system) start(inst *instance) {
 	exec, err := expandTokens(inst, inst.Running.find("start").first("exec"))
+	for _, context := range []string{"start", "method_context"} {
+		if p := inst.Running.find(context).prop("use_profile"); p != nil && p.Type != typeBoolean {
+			err = errors.New(`"use_profile" is not a boolean`)
+		}
+	}
 	if err != nil {
 		s.log(inst, "Could not run the start method: "+err.Error()+".")
 		s.enterMaintenance(inst, reasonMethod)
 		return
 	}
-	program, _, _ := strings.Cut(exec, " ")
-	inst.Status.Next, inst.Status.Failing = stateOnline, oneOf("/usr/bin/false|/bin/false|false", program)
+	inst.Status.Next, inst.Status.Failing, inst.Status.Stuck = stateOnline, willFail(exec), false
 	s.logStart(inst, exec)
 	if inst.name() == manifestImport {
 		s.lateImport()
 	} else {
 		s.afterStep(eventStarted, inst)
 	}
+}
+
+func willFail(exec string) bool {
+	program, _, _ := strings.Cut(exec, " ")
+	return oneOf("/usr/bin/false|/bin/false|false", program)
 }
 
 func (s *system) finishStart(inst *instance) {
@@ -178,6 +190,24 @@ func (s *system) stop(inst *instance, to state, why string) {
 	s.stopDependents(inst, "restart|refresh")
 	s.log(inst, "Stopping because "+why+".")
 	s.afterStep(eventStopped, inst)
+}
+
+// finishStop tries a failing stop method as often as a start method. The
+// instance then stays in maintenance, disabled or not, until the next request.
+func (s *system) finishStop(inst *instance) {
+	exec := inst.Running.find("stop").first("exec")
+	if !willFail(exec) {
+		s.enter(inst, inst.Status.Next)
+		return
+	}
+	s.log(inst, `Executing stop method ("`+exec+`").`)
+	s.log(inst, `Method "stop" exited with status 1.`)
+	if inst.Status.Faults++; inst.Status.Faults < faultThreshold {
+		s.afterStep(eventStopped, inst)
+		return
+	}
+	s.enterMaintenance(inst, reasonFaults)
+	inst.Status.Stuck = true
 }
 
 // refresh retakes the running snapshot. It does not restart the instance.

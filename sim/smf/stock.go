@@ -8,6 +8,8 @@ type stock struct {
 	needs             []string
 	disabled          bool
 	config            []property
+	// state names an empty group on the instance, which its daemon would fill.
+	state string
 }
 
 // stockRepository holds the services that real manifests depend on, and
@@ -31,6 +33,7 @@ func stockRepository() repository {
 		{fmri: usr, description: "read/write root file systems mounts", needs: []string{root}},
 		{fmri: minimal, description: "minimal file system mounts", needs: []string{usr}},
 		{fmri: loopback, description: "loopback network interface"},
+		{fmri: IPManagement, description: "IP interface management", state: "ipmgmtd"},
 		{fmri: physical, description: "physical network interfaces", needs: []string{loopback}},
 		{fmri: network, description: "Network milestone", needs: []string{loopback, physical}},
 		{fmri: "svc:/network/initial:default", description: "initial network services", needs: []string{network}},
@@ -67,7 +70,12 @@ func (r *repository) addStock(s stock) *instance {
 	if s.config != nil {
 		svc.Groups = append(svc.Groups, &group{Name: "config", Type: "application", Props: s.config})
 	}
+	if s.fmri == Replay {
+		svc.Imported = svc.Groups.copyOf(false) // so that importing its manifest replaces them
+	}
 	inst := svc.addInstance(n.Instance)
-	inst.Groups = groups{generalGroup(!s.disabled)}
+	if inst.Groups = (groups{generalGroup(!s.disabled)}); s.state != "" {
+		inst.Groups.ensure(&group{Name: s.state, Type: "application"})
+	}
 	return inst
 }

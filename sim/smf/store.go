@@ -40,6 +40,8 @@ type system struct {
 	// now is the present, or the due time of the event in hand.
 	now     instant
 	entries []logEntry
+	// offline is a repository file with no svc.startd behind it.
+	offline bool
 }
 
 func statePath(zone Zone) string { return filepath.Join(zone.StateDir, "state") }
@@ -140,10 +142,10 @@ func (s *system) writeRoot() {
 		_ = entry.appendTo(root)
 	}
 	s.entries = nil
-	_ = s.storeRepository(root)
+	_ = s.storeRepository(root, repositoryFile)
 }
 
-func (s *system) storeRepository(root *os.Root) error {
+func (s *system) storeRepository(root *os.Root, file string) error {
 	var data bytes.Buffer
 	if err := gob.NewEncoder(&data).Encode(s.Repo.persistent()); err != nil {
 		return err
@@ -152,14 +154,14 @@ func (s *system) storeRepository(root *os.Root) error {
 	if sum == s.StoredSum {
 		return nil
 	}
-	const temporary = repositoryFile + ".new"
-	if err := root.MkdirAll(path.Dir(repositoryFile), 0o755); err != nil {
+	temporary := file + ".new"
+	if err := root.MkdirAll(path.Dir(file), 0o755); err != nil {
 		return err
 	}
 	if err := root.WriteFile(temporary, data.Bytes(), 0o600); err != nil {
 		return err
 	}
-	if err := root.Rename(temporary, repositoryFile); err != nil {
+	if err := root.Rename(temporary, file); err != nil {
 		return err
 	}
 	s.StoredSum = sum
@@ -177,8 +179,8 @@ func readInRoot(rootDir, file string) ([]byte, error) {
 }
 
 // loadRepository returns what an earlier boot left in the root, or the stock services.
-func loadRepository(rootDir string) (repository, error) {
-	data, err := readInRoot(rootDir, repositoryFile)
+func loadRepository(rootDir, file string) (repository, error) {
+	data, err := readInRoot(rootDir, file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return stockRepository(), nil
 	}
@@ -187,7 +189,7 @@ func loadRepository(rootDir string) (repository, error) {
 		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&repo)
 	}
 	if err != nil {
-		return repo, fmt.Errorf("%s: not a repository that sledsim wrote: %w", filepath.Join(rootDir, repositoryFile), err)
+		return repo, fmt.Errorf("%s: not a repository that sledsim wrote: %w", filepath.Join(rootDir, file), err)
 	}
 	repo.link()
 	return repo, nil

@@ -36,9 +36,13 @@ func (c *command) svccfg(old bool) error {
 	if err != nil {
 		return c.usage(err, synopsis)
 	}
-	zones, err := c.zones(options)
-	if err != nil {
-		return err
+	open := func(use func(*system) error) error { return useFile(c.getenv("SVCCFG_REPOSITORY"), use) }
+	if c.getenv("SVCCFG_REPOSITORY") == "" {
+		zones, err := c.zones(options)
+		if err != nil {
+			return err
+		}
+		open = func(use func(*system) error) error { return update(zones[0], use) }
 	}
 	script, source, err := c.readScript(options, operands)
 	if err != nil {
@@ -47,7 +51,7 @@ func (c *command) svccfg(old bool) error {
 	if strings.Contains(script, "\x00") || source == "" && strings.ContainsFunc(script, func(r rune) bool { return r > unicode.MaxASCII }) {
 		return tool.NotModelled("svccfg with a NUL in a batch, or an argument that is not ASCII")
 	}
-	err = update(zones[0], func(s *system) error {
+	err = open(func(s *system) error {
 		e := &session{command: c, system: s}
 		if options.Has('s') {
 			if err := e.choose(options.Value('s')); err != nil {
@@ -150,11 +154,14 @@ func (e *session) subcommand(verb string) (shapes string, run func(statement) er
 	case "list":
 		return "", e.list
 	case "import":
-		return "w", e.withBundle(kindManifest, func(d []declaration) error { return e.importAtOnce(&importJob{Services: d}) })
+		return "*", e.importFiles
 	case "apply":
-		return "w", e.withBundle(kindProfile, e.applyProfile)
+		return "*", e.applyFiles
 	case "validate":
-		return "w", e.withBundle(kindAny, func([]declaration) error { return nil })
+		return "w", func(args statement) error {
+			_, err := e.readBundleFile(args[0].text, kindAny)
+			return err
+		}
 	case "addpg":
 		return "ww|www", e.withGroups(addGroup)
 	case "delpg", "delprop":
@@ -183,7 +190,7 @@ func (e *session) execute(s statement) error {
 		return tool.NotModelled("svccfg %s", verb)
 	case run == nil:
 		return refusef(`Unknown command "%s".`, verb)
-	case oneOf("import|apply|validate|list", verb) && !oneOf(shapes, args.shape()):
+	case oneOf("validate|list", verb) && !oneOf(shapes, args.shape()):
 		return tool.NotModelled("svccfg %s with these arguments", verb)
 	case shapes != "*" && !oneOf(shapes, args.shape()):
 		return errSyntax
@@ -293,19 +300,4 @@ func (e *session) list(statement) error {
 		}
 	}
 	return nil
-}
-
-// withBundle makes a subcommand whose argument is a manifest or a profile. It ignores hashes.
-func (e *session) withBundle(kind bundleKind, use func([]declaration) error) func(statement) error {
-	return func(args statement) error {
-		data, err := e.readFile(args[0].text)
-		if err != nil {
-			return err
-		}
-		services, err := parseBundle(data, kind)
-		if err != nil {
-			return err
-		}
-		return use(services)
-	}
 }

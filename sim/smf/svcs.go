@@ -30,10 +30,10 @@ type listing struct {
 
 func (c *command) svcs() error {
 	options, operands, err := tool.Getopt(c.Args, "aHpvno:R:s:S:dDlLxZz:")
-	if err != nil || conflicting(options) || options.Has('l') && len(operands) == 0 {
+	if err != nil || conflicting(options) || (options.Has('l') || options.Has('d') || options.Has('D')) && len(operands) == 0 {
 		return c.usage(err, svcsSynopsis)
 	}
-	if err := c.refuseOptions(options, "pnRdD"); err != nil {
+	if err := c.refuseOptions(options, "pnR"); err != nil {
 		return err
 	}
 	if options.Has('a') && len(operands) > 0 {
@@ -73,7 +73,7 @@ func (c *command) svcs() error {
 }
 
 func conflicting(options tool.Options) bool {
-	for _, pair := range strings.Fields("zZ lL lx Lx al aL ax Hl Hx ol ox px sl sL sx Sl SL Sx") {
+	for _, pair := range strings.Fields("dD dl dL dx Dl DL Dx zZ lL lx Lx al aL ax Hl Hx ol ox px sl sL sx Sl SL Sx") {
 		if options.Has(pair[0]) && options.Has(pair[1]) {
 			return true
 		}
@@ -91,14 +91,38 @@ func (l *listing) visit(zone Zone) (bool, error) {
 	if l.describes() {
 		return l.describe(zone)
 	}
+	if l.options.Has('d') || l.options.Has('D') {
+		return l.collectRelated(zone)
+	}
 	sum, err := readSummary(zone)
 	if err != nil {
+		return false, err
+	}
+	if broken, err := l.scanBreaks(zone, sum.names); broken || err != nil {
 		return false, err
 	}
 	indexes, matched := l.match(sum.names)
 	for _, i := range indexes {
 		if r := sum.row(i); r.enabled || len(l.patterns) > 0 || l.options.Has('a') {
 			l.rows = append(l.rows, listed{r, zone.Name})
+		}
+	}
+	return matched, nil
+}
+
+// collectRelated is -d, what the operands depend on, or -D, what depends on them.
+func (l *listing) collectRelated(zone Zone) (bool, error) {
+	s, err := view(zone)
+	if err != nil {
+		return false, err
+	}
+	all, sum := s.Repo.instances(), s.summary()
+	indexes, matched := l.match(sum.names)
+	for i, other := range all {
+		if slices.ContainsFunc(indexes, func(operand int) bool {
+			return l.options.Has('d') && all[operand].dependsOn(other) || l.options.Has('D') && other.dependsOn(all[operand])
+		}) {
+			l.rows = append(l.rows, listed{sum.row(i), zone.Name})
 		}
 	}
 	return matched, nil

@@ -121,12 +121,17 @@ func uriPath(uri string) string {
 }
 
 func validFMRI(fmri string) bool {
-	if _, ok := filePath(fmri); ok {
-		return true
+	if file, ok := filePath(fmri); ok {
+		return file != "" && file[0] != '/'
 	}
-	entity, _, _ := strings.Cut(fmri, propertiesMarker)
-	_, ok := parseName(entity)
-	return ok
+	entity, tail, hasTail := strings.Cut(fmri, propertiesMarker)
+	groupName, propName, hasProperty := strings.Cut(tail, "/")
+	if hasTail && (!validName(groupName) || hasProperty && !validName(propName)) {
+		return false
+	}
+	n, ok := parseName(entity)
+	parts := strings.Split(n.Service, "/")
+	return ok && !slices.ContainsFunc(parts[:len(parts)-1], func(part string) bool { return len(part) == 1 })
 }
 
 // filePath returns the path, without its leading slash, that a file: FMRI names.
