@@ -1,48 +1,115 @@
 package ledger
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
-	"sync"
 	"time"
+
+	"github.com/sledctl/sledctl/internal/watchdog"
 )
 
 // absorbedLimit bounds the marks kept from before a copy went away.
 const absorbedLimit = 6
 
-// commit writes each side to its files, and the first side to a new file in place
-// of each of replaced, all in parallel. A file that already matches is not
-// touched. taken reports whether any write succeeded.
-func (l *Ledger) commit(v *view, sides []side, replaced []*file) (after *view, taken bool, refusals error) {
-	targets := map[*file]*content{}
-	for i, s := range sides {
-		c := s.storable(l.options.HistoryLimit)
-		for _, f := range s.files {
-			if !f.matches(c) {
-				targets[f] = c
+// write is what one file is to get.
+type write struct {
+	// index is the file's place in the view.
+	index   int
+	file    *file
+	content *content
+	// whole makes a new file in place of the old.
+	whole bool
+	// obstacle, if known beforehand, is why the write is not tried.
+	obstacle error
+}
+
+// written is the file after a write, and why it refused it.
+type written struct {
+	index int
+	file  *file
+	err   error
+}
+
+// planWrites gives each side to its files, and the first side to a new file in
+// place of each of replaced. A file that already matches is not touched.
+func (s *session) planWrites(sides []side, replaced []*file) (writes []write) {
+	for n, side := range sides {
+		c := side.storable(s.options.HistoryLimit)
+		for i, f := range s.view.files {
+			if replace := n == 0 && slices.Contains(replaced, f); replace || slices.Contains(side.files, f) && !f.matches(c) {
+				writes = append(writes, write{index: i, file: f, content: c, whole: replace || f.damage != nil})
 			}
 		}
-		if i == 0 {
-			for _, f := range replaced {
-				targets[f] = c
-			}
+	}
+	return writes
+}
+
+// commit makes the writes in parallel. taken reports whether any succeeded.
+func (s *session) commit(ctx context.Context, writes []write) (after *view, taken bool, refusals error) {
+	files, errs := slices.Clone(s.view.files), make([]error, len(s.view.files))
+	results := make(chan written, len(writes))
+	for _, w := range writes {
+		s.start(w, results)
+	}
+	// A process that is killed while it waits for a disk keeps its locks. The fences
+	// guard the copies from here on, so a slow write lets go of the common lock.
+	defer time.AfterFunc(s.watchdog.Brief()/2, s.unlock).Stop()
+	pending := slices.Clone(writes)
+	for waited := 0; len(pending) > 0; {
+		select {
+		case result := <-results:
+			files[result.index], errs[result.index], taken = result.file, result.err, taken || result.err == nil
+			pending = slices.DeleteFunc(pending, func(w write) bool { return w.index == result.index })
+		case <-time.After(s.watchdog.Brief()):
+			waited++
+			pending = slices.DeleteFunc(pending, func(w write) bool {
+				if ctx.Err() == nil && time.Duration(waited)*s.watchdog.Brief() < s.patience(w, files) {
+					return false
+				}
+				s.markOverdue(w.file.path)
+				files[w.index], errs[w.index] = hungFile(w.file.path), fmt.Errorf("%s: %w", w.file.path, watchdog.ErrHung)
+				return true
+			})
 		}
 	}
-	files := slices.Clone(v.files)
-	errs := make([]error, len(files))
-	var writers sync.WaitGroup
-	for i, f := range v.files {
-		if c := targets[f]; c != nil {
-			whole := f.damage != nil || slices.Contains(replaced, f)
-			writers.Go(func() { files[i], errs[i] = f.write(c, whole) })
-		}
+	return s.publish(files), taken, errors.Join(errs...)
+}
+
+// patience is how long a write is waited for: longest while no copy has its content.
+func (s *session) patience(w write, files []*file) time.Duration {
+	switch {
+	case !slices.ContainsFunc(files, func(f *file) bool { return f.matches(w.content) }):
+		return s.soleDeadline()
+	case s.isOverdue(w.file.path):
+		return s.watchdog.Brief()
 	}
-	writers.Wait()
-	for i, f := range v.files {
-		taken = taken || targets[f] != nil && errs[i] == nil
+	return s.watchdog.Deadline
+}
+
+// start fences the copy, and writes to it on a goroutine that may be left behind.
+func (s *session) start(w write, results chan<- written) {
+	fence := s.fence(w.file.path)
+	if w.obstacle == nil {
+		// Others hold a fence only for the instant that it takes to test it.
+		ctx, cancel := context.WithTimeout(context.Background(), s.watchdog.Deadline)
+		defer cancel()
+		_, w.obstacle = fence.TryLockContext(ctx, lockRetry)
 	}
-	return l.publish(files), taken, errors.Join(errs...)
+	if w.obstacle != nil {
+		results <- w.refused(w.file, w.obstacle)
+		return
+	}
+	go func() {
+		result := w.run()
+		_ = os.Remove(s.overdue(w.file.path)) // there is seldom one
+		_ = fence.Unlock()
+		results <- result
+	}()
 }
 
 // storable returns the side's content, as a new commit unless it is stored already.
@@ -65,21 +132,37 @@ func (s side) storable(historyLimit int) *content {
 	return &c
 }
 
-// write stores c, in a new file if whole is set, and returns the file as it then is.
-func (f *file) write(c *content, whole bool) (*file, error) {
+func (w write) run() written {
 	var err error
-	checked := f.checked
-	if whole {
-		checked, err = time.Now(), replaceFile(f.path, c, f.asideKind(c))
+	f, checked := w.file, w.file.checked
+	if w.whole {
+		if checked, err = time.Now(), makeFolder(filepath.Dir(f.path)); err == nil {
+			err = replaceFile(f.path, w.content, f.asideKind(w.content))
+		}
 	} else {
-		err = patchFile(f.path, f.content, c)
+		err = patchFile(f.path, f.content, w.content)
 	}
-	if err == nil {
-		return &file{path: f.path, stamp: stampOf(f.path), checked: checked, head: &c.head, content: c}, nil
+	if err != nil {
+		return w.refused(loadFile(f.path, readAll, []*file{f}, new(watchdog.Pulse)), err)
 	}
-	refused := *loadFile(f.path, readAll, []*file{f})
+	return w.done(stampOf(f.path), checked)
+}
+
+func (w write) done(s stamp, checked time.Time) written {
+	return written{index: w.index, file: &file{path: w.file.path, stamp: s, checked: checked, head: &w.content.head, content: w.content}}
+}
+
+func (w write) refused(now *file, err error) written {
+	refused := *now
 	refused.refusal = err
-	return &refused, fmt.Errorf("%s: %w", f.path, err)
+	return written{w.index, &refused, fmt.Errorf("%s: %w", now.path, err)}
+}
+
+func makeFolder(dir string) error {
+	if isFolder(dir) {
+		return nil
+	}
+	return cmp.Or(os.MkdirAll(dir, folderMode), syncFolder(filepath.Dir(dir)))
 }
 
 // asideKind says why the file gives way to c.

@@ -139,8 +139,8 @@ func TestFork(t *testing.T) {
 			s.wantHealth(state.Copies, Forked, Forked)
 			equal(s, state.Disputed, map[string]bool{"z1": true, "mine": true, "theirs": true})
 			_, updating := s.open().Update(s.Context(), all(put("z0", Stopped)))
-			_, undecided := s.open().Repair(s.Context(), "", nil)
-			_, tooOld := s.open().Repair(s.Context(), backup, nil)
+			_, undecided := s.tryRepair("", nil)
+			_, tooOld := s.tryRepair(backup, nil)
 			for _, err := range []error{updating, undecided, tooOld} {
 				equal(s, errors.Is(err, ErrForked) && errors.Is(err, ErrUnusable), true)
 			}
@@ -174,7 +174,10 @@ func TestCopyBehindTheWholeLineageIsAFork(t *testing.T) {
 			for i := range requests {
 				requests[i] = &request{fn: all(func(tx *Tx) { tx.PutIntent(Intent{Name: "z", Want: Running, Revision: uint64(i)}) })}
 			}
-			s.ok(l.serve(l.survey(readAll), requests)) // one commit, for speed
+			turn, err := l.begin(t.Context(), exclusive, readAll)
+			s.must(err)
+			defer turn.end()
+			s.ok(turn.serve(t.Context(), requests)) // one commit, for speed
 		})
 		equal(t, s.read().Forked, want)
 	}
@@ -204,7 +207,7 @@ func TestReplacementDisk(t *testing.T) {
 	s.pull("b")
 	s.addDisk("c")
 	s.wantHealth(s.heal().Copies, Good, Away)
-	equal(t, s.repair("").Copies, []Copy{{s.path("a"), Good, 1, ""}, {s.path("c"), Good, 1, ""}})
+	equal(t, s.repair("").Copies, []Copy{{Path: s.path("a"), Health: Good, Generation: 1}, {Path: s.path("c"), Health: Good, Generation: 1}})
 	s.insert("b")
 	s.heal()
 	s.pull("b")
@@ -236,7 +239,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 		})
 		s.wantAllFail(ErrNewer)
 		s.untouched(func() {
-			_, err := s.open().Repair(s.Context(), s.dir(other), s.open().Places())
+			_, err := s.tryRepair(s.dir(other), s.open().Places())
 			equal(s, errors.Is(err, ErrNewer), true)
 		})
 		copies, _ := s.open().Verify(s.Context())

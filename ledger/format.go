@@ -10,9 +10,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// Format is the version of the stored format, which docs/ledger.md describes. Any
-// change to it, or to the JSON of a stored type, needs a new version.
-const Format = 1
+// Format is the latest version of the stored format, which docs/ledger.md
+// describes. A ledger has the oldest version that can hold its records.
+const Format = 2
 
 const (
 	headBucket    = "head"
@@ -79,26 +79,33 @@ type head struct {
 }
 
 // entry is a stored value beside its decoded form. It never changes. Its word is
-// the commit that wrote it.
+// the commit that wrote it, below a byte for the format that it needs, less one.
 type entry[T Record | Shared] struct {
 	sealed
 	value T
 }
 
+const formatShift = 56
+
+func sealEntry[T Record | Shared](bucket, key string, write uint64, value T) *entry[T] {
+	return &entry[T]{seal(bucket, key, uint64(formatOf(value)-1)<<formatShift|write, encode(value)), value}
+}
+
+func (e *entry[T]) write() uint64 { return e.word() & (1<<formatShift - 1) }
+
 type table[T Record | Shared] map[string]*entry[T]
 
 // newEntry holds a copy of value, as a later process will decode it.
 func newEntry[T Record | Shared](bucket, key string, write uint64, value T) (*entry[T], error) {
-	var e entry[T]
+	var decoded T
 	body, err := json.Marshal(value)
 	if err == nil {
-		err = json.Unmarshal(body, &e.value)
+		err = json.Unmarshal(body, &decoded)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot record %q: %w", key, err)
 	}
-	e.sealed = seal(bucket, key, write, encode(e.value))
-	return &e, nil
+	return sealEntry(bucket, key, write, decoded), nil
 }
 
 // encode is for values that were decoded from JSON or hold only strings and
@@ -119,6 +126,14 @@ func (t table[T]) total() (sum uint64) {
 	return sum
 }
 
+func (t table[T]) format() int {
+	var later uint64
+	for _, e := range t {
+		later = max(later, e.word()>>formatShift)
+	}
+	return 1 + int(later)
+}
+
 // set with nil deletes.
 func (t table[T]) set(key string, e *entry[T]) {
 	if e == nil {
@@ -136,6 +151,7 @@ type content struct {
 	lineage    lineage
 	records    table[Record]
 	shared     table[Shared]
+	removed    removals
 	// history is nil if it was not read.
 	history *history
 }
@@ -154,14 +170,16 @@ func (c *content) draft() *content {
 	return &d
 }
 
+func (c *content) format() int { return max(c.records.format(), c.shared.format()) }
+
 func (c *content) total() uint64 {
 	return sealed(c.lineage).sum() + c.records.total() + c.shared.total()
 }
 
 // finish makes a draft ready to store, as the commit after those it came from.
 func (c *content) finish(absorbed []uint64, historyLimit int) {
-	c.history = c.history.trimmed(historyLimit)
+	c.history = c.history.trimmed(historyLimit, c.records)
 	c.Writes++
 	c.Absorbed, c.Sum, c.HistorySum = absorbed, c.total(), c.history.total()
-	c.sealedHead = seal(headBucket, soleKey, Format, encode(c.head))
+	c.sealedHead = seal(headBucket, soleKey, uint64(c.format()), encode(c.head))
 }

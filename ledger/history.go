@@ -10,23 +10,27 @@ import (
 	"strings"
 )
 
-// DefaultHistoryLimit is how many events are kept unless Options say otherwise.
-const DefaultHistoryLimit = 5000
-
-const (
-	// The history may take this many bytes for each event of its limit, and
-	// minHistoryBytes however low the limit.
-	historyBytesPerEvent = 512
-	minHistoryBytes      = 1 << 20
-	// maxEventText bounds each string of an event.
-	maxEventText = 4096
-)
+// maxEventText bounds each string of an event.
+const maxEventText = 4096
 
 // storedEvent's word is random. It identifies the event on every copy, whatever
 // its number there.
 type storedEvent struct {
 	seq uint64
 	sealed
+	*topic
+}
+
+func newStoredEvent(seq uint64, value sealed) storedEvent {
+	return storedEvent{seq, value, new(topicOf(value.body()))}
+}
+
+func (e storedEvent) decode() (event Event, err error) {
+	if err := json.Unmarshal(e.body(), &event); err != nil {
+		return Event{}, fmt.Errorf("%w: event %d: %w", ErrUnusable, e.seq, err)
+	}
+	event.Seq = e.seq
+	return event, nil
 }
 
 // history is in order of seq, and never changes.
@@ -39,26 +43,42 @@ type history struct {
 // History returns the events of all copies, oldest first, leaving out any that
 // are damaged on every copy.
 func (l *Ledger) History(ctx context.Context) ([]Event, error) {
-	v, err := l.look(ctx, readAll)
+	v, err := l.current(ctx, readAll)
 	if err != nil {
 		return nil, err
 	}
-	if v.err != nil {
-		return nil, v.err
+	all := v.history().trimmed(l.options.HistoryLimit, shown(v.sides).records)
+	events := make([]Event, len(all.events))
+	for i, e := range all.events {
+		if events[i], err = e.decode(); err != nil {
+			return nil, err
+		}
 	}
+	return events, nil
+}
+
+// LastRequest returns the latest request about a zone or set. The history keeps
+// that for as long as the record exists.
+func (l *Ledger) LastRequest(ctx context.Context, name string) (Event, bool, error) {
+	v, err := l.current(ctx, readAll)
+	if err != nil {
+		return Event{}, false, err
+	}
+	for _, e := range slices.Backward(v.history().events) {
+		if string(e.zone) == name && EventKind(e.kind) == Request {
+			event, err := e.decode()
+			return event, err == nil, err
+		}
+	}
+	return Event{}, false, nil
+}
+
+func (v *view) history() *history {
 	all := v.sides[0].content.history
 	for _, s := range v.sides[1:] {
 		all = all.union(s.content.history)
 	}
-	all = all.trimmed(l.options.HistoryLimit)
-	events := make([]Event, len(all.events))
-	for i, e := range all.events {
-		if err := json.Unmarshal(e.body(), &events[i]); err != nil {
-			return nil, fmt.Errorf("%w: event %d: %w", ErrUnusable, e.seq, err)
-		}
-		events[i].Seq = e.seq
-	}
-	return events, nil
+	return all
 }
 
 // encodeEvent returns an event that has no number yet.
@@ -97,7 +117,7 @@ func (h *history) appended(more []storedEvent) *history {
 	events := append(make([]storedEvent, 0, len(h.events)+len(more)), h.events...)
 	for _, e := range more {
 		seq++
-		events = append(events, storedEvent{seq, seal(historyBucket, string(eventKey(seq)), e.word(), e.body())})
+		events = append(events, newStoredEvent(seq, seal(historyBucket, string(eventKey(seq)), e.word(), e.body())))
 	}
 	return &history{events: events}
 }
@@ -123,19 +143,6 @@ func (h *history) union(other *history) *history {
 	events := slices.Concat(h.events, fitting)
 	slices.SortFunc(events, compareSeq)
 	return (&history{events: events}).appended(displaced)
-}
-
-// trimmed drops the oldest events that are over the limit in number or in bytes.
-func (h *history) trimmed(limit int) *history {
-	first, size := len(h.events), 0
-	for first > 0 && len(h.events)-first < limit {
-		size += len(h.events[first-1].sealed)
-		if size > minHistoryBytes && size/historyBytesPerEvent >= limit {
-			break
-		}
-		first--
-	}
-	return &history{events: h.events[first:]}
 }
 
 func (h *history) total() (sum uint64) {

@@ -23,6 +23,9 @@ func identify(files []*file) (ID, error) {
 	if newer := filter(found, (*file).isNewer); len(newer) > 0 {
 		return "", fmt.Errorf("%s: %w", newer[0].path, newer[0].damage)
 	}
+	if len(filter(found, (*file).isHung)) == len(found) {
+		return "", fmt.Errorf("%w: %s", ErrHung, describe(found))
+	}
 	claims := claimsOf(found)
 	listsAll := func(c *claim) bool { return len(filter(found, c.lists)) == len(found) }
 	for _, telling := range []func(*claim) bool{(*claim).isAtHome, listsAll, (*claim).hasTwin} {

@@ -14,6 +14,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"github.com/sledctl/sledctl/internal/watchdog"
 )
 
 // ErrUnusable matches every error that is due to the state of the ledger.
@@ -25,6 +28,7 @@ var (
 	ErrForked error = unusable("the ledger's copies have forked")
 	ErrNewer  error = unusable("a newer sledctl wrote the ledger")
 	ErrLocked error = unusable("the ledger is locked")
+	ErrHung   error = unusable("the ledger is out of reach")
 )
 
 type unusable string
@@ -39,14 +43,20 @@ type Options struct {
 	Paths []string
 	// LockFile is in a folder that exists, and the same for every process.
 	LockFile string
-	// HistoryLimit is the most events kept; zero means DefaultHistoryLimit.
+	// HistoryLimit is the most events kept of each kind; zero means DefaultHistoryLimit.
 	HistoryLimit int
+	// DiskDeadline is how long a disk may take to answer; zero means DefaultDiskDeadline.
+	DiskDeadline time.Duration
 }
+
+// DefaultDiskDeadline applies unless Options say otherwise.
+const DefaultDiskDeadline = 5 * time.Second
 
 // Ledger is a handle on all the copies. It keeps no file open between calls and
 // is safe for concurrent use.
 type Ledger struct {
-	options Options
+	options  Options
+	watchdog *watchdog.Watchdog
 	// turn is held by the one goroutine that may lock and load the files.
 	turn   chan struct{}
 	latest atomic.Pointer[view]
@@ -70,12 +80,20 @@ type State struct {
 	Disputed map[string]bool
 }
 
+// Whole reports whether every copy was read, so that none can hold later intent.
+// A file that is missing from its disk holds none.
+func (s *State) Whole() bool {
+	return !slices.ContainsFunc(s.Copies, func(c Copy) bool { return c.Health == Away || c.Health == Hung || c.Unread })
+}
+
 // Copy is the condition of one file.
 type Copy struct {
 	Path       string `json:"path"`
 	Health     Health `json:"health"`
 	Generation uint64 `json:"generation"`
 	Detail     string `json:"detail,omitempty"`
+	// Unread marks a damaged copy whose records cannot be read.
+	Unread bool `json:"-"`
 }
 
 // Health is one word for a copy's condition.
@@ -88,6 +106,7 @@ const (
 	Damaged    Health = "damaged"    // cannot be read whole, or fails a check
 	Missing    Health = "missing"    // its folder's parent is there, the file is not
 	Away       Health = "away"       // its M.2 is not there
+	Hung       Health = "hung"       // its disk does not answer
 	Unwritable Health = "unwritable" // can be read, but takes no write
 	Foreign    Health = "foreign"    // belongs to another ledger
 	Newer      Health = "newer"      // has a later format than this program knows
@@ -97,7 +116,8 @@ const (
 // New returns a handle. It does no I/O.
 func New(options Options) *Ledger {
 	options.HistoryLimit = cmp.Or(max(options.HistoryLimit, 0), DefaultHistoryLimit)
-	return &Ledger{options: options, turn: make(chan struct{}, 1)}
+	dog := &watchdog.Watchdog{Deadline: cmp.Or(options.DiskDeadline, DefaultDiskDeadline), Notes: options.LockFile}
+	return &Ledger{options: options, watchdog: dog, turn: make(chan struct{}, 1)}
 }
 
 // NewID returns a fresh random ID.
@@ -110,25 +130,44 @@ func NewID() ID {
 // Read returns the state and writes to no copy. While no file has changed it
 // takes no lock and returns the same pointer.
 func (l *Ledger) Read(ctx context.Context) (*State, error) {
-	if v := l.latest.Load(); v != nil && v.err == nil && v.isCurrent(l.files()) {
-		return v.state, nil
-	}
-	v, err := l.look(ctx, readRecords)
+	v, err := l.current(ctx, readRecords)
 	if err != nil {
 		return nil, err
 	}
-	return v.state, v.err
+	return v.state, nil
+}
+
+// current returns a usable view, the latest one if no file has changed.
+func (l *Ledger) current(ctx context.Context, depth depth) (*view, error) {
+	if v := l.latest.Load(); v != nil && v.err == nil && (depth < readAll || v.hasHistory()) && l.isCurrent(ctx, v) {
+		return v, nil
+	}
+	v, err := l.look(ctx, depth)
+	if err != nil {
+		return nil, err
+	}
+	return v, v.err
+}
+
+// isCurrent reports whether the files are still those of the view.
+func (l *Ledger) isCurrent(ctx context.Context, v *view) bool {
+	return slices.EqualFunc(v.files, l.files(ctx), func(f *file, path string) bool {
+		if f.path != path || f.isHung() && l.isFenced(path) {
+			return f.path == path
+		}
+		now, err := watchdog.Do(ctx, l.watchdog, folderOf(path), func(*watchdog.Pulse) stamp { return stampOf(path) })
+		return err == nil && now == f.stamp || err != nil && f.isHung()
+	})
 }
 
 // Names returns the records' names, sorted, without decoding any. It is meant for
 // shell completion: of copies that differ, it lists the one furthest ahead.
 func (l *Ledger) Names(ctx context.Context) ([]string, error) {
-	release, err := l.acquire(ctx, shared)
+	v, err := l.look(ctx, readNames)
 	if err != nil {
 		return nil, err
 	}
-	defer release()
-	files := loadFiles(l.files(), readNames, nil)
+	files := v.files
 	id, err := identify(files)
 	if err != nil {
 		return nil, err
@@ -154,21 +193,12 @@ func (l *Ledger) Verify(ctx context.Context) ([]Copy, error) {
 
 // look loads the copies under the shared lock.
 func (l *Ledger) look(ctx context.Context, depth depth) (*view, error) {
-	release, err := l.acquire(ctx, shared)
+	s, err := l.begin(ctx, shared, depth)
 	if err != nil {
 		return nil, err
 	}
-	defer release()
-	return l.survey(depth), nil
-}
-
-// survey loads what has changed since the latest view. The caller holds the lock.
-func (l *Ledger) survey(depth depth) *view {
-	var known []*file
-	if v := l.latest.Load(); v != nil {
-		known = v.files
-	}
-	return l.publish(loadFiles(l.files(), depth, known))
+	defer s.end()
+	return s.view, nil
 }
 
 // publish makes the view of files the latest.

@@ -133,7 +133,7 @@ func TestConcurrentUpdatesLoseNothing(t *testing.T) {
 				}
 				if _, err := l.Update(t.Context(), func(tx *Tx) error {
 					tx.PutProgress("z", Progress{Freed: tx.State().Records["z"].Freed + 1})
-					log("step")(tx)
+					log(fmt.Sprint(tx.State().Records["z"].Freed))(tx)
 					return want
 				}); !errors.Is(err, want) {
 					t.Errorf("Update: %v, want %v", err, want)
@@ -179,7 +179,7 @@ func TestHistoryIsBounded(t *testing.T) {
 	for range 4 {
 		s.update(func(tx *Tx) {
 			for range 100 {
-				log("start" + strings.Repeat("é", 1<<14) + "end")(tx)
+				log("start" + strings.Repeat("é", 1<<14) + string(NewID()) + "éend")(tx)
 			}
 		})
 	}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/sledctl/sledctl/internal/host"
+	"github.com/sledctl/sledctl/internal/watchdog"
 )
 
 // depth says how much of a file to read.
@@ -32,6 +36,10 @@ const (
 // checkLife is how long a check of every page is trusted while the file looks the
 // same. Decay changes no timestamp.
 const checkLife = time.Second
+
+// leastRoom is the free space without which a disk counts as full. ZFS needs room
+// even to overwrite.
+const leastRoom = 256 << 10
 
 // stamp is what can be learnt of a file cheaply. Any commit changes it.
 type stamp struct {
@@ -63,6 +71,7 @@ type file struct {
 }
 
 func (f *file) exists() bool     { return f.stamp.absence == "" }
+func (f *file) isHung() bool     { return errors.Is(f.damage, watchdog.ErrHung) }
 func (f *file) isNewer() bool    { return errors.Is(f.damage, ErrNewer) }
 func (f *file) holds(id ID) bool { return f.content != nil && f.content.ID == id }
 
@@ -90,13 +99,25 @@ func openStamped(path string) (*os.File, stamp) {
 	if system, ok := info.Sys().(*syscall.Stat_t); ok {
 		s.inode = system.Ino
 	}
-	if err := unix.Access(path, unix.W_OK); err != nil {
+	if err := checkWritable(path); err != nil {
 		s.unwritable = err.Error()
 	}
 	for i := range s.metas {
 		_, _ = handle.ReadAt(s.metas[i][:], int64(i)*pageSize) // what is not read fails its checksum
 	}
 	return handle, s
+}
+
+// checkWritable tells, without writing, why a file or folder would take no write.
+func checkWritable(path string) error {
+	if err := unix.Access(path, unix.W_OK); err != nil {
+		return err
+	}
+	free, err := host.FreeBytes(path)
+	if err == nil && free < leastRoom {
+		return syscall.ENOSPC
+	}
+	return err
 }
 
 func stampOf(path string) stamp {
@@ -108,21 +129,35 @@ func stampOf(path string) stamp {
 }
 
 // loadFiles reuses each known file that has not changed, and each entry already
-// decoded from any file.
-func loadFiles(paths []string, depth depth, known []*file) []*file {
+// decoded from any file. It does not touch those that are fenced.
+func (l *Ledger) loadFiles(ctx context.Context, paths []string, depth depth, known []*file, fenced []string) []*file {
 	files := make([]*file, 0, len(paths))
 	for _, path := range paths {
-		files = append(files, loadFile(path, depth, slices.Concat(known, files)))
+		if slices.Contains(fenced, path) || l.isOverdue(path) && l.isFenced(path) {
+			files = append(files, hungFile(path))
+			continue
+		}
+		known := slices.Concat(known, files)
+		f, err := watchdog.Do(ctx, l.watchdog, folderOf(path), func(pulse *watchdog.Pulse) *file { return loadFile(path, depth, known, pulse) })
+		if err != nil {
+			f = hungFile(path)
+		}
+		files = append(files, f)
 	}
 	return files
 }
 
-func loadFile(path string, depth depth, known []*file) *file {
+// hungFile is like one that cannot be opened: it may be sound, and ahead.
+func hungFile(path string) *file {
+	return &file{path: path, stamp: stamp{unopenable: watchdog.ErrHung.Error()}, damage: watchdog.ErrHung}
+}
+
+func loadFile(path string, depth depth, known []*file, pulse *watchdog.Pulse) *file {
 	handle, s := openStamped(path)
 	if handle != nil {
 		defer handle.Close()
 	}
-	r := reader{depth: depth}
+	r := reader{depth: depth, pulse: pulse}
 	for _, k := range known {
 		deepEnough := depth < readAll || depth == readAll && time.Since(k.checked) < checkLife
 		if k.path == path && k.stamp == s && (deepEnough || handle == nil) {
@@ -138,7 +173,7 @@ func loadFile(path string, depth depth, known []*file) *file {
 		f.checked = time.Now()
 	}
 	if handle != nil {
-		f.damage = r.fill(f, handle)
+		f.damage = r.fill(f, pulse.Reader(handle))
 	} else if f.exists() {
 		f.damage = errors.New(s.unopenable)
 	}
@@ -148,6 +183,7 @@ func loadFile(path string, depth depth, known []*file) *file {
 // reader turns one file's pages into a content.
 type reader struct {
 	depth        depth
+	pulse        *watchdog.Pulse
 	knownRecords []table[Record]
 	knownShared  []table[Shared]
 	walker       *walker
@@ -206,17 +242,23 @@ func (r *reader) each(bucket string, visit func(key []byte, value sealed)) error
 	return nil
 }
 
-func (r *reader) sole(bucket string) (sealed, error) {
-	var found sealed
-	err := r.each(bucket, func(_ []byte, value sealed) { found = bytes.Clone(value) })
+// sole returns the value of soleKey, and that of removedKey if there is one.
+func (r *reader) sole(bucket string) (found, removed sealed, err error) {
+	err = r.each(bucket, func(key []byte, value sealed) {
+		if string(key) == removedKey {
+			removed = bytes.Clone(value)
+		} else {
+			found = bytes.Clone(value)
+		}
+	})
 	if err == nil && found == nil {
 		err = fmt.Errorf("the %s is missing", bucket)
 	}
-	return found, err
+	return found, removed, err
 }
 
 func (r *reader) readHead(c *content) (err error) {
-	c.sealedHead, err = r.sole(headBucket)
+	c.sealedHead, _, err = r.sole(headBucket)
 	if c.sealedHead != nil && c.sealedHead.word() > Format {
 		return fmt.Errorf("%w: it has format %d, and this one reads up to %d", ErrNewer, c.sealedHead.word(), Format)
 	}
@@ -227,11 +269,14 @@ func (r *reader) readHead(c *content) (err error) {
 }
 
 func (r *reader) readState(c *content) error {
-	value, err := r.sole(lineageBucket)
+	value, removed, err := r.sole(lineageBucket)
 	if err != nil {
 		return err
 	}
 	c.lineage = lineage(value)
+	if removed != nil {
+		c.removed = decodeRemovals(removed.body())
+	}
 	if c.records, err = readTable(r, recordsBucket, r.knownRecords); err != nil {
 		return err
 	}
@@ -264,6 +309,7 @@ func readTable[T Record | Shared](r *reader, bucket string, known []table[T]) (t
 	if err != nil || r.depth == readNames {
 		return found, err
 	}
+	defer r.pulse.Compute()()
 	var decoders errgroup.Group
 	for share := range slices.Chunk(undecoded, max(32, len(undecoded)/runtime.GOMAXPROCS(0)+1)) {
 		decoders.Go(func() error {
@@ -282,7 +328,7 @@ func (r *reader) readHistory(c *content) error {
 	h := &history{}
 	err := r.each(historyBucket, func(key []byte, value sealed) {
 		if len(key) == wordSize {
-			h.events = append(h.events, storedEvent{stored.Uint64(key), bytes.Clone(value)})
+			h.events = append(h.events, newStoredEvent(stored.Uint64(key), bytes.Clone(value)))
 		}
 	})
 	if err == nil && h.total() != c.HistorySum {

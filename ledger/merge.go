@@ -64,7 +64,7 @@ func (c *content) absorbs(other *content) bool {
 
 func (c *content) addsNothingTo(base *content) bool {
 	return maps.EqualFunc(c.records, base.records, sameEntry) && len(c.shared) == len(base.shared) &&
-		slices.Equal(c.Copies, base.Copies) &&
+		slices.Equal(c.Copies, base.Copies) && slices.Equal(c.removed, base.removed) &&
 		(c.history == nil || slices.EqualFunc(c.history.events, base.history.events, sameEvent))
 }
 
@@ -78,6 +78,7 @@ func blend(lead, other *content, forked bool) *content {
 		}
 	}
 	addMissing(merged.shared, other.shared)
+	merged.removed = other.removed.then(lead.removed)
 	if other.CopiesRevision > lead.CopiesRevision {
 		merged.Copies, merged.CopiesRevision = other.Copies, other.CopiesRevision
 	} else if other.CopiesRevision == lead.CopiesRevision {
@@ -91,23 +92,24 @@ func blend(lead, other *content, forked bool) *content {
 }
 
 func blendRecord(ours, theirs *entry[Record], forked bool) *entry[Record] {
-	if sameEntry(ours, theirs) && theirs.word() > ours.word() {
+	if sameEntry(ours, theirs) && theirs.write() > ours.write() {
 		return theirs
 	}
 	if sameEntry(ours, theirs) || ours.value.ID != theirs.value.ID {
 		return ours
 	}
-	record, agreed := ours.value, sameIntent(ours, theirs)
+	record, agreed := ours.value, agree(ours, theirs)
 	// A failure of some other intent says nothing about ours.
-	if agreed && theirs.word() > ours.word() {
+	if agreed && theirs.write() > ours.write() {
 		record.Progress = theirs.value.Progress
 	}
 	record.Made = union(ours.value.Made, theirs.value.Made)
+	record.Aside = union(ours.value.Aside, theirs.value.Aside)
 	// The sides of a fork have counted different launches.
 	if agreed || !forked {
 		record.Freed = max(ours.value.Freed, theirs.value.Freed)
 	}
-	return &entry[Record]{seal(recordsBucket, record.Name, max(ours.word(), theirs.word()), encode(record)), record}
+	return sealEntry(recordsBucket, record.Name, max(ours.write(), theirs.write()), record)
 }
 
 // disputes names the records whose intent differs. A removed record counts as
@@ -115,7 +117,7 @@ func blendRecord(ours, theirs *entry[Record], forked bool) *entry[Record] {
 func disputes(a, b *content) []string {
 	var names []string
 	for name, ours := range a.records {
-		if isWanted(ours) && !sameIntent(ours, b.records[name]) {
+		if isWanted(ours) && !agree(ours, b.records[name]) {
 			names = append(names, name)
 		}
 	}
@@ -131,6 +133,15 @@ func isWanted(e *entry[Record]) bool { return e != nil && e.value.Want != Remove
 
 func sameIntent(a, b *entry[Record]) bool {
 	return sameEntry(a, b) || a != nil && b != nil && bytes.Equal(encode(a.value.Intent), encode(b.value.Intent))
+}
+
+// agree is sameIntent, but for what a writer of format 1 has dropped from one of them.
+func agree(a, b *entry[Record]) bool {
+	isBare := func(e *entry[Record]) bool { return len(e.value.Digests)+len(e.value.Earlier) == 0 }
+	if a == nil || b == nil || isBare(a) == isBare(b) {
+		return sameIntent(a, b)
+	}
+	return bytes.Equal(encode(essential(a.value.Intent)), encode(essential(b.value.Intent)))
 }
 
 func addMissing[T Record | Shared](to, from table[T]) {

@@ -51,7 +51,7 @@ func TestRandomBootsAgreeWithAModel(t *testing.T) {
 				switch {
 				case state.Forked:
 					equal(t, ahead["a"] && ahead["b"], true)
-					s.ok(l.Repair(t.Context(), s.dir(one), nil))
+					s.ok(s.tryRepair(s.dir(one), nil))
 				case ahead[other] && !ahead[one]:
 					one, other = other, one
 				}

@@ -26,7 +26,7 @@ func TestKilledWriterLosesNoAcknowledgedChange(t *testing.T) {
 	if root := os.Getenv(childRoot); root != "" {
 		s := &sled{TB: t, root: root}
 		for {
-			fmt.Println(s.update(log("step"), func(tx *Tx) { put(fmt.Sprint("z", len(tx.State().Records)), Running)(tx) }).Generation)
+			fmt.Println(s.update(log(string(NewID())), func(tx *Tx) { put(fmt.Sprint("z", len(tx.State().Records)), Running)(tx) }).Generation)
 		}
 	}
 	s := newSled(t)

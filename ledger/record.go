@@ -168,22 +168,24 @@ type Failure struct {
 	Live bool `json:"live,omitempty"`
 }
 
-// SharedKind tells the two kinds of dataset that belong to no one zone.
+// SharedKind tells the kinds of dataset that belong to no one zone.
 type SharedKind string
 
-// A container is a parent such as POOL/zone; a template is an installed image.
+// A container is a parent such as POOL/zone; a template is an installed image; a
+// kept dataset is one that `rm --keep-data` left on a pool.
 const (
 	Container SharedKind = "container"
 	Template  SharedKind = "template"
+	Kept      SharedKind = "kept"
 )
 
-// Shared is a dataset that sledctl makes for many zones. It counts as progress,
+// Shared is a dataset of sledctl's that no record names. It counts as progress,
 // and copies merge by union.
 type Shared struct {
 	Dataset string     `json:"dataset"`
 	Kind    SharedKind `json:"kind"`
 	Pool    Pool       `json:"pool"`
-	// Zone is the scratch zone that installs a template.
+	// Zone is the scratch zone that installs a template, or the zone that a kept dataset had.
 	Zone string `json:"zone,omitempty"`
 }
 

@@ -8,18 +8,22 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
+	"time"
+
+	"github.com/sledctl/sledctl/internal/watchdog"
 )
 
 // Init makes a ledger with a copy in each of dirs, which are among Places. It
 // returns false if a readable ledger is there already, and an error if any other
 // file is. As with any write, one copy is enough.
 func (l *Ledger) Init(ctx context.Context, dirs []string, host HostKind) (created bool, err error) {
-	release, err := l.acquire(ctx, exclusive)
+	s, err := l.begin(ctx, exclusive, readRecords)
 	if err != nil {
 		return false, err
 	}
-	defer release()
-	v := l.survey(readRecords)
+	defer s.end()
+	v := s.view
 	if !errors.Is(v.err, ErrAbsent) {
 		return false, v.err
 	}
@@ -35,10 +39,7 @@ func (l *Ledger) Init(ctx context.Context, dirs []string, host HostKind) (create
 		head:    head{ID: id, Host: host, Copies: pathsOf(files)},
 		lineage: firstLineage(id), records: table[Record]{}, shared: table[Shared]{}, history: &history{},
 	}
-	if err := makeFolders(files); err != nil {
-		return false, err
-	}
-	if _, taken, refusals := l.commit(v, []side{{content: c}}, files); !taken {
+	if _, taken, refusals := s.commit(ctx, s.planWrites([]side{{content: c}}, files)); !taken {
 		return false, fmt.Errorf("%w: cannot make it: %w", ErrUnusable, refusals)
 	}
 	return true, nil
@@ -52,31 +53,68 @@ func (l *Ledger) Init(ctx context.Context, dirs []string, host HostKind) (create
 // undoes changes that came after it. If some copy could not be written, Repair
 // returns both the state and an error.
 func (l *Ledger) Repair(ctx context.Context, from string, dirs []string) (*State, error) {
-	release, err := l.acquire(ctx, exclusive)
+	s, err := l.begin(ctx, exclusive, readAfresh)
 	if err != nil {
 		return nil, err
 	}
-	defer release()
-	v := l.survey(readAfresh)
+	defer s.end()
+	writes, err := s.planRepair(ctx, from, dirs)
+	if err != nil {
+		return nil, err
+	}
+	after, _, refusals := s.commit(ctx, writes)
+	return repaired(after, refusals)
+}
+
+// RehearseRepair returns what Repair would, and writes nothing.
+func (l *Ledger) RehearseRepair(ctx context.Context, from string, dirs []string) (*State, error) {
+	s, err := l.begin(ctx, shared, readAfresh)
+	if err != nil {
+		return nil, err
+	}
+	defer s.end()
+	writes, err := s.planRepair(ctx, from, dirs)
+	if err != nil {
+		return nil, err
+	}
+	files := slices.Clone(s.view.files)
+	var refusals []error
+	for _, w := range writes {
+		result := w.done(stamp{}, time.Time{})
+		if w.obstacle != nil {
+			result = w.refused(w.file, w.obstacle)
+		}
+		files[w.index], refusals = result.file, append(refusals, result.err)
+	}
+	return repaired(newView(files), errors.Join(refusals...))
+}
+
+func repaired(after *view, refusals error) (*State, error) {
+	if refusals != nil {
+		return after.state, fmt.Errorf("%w: the repair is incomplete: %w", ErrUnusable, refusals)
+	}
+	return after.state, after.err
+}
+
+// planRepair makes every decision of a repair.
+func (s *session) planRepair(ctx context.Context, from string, dirs []string) ([]write, error) {
+	v := s.view
 	asked, err := v.filesIn(dirs)
 	if err != nil {
 		return nil, err
 	}
-	kept, replaced, err := v.decide(from)
+	kept, replaced, err := s.decide(ctx, from)
 	if err != nil {
 		return nil, err
 	}
 	for _, f := range asked {
 		// Without a parent the disk is away, and a folder made here would lie under it.
-		if f.head == nil && f.stamp.absence != Away && !slices.Contains(replaced, f) {
+		if f.head == nil && f.stamp.absence != Away && !f.isHung() && !slices.Contains(replaced, f) {
 			replaced = append(replaced, f)
 		}
 	}
 	if len(kept.files)+len(replaced) == 0 {
 		return nil, fmt.Errorf("%w, and no folder to make one in", ErrAbsent)
-	}
-	if err := makeFolders(replaced); err != nil {
-		return nil, err
 	}
 	copies := v.relist(kept.content.Copies, pathsOf(slices.Concat(kept.files, replaced)))
 	if !slices.Equal(copies, kept.content.Copies) {
@@ -84,15 +122,33 @@ func (l *Ledger) Repair(ctx context.Context, from string, dirs []string) (*State
 		kept.content.Copies = copies
 		kept.content.CopiesRevision++
 	}
-	after, _, refusals := l.commit(v, []side{kept}, replaced)
-	if refusals != nil {
-		return after.state, fmt.Errorf("%w: the repair is incomplete: %w", ErrUnusable, refusals)
+	writes := s.planWrites([]side{kept}, replaced)
+	for i, w := range writes {
+		obstacle, err := watchdog.Do(ctx, s.watchdog, folderOf(w.file.path), func(*watchdog.Pulse) error { return w.foresee() })
+		writes[i].obstacle = cmp.Or(err, obstacle)
 	}
-	return after.state, after.err
+	return writes, nil
+}
+
+// foresee tells why the write would fail, as far as that shows without trying.
+func (w write) foresee() error {
+	dir := filepath.Dir(w.file.path)
+	switch _, err := os.Lstat(dir); {
+	case !w.whole:
+		return checkWritable(w.file.path)
+	case isFolder(w.file.path):
+		return syscall.EISDIR
+	case isFolder(dir):
+		return checkWritable(dir)
+	case err == nil:
+		return fmt.Errorf("%s is not a folder, or leads to none", dir)
+	}
+	return checkWritable(filepath.Dir(dir))
 }
 
 // decide returns the side that a repair keeps and the files that give way to it.
-func (v *view) decide(from string) (kept side, replaced []*file, err error) {
+func (s *session) decide(ctx context.Context, from string) (kept side, replaced []*file, err error) {
+	v := s.view
 	switch {
 	case errors.Is(v.err, ErrNewer), from == "" && v.err != nil:
 		return side{}, nil, v.err
@@ -101,7 +157,7 @@ func (v *view) decide(from string) (kept side, replaced []*file, err error) {
 	case from == "":
 		return v.sides[0], v.healable(), nil
 	}
-	if kept.content, err = v.source(from); err != nil {
+	if kept.content, err = s.source(ctx, from); err != nil {
 		return side{}, nil, err
 	}
 	var losers []*content
@@ -126,15 +182,25 @@ func (v *view) decide(from string) (kept side, replaced []*file, err error) {
 	}), nil
 }
 
-func (v *view) source(from string) (*content, error) {
-	if from = absolute(from); isFolder(from) {
-		from = filepath.Join(from, FileName)
+func (s *session) source(ctx context.Context, from string) (*content, error) {
+	from = absolute(from)
+	f, err := watchdog.Do(ctx, s.watchdog, folderOf(from), func(pulse *watchdog.Pulse) *file {
+		path := from
+		if isFolder(path) {
+			path = filepath.Join(path, FileName)
+		}
+		if f := fileAt(s.view.files, path); f != nil {
+			return f
+		}
+		return loadFile(path, readAfresh, s.view.files, pulse)
+	})
+	if err != nil {
+		f = hungFile(from)
 	}
-	f := loadFile(from, readAfresh, v.files)
 	if c := cmp.Or(f.content, f.doubtful); c != nil {
 		return c, nil
 	}
-	return nil, fmt.Errorf("%w: cannot repair from %s: %w", ErrUnusable, from, cmp.Or(f.damage, os.ErrNotExist))
+	return nil, fmt.Errorf("%w: cannot repair from %s: %w", ErrUnusable, f.path, cmp.Or(f.damage, os.ErrNotExist))
 }
 
 // relist returns the list of copies after a repair that leaves copies at present.
@@ -176,15 +242,4 @@ func pathsOf(files []*file) []string {
 		paths[i] = f.path
 	}
 	return union(paths)
-}
-
-func makeFolders(files []*file) error {
-	for _, f := range files {
-		if dir := filepath.Dir(f.path); !isFolder(dir) {
-			if err := cmp.Or(os.MkdirAll(dir, folderMode), syncFolder(filepath.Dir(dir))); err != nil {
-				return fmt.Errorf("%w: %w", ErrUnusable, err)
-			}
-		}
-	}
-	return nil
 }

@@ -24,6 +24,7 @@ type sled struct {
 	testing.TB
 	root         string
 	historyLimit int
+	diskDeadline time.Duration
 }
 
 func bareSled(t testing.TB) *sled {
@@ -47,7 +48,7 @@ func (s *sled) init() {
 }
 
 func (s *sled) open() *Ledger {
-	return New(Options{Paths: []string{s.dir("*")}, LockFile: filepath.Join(s.root, "lock"), HistoryLimit: s.historyLimit})
+	return New(Options{Paths: []string{s.dir("*")}, LockFile: filepath.Join(s.root, "lock"), HistoryLimit: s.historyLimit, DiskDeadline: s.diskDeadline})
 }
 
 func (s *sled) must(err error) {
@@ -116,7 +117,19 @@ func (s *sled) heal() *State { s.Helper(); return s.ok(s.open().Heal(s.Context()
 
 func (s *sled) repair(from string) *State {
 	s.Helper()
-	return s.ok(s.open().Repair(s.Context(), from, s.open().Places()))
+	return s.ok(s.tryRepair(from, s.open().Places()))
+}
+
+// tryRepair also checks that a rehearsal writes nothing and ends as the repair does.
+func (s *sled) tryRepair(from string, dirs []string) (*State, error) {
+	s.Helper()
+	var foreseen *State
+	var foreseenErr error
+	s.untouched(func() { foreseen, foreseenErr = s.open().RehearseRepair(s.Context(), from, dirs) })
+	state, err := s.open().Repair(s.Context(), from, dirs)
+	equal(s, fmt.Sprint(foreseenErr), fmt.Sprint(err))
+	equal(s, foreseen, state)
+	return state, err
 }
 
 func all(changes ...func(*Tx)) func(*Tx) error {
@@ -175,7 +188,7 @@ func (s *sled) wantAllFail(want error) {
 		_, errs["Names"] = l.Names(ctx)
 		_, errs["Update"] = l.Update(ctx, all(put("new", Running)))
 		_, errs["Heal"] = l.Heal(ctx)
-		_, errs["Repair"] = l.Repair(ctx, "", l.Places())
+		_, errs["Repair"] = s.tryRepair("", l.Places())
 		_, errs["History"] = l.History(ctx)
 		_, errs["Verify"] = l.Verify(ctx)
 		if !errors.Is(want, ErrAbsent) {

@@ -155,6 +155,9 @@ func writeDifference(tx *bolt.Tx, old, c *content) (err error) {
 	if !bytes.Equal(old.lineage, c.lineage) {
 		open(lineageBucket).put([]byte(soleKey), c.lineage)
 	}
+	if !slices.Equal(old.removed, c.removed) {
+		open(lineageBucket).put([]byte(removedKey), c.removed.seal())
+	}
 	writeTable(open(recordsBucket), old.records, c.records)
 	writeTable(open(sharedBucket), old.shared, c.shared)
 	writeEvents(open(historyBucket), old.history.events, c.history.events)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 // maxKeyLength bounds a record's name and a shared dataset's.
@@ -48,7 +50,7 @@ func (tx *Tx) PutIntent(intent Intent) {
 // PutProgress replaces a record's progress. It does nothing for an unknown name.
 func (tx *Tx) PutProgress(name string, progress Progress) {
 	if record, ok := tx.Get(name); ok {
-		progress.Made = union(progress.Made)
+		progress.Made, progress.Aside = union(progress.Made), union(progress.Aside)
 		record.Progress = progress
 		tx.records[name] = &record
 	}
@@ -72,6 +74,7 @@ type change struct {
 	records table[Record]
 	shared  table[Shared]
 	events  []storedEvent
+	removed removals
 	// intents is the input to the lineage's hash; it is empty if none changed.
 	intents []byte
 }
@@ -89,6 +92,9 @@ func (tx *Tx) change() (*change, error) {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.records)) {
+		if c.records[name] == nil {
+			c.removed = append(c.removed, xxhash.Sum64String(name))
+		}
 		switch before, after := tx.base.records[name], c.records[name]; {
 		case after == nil && isWanted(before):
 			c.intents = fmt.Appendf(c.intents, "%q\n", name)

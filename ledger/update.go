@@ -5,14 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
+
+	"github.com/sledctl/sledctl/internal/watchdog"
 )
 
 // request is one call of Update.
 type request struct {
-	fn    func(*Tx) error
-	done  chan struct{}
-	state *State
-	err   error
+	fn func(*Tx) error
+	// whenCancelled arranges a call for when the caller no longer wants to wait.
+	whenCancelled func(func()) (stop func() bool)
+	done          chan struct{}
+	state         *State
+	err           error
 }
 
 // Update runs fn once on the latest state, and syncs what it changes to every copy
@@ -25,9 +30,10 @@ func (l *Ledger) Update(ctx context.Context, fn func(*Tx) error) (*State, error)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	ctx, cancel := l.withLockDeadline(ctx)
+	waiting, cancel := l.withLockDeadline(ctx)
 	defer cancel()
 	r := &request{fn: fn, done: make(chan struct{})}
+	r.whenCancelled = func(call func()) func() bool { return context.AfterFunc(ctx, call) }
 	l.queueMutex.Lock()
 	l.queue = append(l.queue, r)
 	l.queueMutex.Unlock()
@@ -36,9 +42,9 @@ func (l *Ledger) Update(ctx context.Context, fn func(*Tx) error) (*State, error)
 	select {
 	case <-r.done:
 	case l.turn <- struct{}{}:
-		err = l.serveQueue(ctx, r)
-	case <-ctx.Done():
-		err = context.Cause(ctx)
+		err = l.serveQueue(ctx, waiting, r)
+	case <-waiting.Done():
+		err = context.Cause(waiting)
 	}
 	if err != nil && l.withdraw(r) {
 		return nil, err
@@ -59,19 +65,18 @@ func (l *Ledger) withdraw(r *request) bool {
 
 // serveQueue commits all waiting requests at once, unless own has been served
 // meanwhile. The caller has the turn.
-func (l *Ledger) serveQueue(ctx context.Context, own *request) error {
+func (l *Ledger) serveQueue(ctx, waiting context.Context, own *request) error {
 	select {
 	case <-own.done:
 		<-l.turn
 		return nil
 	default:
 	}
-	release, err := l.lockFile(ctx, exclusive)
+	s, err := l.enter(ctx, waiting, exclusive, readAll)
 	if err != nil {
 		return err
 	}
-	defer release()
-	v := l.survey(readAll)
+	defer s.end()
 
 	l.queueMutex.Lock()
 	requests := l.queue
@@ -88,13 +93,25 @@ func (l *Ledger) serveQueue(ctx context.Context, own *request) error {
 			close(r.done)
 		}
 	}()
-	state, outcome = l.serve(v, requests)
+	// The commit is wanted for as long as any of its callers wants it.
+	wanted, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	var gone atomic.Int64
+	for _, r := range requests {
+		defer r.whenCancelled(func() {
+			if gone.Add(1) == int64(len(requests)) {
+				cancel()
+			}
+		})()
+	}
+	state, outcome = s.serve(wanted, requests)
 	return nil
 }
 
 // serve sets the error of each request that fails alone, and returns the outcome
 // for the rest.
-func (l *Ledger) serve(v *view, requests []*request) (*State, error) {
+func (s *session) serve(ctx context.Context, requests []*request) (*State, error) {
+	v := s.view
 	if v.err != nil {
 		return nil, v.err
 	}
@@ -108,12 +125,15 @@ func (l *Ledger) serve(v *view, requests []*request) (*State, error) {
 		return nil, nil
 	}
 	if len(b.events) > 0 {
-		for _, s := range b.sides {
-			s.content.history = s.content.history.appended(b.events)
+		for _, side := range b.sides {
+			side.content.history = side.content.history.appended(b.events)
 		}
 	}
-	after, taken, refusals := l.commit(v, b.sides, v.healable())
+	after, taken, refusals := s.commit(ctx, s.planWrites(b.sides, v.healable()))
 	if b.changed && !taken {
+		if errors.Is(refusals, watchdog.ErrHung) {
+			return nil, fmt.Errorf("%w, and the change may or may not be recorded: %w", ErrHung, refusals)
+		}
 		return nil, fmt.Errorf("%w: no copy took the change: %w", ErrUnusable, refusals)
 	}
 	return after.state, after.err
@@ -122,14 +142,14 @@ func (l *Ledger) serve(v *view, requests []*request) (*State, error) {
 // Heal checks every copy afresh and brings those that are stale or damaged up to
 // date. State.Copies tells which could not be.
 func (l *Ledger) Heal(ctx context.Context) (*State, error) {
-	release, err := l.acquire(ctx, exclusive)
+	s, err := l.begin(ctx, exclusive, readAfresh)
 	if err != nil {
 		return nil, err
 	}
-	defer release()
-	v := l.survey(readAfresh)
+	defer s.end()
+	v := s.view
 	if v.err == nil {
-		v, _, _ = l.commit(v, v.sides, v.healable())
+		v, _, _ = s.commit(ctx, s.planWrites(v.sides, v.healable()))
 	}
 	return v.state, v.err
 }
@@ -194,13 +214,14 @@ func (b *batch) run(fn func(*Tx) error) error {
 // goes only to the sides that hold the intent which the transaction saw in base.
 func (c *content) apply(change *change, base *content) {
 	for name, e := range change.records {
-		if sameIntent(c.records[name], base.records[name]) {
+		if agree(c.records[name], base.records[name]) {
 			c.records.set(name, e)
 		}
 	}
 	for dataset, e := range change.shared {
 		c.shared.set(dataset, e)
 	}
+	c.removed = c.removed.then(change.removed)
 	c.Writes = base.Writes
 	if len(change.intents) > 0 {
 		c.Generation++

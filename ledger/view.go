@@ -82,7 +82,7 @@ func shown(sides []side) *content {
 func newState(sides []side, copies []Copy) *State {
 	c := shown(sides)
 	state := &State{
-		ID: c.ID, Host: c.Host, Format: Format, Generation: c.Generation,
+		ID: c.ID, Host: c.Host, Format: c.format(), Generation: c.Generation,
 		Records: make(map[string]*Record, len(c.records)), Shared: make(map[string]Shared, len(c.shared)),
 		Copies: copies, Forked: len(sides) > 1,
 	}
@@ -103,11 +103,8 @@ func newState(sides []side, copies []Copy) *State {
 	return state
 }
 
-// isCurrent reports whether the files at paths are still those of the view.
-func (v *view) isCurrent(paths []string) bool {
-	return slices.EqualFunc(v.files, paths, func(f *file, path string) bool {
-		return f.path == path && f.stamp == stampOf(path)
-	})
+func (v *view) hasHistory() bool {
+	return !slices.ContainsFunc(v.sides, func(s side) bool { return s.content.history == nil })
 }
 
 func (v *view) showsSameAs(old *view) bool {
@@ -138,10 +135,11 @@ func (v *view) describeCopies() []Copy {
 		if f.exists() || slices.Contains(listed, f.path) {
 			c := Copy{Path: f.path}
 			c.Health, c.Detail = v.judge(f)
+			c.Unread = c.Health == Damaged && f.content == nil && slices.Contains(listed, f.path)
 			if f.head != nil {
 				c.Generation = f.head.Generation
 			}
-			if f.refusal != nil && c.Health != Unwritable {
+			if f.refusal != nil && c.Health != Unwritable && c.Health != Hung {
 				c.Detail += "; a write failed: " + f.refusal.Error()
 			}
 			copies = append(copies, c)
@@ -164,6 +162,8 @@ func (v *view) judge(f *file) (health Health, detail string) {
 		return Away, awayDetail
 	case f.stamp.absence == Missing:
 		return Missing, "there is no file; `sledctl ledger repair` makes one"
+	case f.isHung():
+		return Hung, f.damage.Error()
 	case f.isNewer():
 		return Newer, f.damage.Error()
 	case v.err == nil && f.head != nil && f.head.ID != v.sides[0].content.ID:
