@@ -110,14 +110,14 @@ func (d *driver) makeLink(ctx context.Context, step plan.Step) error {
 	nics := d.facts.Spec.NICs
 	nic := nics[slices.IndexFunc(nics, func(n spec.NIC) bool { return d.facts.Record.Links[n.Name] == step.Target })]
 	if step.Kind == plan.CreateLink {
-		if err := d.host.Zones.CreateVNIC(ctx, zonex.VNIC{Name: step.Target, Over: nic.Over, MAC: nic.MAC, VLAN: nic.VLAN}); err != nil {
+		if err := d.host.Zones.CreateVNIC(ctx, zonex.VNIC{Name: step.Target, Over: nic.Over, MAC: nic.MAC, VLAN: nic.VLAN, Temporary: true}); err != nil {
 			return err
 		}
 	}
 	if nic.MTU == 0 {
 		return nil
 	}
-	return d.host.Zones.SetMTU(ctx, step.Target, nic.MTU)
+	return d.host.Zones.SetMTU(ctx, step.Target, nic.MTU, true)
 }
 
 // noteLife changes the zone's life note. Steps of one stage may share it.

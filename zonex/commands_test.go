@@ -25,8 +25,7 @@ func TestDryRunShowsEachCommand(t *testing.T) {
 	c.Nets = []zonex.Net{{Link: "net0", Address: "192.0.2.7/24", Gateway: "192.0.2.1"}}
 	c.CPUPercent, c.MemoryBytes = 150, 1<<30
 	zonehost.Is(t, errors.Join(
-		z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e1000g0", MAC: "2:8:20:a:b:c", VLAN: 4094}),
-		z.SetMTU(ctx, "net0", 9000),
+		z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e1000g0", MAC: "2:8:20:a:b:c", VLAN: 4094, MTU: 9000, Temporary: true}),
 		z.Configure(ctx, c),
 		z.Install(ctx, "sledctl-1", []string{"-e", "web/server@1.2"}),
 		z.Attach(ctx, "web"), z.Boot(ctx, "web"), z.Shutdown(ctx, "web", time.Second), z.Halt(ctx, "web"),
@@ -100,7 +99,7 @@ func TestBadValuesRunNothing(t *testing.T) {
 		{z.Install(ctx, "web", []string{"/a.tar.gz", "$(id)"}), "'$'"},
 		{z.Install(ctx, "web", []string{"/my image.tar.gz"}), "' '"},
 		{z.DeleteVNIC(ctx, "-t0"), "'-'"},
-		{z.SetMTU(ctx, "net0", 0), "MTU 0"},
+		{z.SetMTU(ctx, "net0", 0, true), "MTU 0"},
 		{z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "-l0"}), "'-'"},
 		{z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e0", MAC: "factory"}), "MAC"},
 		{z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e0", MAC: "2:8:20:a:b"}), "MAC"},

@@ -2,14 +2,10 @@ package zonex
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/sledctl/sledctl/internal/run"
 )
-
-const ownerAttr = "sledctl-owner"
 
 // Config is the part of a zone's configuration that sledctl sets. Its zones have an exclusive IP stack.
 type Config struct {
@@ -50,18 +46,7 @@ func (z *Zones) Configure(ctx context.Context, c Config) error {
 	if err != nil {
 		return fmt.Errorf("configuration of zone %s: %w", c.Name, err)
 	}
-	// On an installed zone zonecfg skips the create and lets the rest of the script edit, and so tag, that zone.
-	// In a dry run the steps that would have cleared the way were not taken.
-	if !run.IsDryRun(ctx) {
-		zone, err := z.Get(ctx, c.Name)
-		if err != nil && !errors.Is(err, ErrNoZone) {
-			return err
-		}
-		if err == nil && zone.State != Configured {
-			return fmt.Errorf("zone %s %w and is %s: configuring it is %w", c.Name, ErrExists, zone.State, ErrState)
-		}
-	}
-	return z.zonecfg(ctx, c.Name, text)
+	return z.create(ctx, c.Name, text)
 }
 
 // Config reads a zone's stored configuration, which a running zone takes up only at its next boot.
@@ -89,20 +74,4 @@ func (z *Zones) Claim(ctx context.Context, name, owner string) error {
 		return fmt.Errorf("configuration of zone %s: %w", name, err)
 	}
 	return z.zonecfg(ctx, name, text)
-}
-
-// Delete removes a zone's configuration. It also succeeds on an installed zone, and leaves its files.
-func (z *Zones) Delete(ctx context.Context, name string) error {
-	_, err := z.runOn(ctx, name, run.Command{Tool: "zonecfg", Args: []string{"delete", "-F"}, Class: run.Change})
-	return err
-}
-
-// zonecfg runs a script from stdin. A file would be no safer: zonecfg commits after an error either way.
-func (z *Zones) zonecfg(ctx context.Context, name, text string) error {
-	c := run.Command{Tool: "zonecfg", Args: []string{"-f", "-"}, Stdin: text, Class: run.Change}
-	out, err := z.runOn(ctx, name, c)
-	if err == nil && strings.Contains(out.Stderr, alreadyInstalled) {
-		return fmt.Errorf("%w: %w", ErrExists, &run.Error{Command: "zonecfg -z " + name + " -f -", Stderr: out.Stderr})
-	}
-	return err
 }

@@ -113,18 +113,22 @@ func claim(t *testing.T, h *zonehost.Host) {
 
 func links(t *testing.T, h *zonehost.Host) {
 	ctx, z, stub := t.Context(), h.Zones, h.Etherstub(t)
-	vnic := zonex.VNIC{Name: h.Name(), Over: stub, MAC: "02:08:20:0a:0b:0c", VLAN: 7}
-	zonehost.Is(t, z.CreateVNIC(ctx, zonex.VNIC{Name: vnic.Name, Over: h.Name()}), zonex.ErrNoLink)
-	zonehost.Is(t, z.SetMTU(ctx, vnic.Name, 1500), zonex.ErrNoLink)
+	vnic := zonex.VNIC{Name: h.Name(), Over: stub, MAC: "02:08:20:0a:0b:0c", VLAN: 7, Temporary: true}
+	zonehost.Is(t, z.CreateVNIC(ctx, zonex.VNIC{Name: vnic.Name, Over: h.Name(), Temporary: true}), zonex.ErrNoLink)
+	zonehost.Is(t, z.SetMTU(ctx, vnic.Name, 1500, true), zonex.ErrNoLink)
 	zonehost.Is(t, z.CreateVNIC(ctx, vnic), nil)
-	zonehost.Is(t, z.CreateVNIC(ctx, zonex.VNIC{Name: vnic.Name, Over: stub}), zonex.ErrExists)
+	zonehost.Is(t, z.CreateVNIC(ctx, zonex.VNIC{Name: vnic.Name, Over: stub, Temporary: true}), zonex.ErrExists)
+	zonehost.Is(t, z.CreateVNIC(ctx, zonex.VNIC{Name: h.Name(), Over: stub}), zonex.ErrTemporary)
 	zonehost.Equal(t, h.Run(t, "dladm", "show-vnic", "-p", "-o", "macaddress,vid", vnic.Name), `2\:8\:20\:a\:b\:c:7`+"\n")
-	zonehost.Is(t, z.SetMTU(ctx, vnic.Name, 4000), nil)
+	zonehost.Is(t, z.SetMTU(ctx, vnic.Name, 4000, true), nil)
 
 	all, err := z.Links(ctx)
 	zonehost.Is(t, err, nil)
-	zonehost.Equal(t, all[vnic.Name], zonex.Link{Name: vnic.Name, Class: "vnic", MTU: 4000, Over: stub})
-	zonehost.Equal(t, all[stub].Class, "etherstub")
+	zonehost.Equal(t, all[vnic.Name], zonex.Link{Name: vnic.Name, Class: zonex.ClassVNIC, MTU: 4000, Over: stub, MAC: vnic.MAC, VLAN: 7, Up: all[vnic.Name].Up})
+	zonehost.Equal(t, all[stub].Class, zonex.ClassEtherstub)
+	lasting, err := z.PersistentLinks(ctx)
+	zonehost.Is(t, err, nil)
+	zonehost.Equal(t, lasting[vnic.Name], zonex.Link{})
 
 	zonehost.Is(t, z.DeleteVNIC(ctx, vnic.Name), nil)
 	zonehost.Is(t, z.DeleteVNIC(ctx, vnic.Name), zonex.ErrNoLink)
@@ -133,7 +137,7 @@ func links(t *testing.T, h *zonehost.Host) {
 // lifecycle takes one zone through every state, since a real install can take minutes.
 func lifecycle(t *testing.T, h *zonehost.Host) {
 	ctx, z := t.Context(), h.Zones
-	vnic := zonex.VNIC{Name: h.Name(), Over: h.Etherstub(t)}
+	vnic := zonex.VNIC{Name: h.Name(), Over: h.Etherstub(t), Temporary: true}
 	zonehost.Is(t, z.CreateVNIC(ctx, vnic), nil)
 	c := h.Config(t)
 	c.Nets = []zonex.Net{{Link: vnic.Name}}

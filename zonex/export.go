@@ -67,7 +67,7 @@ func (c *Config) addResource(r *scope) (err error) {
 	case "dataset":
 		c.Datasets = append(c.Datasets, p["name"])
 	case "attr":
-		if p["name"] == ownerAttr {
+		if p["name"] == OwnerAttr {
 			c.Owner = p["value"]
 		}
 	case "capped-memory":

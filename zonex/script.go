@@ -89,10 +89,10 @@ func claimScript(owner string, replace bool) (string, error) {
 
 func (s *script) owner(owner string, replace bool) {
 	if replace {
-		s.line("select attr name=" + ownerAttr)
+		s.line("select attr name=" + OwnerAttr)
 	} else {
 		s.line("add attr")
-		s.line("set name=" + ownerAttr)
+		s.line("set name=" + OwnerAttr)
 	}
 	s.line("set type=string")
 	s.set("value", owner, checkAttrValue)

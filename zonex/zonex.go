@@ -1,6 +1,6 @@
-// Package zonex owns the commands for zones and their links: zoneadm, zonecfg and dladm. It checks each value, builds
-// a command, parses its output and turns its complaints into typed errors. It holds no policy: it never forgives an
-// error, retries, or decides whether a zone is sledctl's.
+// Package zonex owns the commands for zones and their links: zoneadm, zonecfg, zlogin, dladm and a few more. It checks
+// each value, builds a command, parses its output and turns its complaints into typed errors. It holds no policy: it
+// never waits, retries, or decides whether a zone is sledctl's.
 package zonex
 
 import (
@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/internal/run"
@@ -22,6 +23,11 @@ var (
 	// ErrBusy may pass: a link is in use, or a teardown left the zone shutting_down or down.
 	ErrBusy  = errors.New("busy")
 	ErrState = errors.New("not possible in the zone's state")
+	// ErrTemporary means that a persistent VNIC, or setting, was asked of a link that a reboot removes.
+	ErrTemporary = errors.New("the link is temporary")
+	ErrNoRoute   = errors.New("no route")
+	// ErrKilled means that a command in a zone did not reach its end, although zlogin exited 0.
+	ErrKilled = errors.New("killed before it had finished")
 )
 
 // alreadyInstalled is a complaint after which zonecfg may still exit 0.
@@ -56,6 +62,7 @@ var linkComplaints = []complaint{
 	{"is not valid: object not found", ErrNoLink},
 	{"failed: object already exists", ErrExists},
 	{": link busy", ErrBusy},
+	{"persistent object on top of temporary object", ErrTemporary},
 }
 
 // Zones runs the host's zone and link commands. It is safe for concurrent use, but the caller must serialise the
@@ -63,11 +70,14 @@ var linkComplaints = []complaint{
 type Zones struct {
 	runner   *run.Runner
 	hostRoot string
+
+	mu      sync.Mutex
+	configs map[string]parsedConfig
 }
 
 // New returns a Zones that starts its commands with runner, and finds the host's own files under hostRoot.
 func New(runner *run.Runner, hostRoot string) *Zones {
-	return &Zones{runner: runner, hostRoot: cmp.Or(hostRoot, "/")}
+	return &Zones{runner: runner, hostRoot: cmp.Or(hostRoot, "/"), configs: map[string]parsedConfig{}}
 }
 
 // runOn runs c with -z zone before its arguments.

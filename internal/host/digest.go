@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -12,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sledctl/sledctl/internal/meter"
 )
 
 // ErrChanging means a file was being written while it was read.
@@ -21,8 +24,8 @@ var ErrChanging = errors.New("it changed while it was being read")
 const digestPatience = time.Minute
 
 // Digest returns a regular file's SHA-256, in hex. It is remembered until the file changes or the host reboots, and
-// callers that ask at once share one reading.
-func (d *RunDir) Digest(path string) (string, error) {
+// callers that ask at once share one reading. progress, which may be nil, hears of each part that this call reads.
+func (d *RunDir) Digest(ctx context.Context, path string, progress func(done, total int64)) (string, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0) // a FIFO must not block
 	if err != nil {
 		return "", err
@@ -43,6 +46,9 @@ func (d *RunDir) Digest(path string) (string, error) {
 	}
 	defer unlockAndClose(cache)
 	for start := time.Now(); errors.Is(tryFlock(cache, unix.LOCK_EX), ErrBusy) && time.Since(start) < digestPatience; {
+		if err := ctx.Err(); err != nil {
+			return "", err
+		}
 		time.Sleep(pollInterval)
 	}
 	if digest, ok := cachedDigest(cachePath, before); ok {
@@ -51,7 +57,7 @@ func (d *RunDir) Digest(path string) (string, error) {
 
 	start := time.Now()
 	sum := sha256.New()
-	if _, err := io.Copy(sum, file); err != nil {
+	if _, err := io.Copy(sum, meter.Reader(ctx, file, before.size, progress)); err != nil {
 		return "", err
 	}
 	if after, err := versionOf(file); err != nil || after != before {
@@ -73,6 +79,7 @@ func cachedDigest(cachePath string, v version) (string, bool) {
 // version changes whenever a file's content does, but for writes within one tick of its timestamps.
 type version struct {
 	identity          string
+	size              int64
 	modified, changed unix.Timespec
 }
 
@@ -84,7 +91,7 @@ func versionOf(file *os.File) (version, error) {
 	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return version{}, fmt.Errorf("%s is not a regular file", file.Name())
 	}
-	return version{identity: fmt.Sprint(stat.Dev, stat.Ino, stat.Size), modified: stat.Mtim, changed: stat.Ctim}, nil
+	return version{identity: fmt.Sprint(stat.Dev, stat.Ino, stat.Size), size: stat.Size, modified: stat.Mtim, changed: stat.Ctim}, nil
 }
 
 func (v version) String() string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -31,6 +32,19 @@ func Build(ctx context.Context, runner *run.Runner) (string, error) {
 		return "", errors.New("uname -v printed no whole line")
 	}
 	return build, nil
+}
+
+// Build is the package's Build, read once in a boot.
+func (d *RunDir) Build(ctx context.Context, runner *run.Runner) (string, error) {
+	path := d.Path("build")
+	if known, err := os.ReadFile(path); err == nil && len(known) > 0 {
+		return string(known), nil
+	}
+	build, err := Build(ctx, runner)
+	if err == nil {
+		_ = publish(path, build) // a full run_dir only costs time
+	}
+	return build, err
 }
 
 // ClockSynced runs timeCheck, a command line that is split as a shell would but not given to one. The clock is

@@ -68,7 +68,7 @@ func digestOf(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]
 
 func wantDigest(t *testing.T, dir *host.RunDir, path, content string) {
 	t.Helper()
-	if got, err := dir.Digest(path); err != nil || got != digestOf(content) {
+	if got, err := dir.Digest(t.Context(), path, nil); err != nil || got != digestOf(content) {
 		t.Errorf("got %s, %v; want the digest of %q", got, err, content)
 	}
 }
@@ -111,11 +111,11 @@ func TestDigestIsRemembered(t *testing.T) {
 func TestDigestWantsARegularFile(t *testing.T) {
 	dir := newRunDir(t)
 	for _, path := range []string{mkfifo(t), t.TempDir()} {
-		if _, err := dir.Digest(path); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+		if _, err := dir.Digest(t.Context(), path, nil); err == nil || !strings.Contains(err.Error(), "not a regular file") {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
-	if _, err := dir.Digest(dir.Path("absent")); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := dir.Digest(t.Context(), dir.Path("absent"), nil); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file: %v", err)
 	}
 }

@@ -35,8 +35,10 @@ func report(ctx context.Context, c Command, out Output, exit int, took time.Dura
 		return
 	}
 	secrets := c.secrets(ctx)
-	stdin := Masked
-	if !c.SecretStdin {
+	var stdin string
+	if c.SecretStdin {
+		stdin = Masked
+	} else if c.Shown == nil {
 		stdin = mask(c.Stdin, secrets, false)
 	}
 	reporter(Report{

@@ -61,7 +61,7 @@ type Command struct {
 	SecretStdin bool
 	// ComplainsOnStdout adds the end of stdout to a failure.
 	ComplainsOnStdout bool
-	// Shown stands for Args in reports and errors, where those are a script that nobody wants to read.
+	// Shown stands for Args and Stdin in reports and errors, where those are a script that nobody wants to read.
 	Shown []string
 	// Lines is given each line of stdout, which is then not kept: without its newline, valid only during the call,
 	// and never after Run has returned. Its error kills the command, and becomes the failure's cause.

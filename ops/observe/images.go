@@ -67,7 +67,7 @@ func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, s
 	var group errgroup.Group
 	for i, file := range files {
 		group.Go(func() (err error) {
-			digests[i], err = o.RunDir.Digest(file)
+			digests[i], err = o.RunDir.Digest(ctx, file, nil)
 			return err
 		})
 	}

@@ -1,0 +1,88 @@
+package zonex
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sledctl/sledctl/internal/run"
+	"github.com/sledctl/sledctl/zonex/zonecfg"
+)
+
+const privileged = "privileged"
+
+var errNoLimit = errors.New("no such limit")
+
+// weights are the controls that are 1 in a zone that does not set them. With that value deleted, the system's
+// maximum would apply.
+var weights = []string{"zone.cpu-shares", "zone.zfs-io-priority"}
+
+// Limits returns the privileged values of a running zone's resource controls, by name, lowest first.
+// zone.cpu-shares and zone.zfs-io-priority are there, as 1, even if nobody set them.
+func (z *Zones) Limits(ctx context.Context, zone string) (map[string][]zonecfg.RctlValue, error) {
+	out, err := z.prctl(ctx, zone, run.Query, "-P", "-t", privileged)
+	if err != nil {
+		return nil, err
+	}
+	limits := map[string][]zonecfg.RctlValue{}
+	for line := range strings.Lines(out.Stdout) {
+		fields := strings.Fields(line) // name, privilege, value, flag, action, recipient
+		if strings.HasPrefix(line, "zone: ") || len(fields) == 0 || len(fields) > 1 && fields[1] == "usage" {
+			continue
+		}
+		if len(fields) < 6 || !strings.HasSuffix(line, "\n") {
+			return nil, fmt.Errorf("prctl: cannot read the line %.200q", line)
+		}
+		limit, err := strconv.ParseUint(fields[2], 10, 64)
+		if err != nil {
+			return nil, fmt.Errorf("prctl: %s: %w", fields[0], err)
+		}
+		limits[fields[0]] = append(limits[fields[0]], zonecfg.RctlValue{Priv: fields[1], Limit: limit, Action: fields[4]})
+	}
+	return limits, nil
+}
+
+// SetLimit replaces or adds a limit of a running zone, until its next halt.
+func (z *Zones) SetLimit(ctx context.Context, zone, rctl string, value zonecfg.RctlValue) error {
+	if value.Priv != privileged || value.Action != "deny" && value.Action != "none" {
+		return fmt.Errorf("%s: a zone's limit is privileged, with the action deny or none, not %q with %q", rctl, value.Priv, value.Action)
+	}
+	args := []string{"-v", strconv.FormatUint(value.Limit, 10)}
+	if value.Action == "deny" {
+		args = append(args, "-e", "deny")
+	}
+	err := z.changeLimit(ctx, zone, rctl, "-r", args...)
+	if errors.Is(err, errNoLimit) {
+		return z.changeLimit(ctx, zone, rctl, "-s", args...)
+	}
+	return err
+}
+
+// RemoveLimit leaves a running zone as if it had booted without a limit. It succeeds if there is none.
+func (z *Zones) RemoveLimit(ctx context.Context, zone, rctl string) error {
+	if slices.Contains(weights, rctl) {
+		return z.SetLimit(ctx, zone, rctl, zonecfg.RctlValue{Priv: privileged, Limit: 1, Action: "none"})
+	}
+	if err := z.changeLimit(ctx, zone, rctl, "-x"); !errors.Is(err, errNoLimit) {
+		return err
+	}
+	return nil
+}
+
+func (z *Zones) changeLimit(ctx context.Context, zone, rctl, how string, args ...string) error {
+	if !strings.HasPrefix(rctl, "zone.") {
+		return fmt.Errorf("%.80q is not a zone's resource control", rctl)
+	}
+	_, err := z.prctl(ctx, zone, run.Change, append([]string{how, "-t", privileged, "-n", rctl}, args...)...)
+	return classify(err, []complaint{{"no matching resource control", errNoLimit}})
+}
+
+func (z *Zones) prctl(ctx context.Context, zone string, class run.Class, args ...string) (run.Output, error) {
+	if err := checkZone(zone); err != nil {
+		return run.Output{}, err
+	}
+	return z.runner.Run(ctx, run.Command{Tool: "prctl", Args: append(args, "-i", "zone", zone), Class: class})
+}
