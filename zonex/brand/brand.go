@@ -49,6 +49,9 @@ type Brand struct {
 	// PowerOff is the command, before the zone's name is appended to its last word, that ends a guest at once.
 	PowerOff []string
 	Packager Packager
+	// NetProperties means that the brand sets a link's addresses, DHCP included, from the net's property ips. Its
+	// default route is IPv4 only.
+	NetProperties bool
 	// Attrs are the string attrs without which a zone of this brand does not work, with their defaults.
 	Attrs map[string]string
 	// Logs are the files, relative to the zonepath, that say why a zone did not start.
@@ -61,7 +64,7 @@ var table = []Brand{
 	fromPackages("lipkg", IPS),
 	fromPackages("sparse", IPS),
 	fromPackages("pkgsrc", Pkgin),
-	{Name: "lx", Source: Seed, Attrs: map[string]string{"kernel-version": "4.4"}},
+	{Name: "lx", Source: Seed, NetProperties: true, Attrs: map[string]string{"kernel-version": "4.4"}},
 	{Name: "illumos", Source: Seed, SMF: true},
 	{Name: "bhyve", VM: true, PowerOff: []string{"bhyvectl", "--force-poweroff", "--vm="}, Logs: []string{"root/tmp/init.log"}},
 	{Name: "kvm", VM: true, Logs: []string{"root/tmp/init.log"}},
