@@ -32,13 +32,13 @@ linters:
         adapters:
           list-mode: lax
           files: ["**/zfsx/**", "**/zonex/**", "**/smfx/**", "!$test"]
-          allow: [github.com/sledctl/sledctl/internal/run, github.com/sledctl/sledctl/internal/names]
-          deny: [{pkg: github.com/sledctl/sledctl, desc: an adapter imports only internal/run and internal/names}]
+          allow: [github.com/sledctl/sledctl/internal/run, github.com/sledctl/sledctl/internal/names, github.com/sledctl/sledctl/zonex/]
+          deny: [{pkg: github.com/sledctl/sledctl, desc: an adapter imports only internal/run and internal/names and the pure packages under zonex}]
         spec:
           list-mode: lax
           files: ["**/spec/*.go", "!$test"]
-          allow: [github.com/sledctl/sledctl/internal/names]
-          deny: [{pkg: github.com/sledctl/sledctl, desc: spec imports only internal/names}]
+          allow: [github.com/sledctl/sledctl/internal/names, github.com/sledctl/sledctl/zonex/]
+          deny: [{pkg: github.com/sledctl/sledctl, desc: spec imports only internal/names and the pure packages under zonex}]
         ledger:
           list-mode: lax
           files: ["**/ledger/*.go", "!$test"]
