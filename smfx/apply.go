@@ -24,7 +24,9 @@ type Edit struct {
 	// Create says that the instance is missing. It is made disabled.
 	Create bool
 	Set    Properties
-	Delete []names.Property
+	// Delete are properties to give up. One that Catalog declares on the instance itself goes back to that value.
+	Delete  []names.Property
+	Catalog *Catalog
 	// Own is the instance as read with OwnView. It decides which groups are added and which properties are there to
 	// delete. Without general/enabled in it, the instance is set to disabled.
 	Own Properties
@@ -43,9 +45,17 @@ type statement struct {
 // Apply makes an edit and asks for a refresh, which happens later: poll RunningView to see it. An edit that was
 // interrupted can be made again. It gives ErrNoService if the instance's service is absent.
 func (s *SMF) Apply(ctx context.Context, zone string, e Edit) error {
+	return editor(func(c run.Command) (run.Output, error) { return s.svccfgIn(ctx, zone, c) }).apply(ctx, e)
+}
+
+// editor runs svccfg against one repository: a running zone's or a halted root's.
+type editor func(run.Command) (run.Output, error)
+
+func (svccfg editor) apply(ctx context.Context, e Edit) error {
 	if err := checkFMRI(e.FMRI); err != nil {
 		return err
 	}
+	e.Set, e.Delete = e.Catalog.restore(e.FMRI, e.Set, e.Delete)
 	set, err := e.Set.normalized()
 	if err != nil {
 		return fmt.Errorf("%s: %w", e.FMRI, err)
@@ -54,7 +64,7 @@ func (s *SMF) Apply(ctx context.Context, zone string, e Edit) error {
 	var types groupTypes
 	if e.mayShadowService() {
 		// In a dry run the zone may not have been started.
-		if types, err = s.serviceGroups(ctx, zone, e.FMRI); err != nil && !run.IsDryRun(ctx) {
+		if types, err = svccfg.serviceGroups(e.FMRI); err != nil && !run.IsDryRun(ctx) {
 			return err
 		}
 	}
@@ -62,10 +72,15 @@ func (s *SMF) Apply(ctx context.Context, zone string, e Edit) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", e.FMRI, err)
 	}
+	return svccfg.complete(e.FMRI, batch)
+}
+
+// complete runs a batch about fmri to its end, passing over the statements whose work is done already.
+func (svccfg editor) complete(fmri names.FMRI, batch []statement) error {
 	for {
-		out, err := s.svccfg(ctx, zone, e.FMRI, run.Change, batch)
+		out, err := svccfg.run(fmri, run.Change, batch)
 		if err == nil && strings.Contains(out.Stderr, "Could not refresh") {
-			return fmt.Errorf("svccfg in zone %s: %s", zone, strings.TrimSpace(out.Stderr))
+			return fmt.Errorf("svccfg: %s", strings.TrimSpace(out.Stderr))
 		}
 		rest, resumable := resume(batch, out.Stderr)
 		if exitCode(err) != 1 || !resumable {
@@ -102,7 +117,7 @@ func (e Edit) batch(types groupTypes) ([]statement, error) {
 			return nil, err
 		}
 		if _, ok := e.Own[name]; ok {
-			batch = append(batch, statement{"delprop " + string(name), "No such property "})
+			batch = append(batch, deleteProperty(name))
 		}
 	}
 
@@ -130,6 +145,10 @@ func (e Edit) batch(types groupTypes) ([]statement, error) {
 }
 
 func selectService(fmri names.FMRI) statement { return statement{text: "select " + fmri.Service()} }
+
+func deleteProperty(name names.Property) statement {
+	return statement{"delprop " + string(name), "No such property "}
+}
 
 func quoteValues(values []string) (string, error) {
 	tokens := make([]string, len(values))
@@ -169,8 +188,8 @@ func stoppedAt(stderr string) (line int, complaint string) {
 }
 
 // serviceGroups asks for the types of a service's own groups, which svcprop does not show.
-func (s *SMF) serviceGroups(ctx context.Context, zone string, fmri names.FMRI) (groupTypes, error) {
-	out, err := s.svccfg(ctx, zone, fmri, run.Query, []statement{selectService(fmri), {text: "listpg"}})
+func (svccfg editor) serviceGroups(fmri names.FMRI) (groupTypes, error) {
+	out, err := svccfg.run(fmri, run.Query, []statement{selectService(fmri), {text: "listpg"}})
 	if err != nil {
 		return nil, err
 	}
@@ -190,14 +209,14 @@ func parseGroups(text string) (groupTypes, error) {
 	return types, nil
 }
 
-// svccfg runs a batch about fmri. The batch goes on stdin: in argv it would be visible to all, parsed a second time
+// run runs a batch about fmri. The batch goes on stdin: in argv it would be visible to all, parsed a second time
 // and cut at 2047 bytes.
-func (s *SMF) svccfg(ctx context.Context, zone string, fmri names.FMRI, class run.Class, batch []statement) (run.Output, error) {
+func (svccfg editor) run(fmri names.FMRI, class run.Class, batch []statement) (run.Output, error) {
 	var text strings.Builder
 	for _, statement := range batch {
 		text.WriteString(statement.text + "\n")
 	}
-	out, err := s.svccfgIn(ctx, zone, run.Command{Tool: "svccfg", Args: []string{"-f", "-"}, Stdin: text.String(), Class: class})
+	out, err := svccfg(run.Command{Tool: "svccfg", Args: []string{"-f", "-"}, Stdin: text.String(), Class: class})
 	if failure, ok := errors.AsType[*run.Error](err); ok && strings.Contains(out.Stderr, "'"+fmri.Service()+noMatch) {
 		err = fmt.Errorf("%w: %w", ErrNoService, failure)
 	}

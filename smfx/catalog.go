@@ -14,6 +14,14 @@ import (
 type Catalog struct {
 	entities  map[string]entity       // by FMRI: svc:/S for a service, svc:/S:I for an instance
 	instances map[string][]names.FMRI // by service
+	sources   []source                // in the order of their import
+}
+
+// source is a manifest file.
+type source struct {
+	file     string // relative to the root
+	services []string
+	includes bool // it draws on other files
 }
 
 // Declared is what the manifests say of one instance.
@@ -49,8 +57,10 @@ func ReadCatalog(root *os.Root, wanted []names.FMRI) (*Catalog, error) {
 func newCatalog(manifests []bundle) *Catalog {
 	c := &Catalog{entities: map[string]entity{}, instances: map[string][]names.FMRI{}}
 	for _, manifest := range manifests {
+		from := source{file: manifest.file, includes: manifest.includes}
 		for _, service := range manifest.Services {
 			fmri := "svc:/" + service.Name
+			from.services = append(from.services, fmri)
 			c.merge(fmri, service.xmlEntity)
 			if service.Default != nil {
 				c.mergeInstance(fmri, "default", *service.Default)
@@ -59,6 +69,7 @@ func newCatalog(manifests []bundle) *Catalog {
 				c.mergeInstance(fmri, instance.Name, instance)
 			}
 		}
+		c.sources = append(c.sources, from)
 	}
 	return c
 }
@@ -82,15 +93,6 @@ func (c *Catalog) Lookup(fmri names.FMRI) Declared {
 	_, hasService := c.entities[fmri.Service()]
 	instance, hasInstance := c.entities[string(fmri)]
 	return Declared{Service: hasService, Instance: hasInstance, Enabled: instance.enabled, AfterImport: c.afterImport(fmri)}
-}
-
-// Type returns the type that the manifests give a property, on the instance or else on its service.
-func (c *Catalog) Type(fmri names.FMRI, property names.Property) (names.ValueType, bool) {
-	if kind, ok := c.entities[string(fmri)].types[property]; ok {
-		return kind, true
-	}
-	kind, ok := c.entities[fmri.Service()].types[property]
-	return kind, ok
 }
 
 func (c *Catalog) groupTypes(fmri names.FMRI) groupTypes {

@@ -50,13 +50,13 @@ func TestStatesTellsAbsenceFromFailure(t *testing.T) {
 	}
 }
 
-func TestStatesAsksOnceByService(t *testing.T) {
+func TestStatesAsksOnce(t *testing.T) {
 	host := zonehost.NewCanned(t)
 	for _, fmris := range [][]names.FMRI{nil, {web, "svc:/site/db:default", "svc:/site/web:b"}} {
 		_, err := smfx.New(host.Runner).States(host.Ctx, "", fmris)
 		zonehost.Is(t, err, nil)
 	}
-	zonehost.Equal(t, host.Calls, []string{"svcs -Z -H -o zone,state,nstate,fmri svc:/site/db svc:/site/web"})
+	zonehost.Equal(t, host.Calls, []string{"svcs -Z -H -o zone,state,nstate,fmri svc:/site/db:default svc:/site/web:a svc:/site/web:b"})
 }
 
 func TestApplyCreatesWithTheServicesGroupTypes(t *testing.T) {
@@ -182,18 +182,19 @@ func TestComplaintsAreTyped(t *testing.T) {
 	}
 }
 
-func TestDisableRetriesOnlyAnUnseenInstance(t *testing.T) {
-	unseen := zonehost.Reply{Stderr: `svcadm: svc:/site/web:a is misconfigured (lacks "restarter" property group).` + "\n", Exit: 3}
-	host := zonehost.NewCanned(t, unseen, unseen)
+// stateOf is what svcs prints of one instance in the zone z.
+func stateOf(fmri names.FMRI, state, next string) zonehost.Reply {
+	return zonehost.Reply{Stdout: "z " + state + " " + next + " " + string(fmri) + "\n"}
+}
+
+func TestDisableAsksAgainAfterAFailedStop(t *testing.T) {
+	const disable, look = "svcadm -z z disable svc:/site/web:a", "svcs -z z -H -o zone,state,nstate,fmri svc:/site/web:a"
+	var ok zonehost.Reply
+	host := zonehost.NewCanned(t, ok, stateOf(web, "online", "disabled"), stateOf(web, "maintenance", "-"), ok, stateOf(web, "disabled", "-"))
 	zonehost.Is(t, smfx.New(host.Runner).Disable(host.Ctx, "z", web), nil)
-	zonehost.Equal(t, len(host.Calls), 3)
+	zonehost.Equal(t, host.Calls, []string{disable, look, look, disable, look})
 
-	host = zonehost.NewCanned(t, zonehost.Reply{Stderr: `svcadm: Instance "svc:/site/web:a" has been enabled by another entity.`, Exit: 3})
-	if err := smfx.New(host.Runner).Disable(host.Ctx, "z", web); err == nil {
-		t.Error("a real failure was retried")
-	}
-
-	host = zonehost.NewCanned(t, unseen)
+	host = zonehost.NewCanned(t, ok, stateOf(web, "online", "disabled"))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	ctx = run.WithReporter(ctx, func(run.Report) { cancel() })

@@ -2,17 +2,13 @@ package smfx
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/internal/run"
-)
-
-// The pauses between tries of Disable double from the first to the last, about 2.5 s in all.
-const (
-	firstPause = 5 * time.Millisecond
-	lastPause  = 1280 * time.Millisecond
 )
 
 // Enable asks for an instance to be enabled, and does not wait for it to start.
@@ -21,18 +17,98 @@ func (s *SMF) Enable(ctx context.Context, zone string, fmri names.FMRI) error {
 	return err
 }
 
-// Disable disables an instance, which also takes it out of maintenance, and waits until it has stopped.
+// Disable disables an instance and waits until it is, also if it is in maintenance or its stop method fails.
 func (s *SMF) Disable(ctx context.Context, zone string, fmri names.FMRI) error {
-	for pause := firstPause; ; pause *= 2 {
-		out, err := s.runOn(ctx, zone, fmri, run.Command{Tool: "svcadm", Args: []string{"disable", "-s"}, Class: run.Change})
-		// svcadm calls an instance misconfigured when svc.startd has merely not seen it yet.
-		unseen := exitCode(err) == 3 && strings.Contains(out.Stderr, " is misconfigured (")
-		if !unseen || pause > lastPause {
+	ctx, cancel := context.WithTimeout(ctx, s.runner.Timeouts().Change)
+	defer cancel()
+	// Not disable -s, which never returns if a failing stop method leads to maintenance.
+	disable := func() error {
+		_, err := s.runOn(ctx, zone, fmri, run.Command{Tool: "svcadm", Args: []string{"disable"}, Class: run.Change})
+		return err
+	}
+	if err := disable(); err != nil || run.IsDryRun(ctx) {
+		return err
+	}
+	return poll(ctx, "waiting for "+string(fmri)+" to stop", 5*time.Millisecond, func() (bool, error) {
+		status, err := s.status(ctx, zone, fmri)
+		if status.rests(Maintenance) {
+			return false, disable()
+		}
+		return status.rests(Disabled) || status.State == Absent, err
+	})
+}
+
+// StuckError says that an instance will not come online by itself.
+type StuckError struct {
+	FMRI   names.FMRI
+	Status Status
+}
+
+func (e *StuckError) Error() string {
+	if e.Status.State == Maintenance {
+		return fmt.Sprintf("%s is in maintenance", e.FMRI)
+	}
+	return fmt.Sprintf("%s is %s", e.FMRI, e.Status.State)
+}
+
+// AwaitImport blocks until ManifestImport is online in a zone whose boot has returned, or ctx ends. It gives a
+// *StuckError if that instance, or one that it requires, is in maintenance, and ErrUnavailable if the repository goes
+// away after it has answered. A dry run does not wait.
+func (s *SMF) AwaitImport(ctx context.Context, zone string) error {
+	if run.IsDryRun(ctx) {
+		return nil
+	}
+	answered := false
+	return poll(ctx, "waiting for "+string(ManifestImport), 25*time.Millisecond, func() (bool, error) {
+		status, err := s.status(ctx, zone, ManifestImport)
+		switch {
+		case errors.Is(err, ErrUnavailable) && (!answered || strings.Contains(err.Error(), vanished)):
+			return false, nil
+		case err != nil || status.up():
+			return true, err
+		case status.rests(Maintenance), status.rests(Disabled):
+			return true, &StuckError{ManifestImport, status}
+		}
+		answered = true
+		// Until svc.startd has seen the instance the early import may be at work, and a write would break it.
+		if status.State == Absent || status.State == Unseen {
+			return false, nil
+		}
+		return s.blockOnImport(ctx, zone)
+	})
+}
+
+// blockOnImport waits with svcadm enable -s, which changes nothing in an instance that is enabled.
+func (s *SMF) blockOnImport(ctx context.Context, zone string) (online bool, err error) {
+	const exitService, exitDependency = 3, 4
+	_, err = s.runOn(ctx, zone, ManifestImport, run.Command{Tool: "svcadm", Args: []string{"enable", "-s"}})
+	switch {
+	case exitCode(err) == exitDependency:
+		// This early, a dependency that is absent or disabled may be about to be imported or enabled.
+		blocker, status, err := s.BlockedBy(ctx, zone, ManifestImport)
+		if status.State == Maintenance {
+			return false, &StuckError{blocker, status}
+		}
+		return false, err
+	case exitCode(err) == exitService, errors.Is(err, ErrNoInstance), errors.Is(err, run.ErrTimeout):
+		return false, nil // the next look tells why
+	}
+	return true, err
+}
+
+// poll calls try until it is done or fails, with pauses that double up to half a second.
+func poll(ctx context.Context, what string, pause time.Duration, try func() (done bool, err error)) error {
+	for ; ; pause = min(2*pause, 500*time.Millisecond) {
+		if done, err := try(); done || err != nil {
 			return err
 		}
 		select {
 		case <-time.After(pause):
-		case <-ctx.Done(): // the next try reports it
+		case <-ctx.Done():
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return fmt.Errorf("%s: %w", what, run.ErrTimeout)
+			}
+			return fmt.Errorf("%s: %w", what, ctx.Err())
 		}
 	}
 }

@@ -22,7 +22,7 @@ const (
 )
 
 func TestParseStates(t *testing.T) {
-	got, err := parseStates(svcsOutput)
+	got, err := parseStates(svcsOutput, nil)
 	want := map[string]map[names.FMRI]Status{
 		"global":                       {"svc:/a:default": {Online, false}},
 		"a_zone_with_a_very_long_name": {"svc:/a:default": {Online, true}, "svc:/a:new": {Unseen, false}},
@@ -31,7 +31,7 @@ func TestParseStates(t *testing.T) {
 		t.Errorf("error %v; (-want +got):\n%s", err, diff)
 	}
 	for _, bad := range []string{svcsOutput[:len(svcsOutput)-1], "z online svc:/a:b\n", "\n"} {
-		if states, err := parseStates(bad); err == nil {
+		if states, err := parseStates(bad, nil); err == nil {
 			t.Errorf("%q gave %v", bad, states)
 		}
 	}
@@ -58,7 +58,7 @@ func TestParseProperties(t *testing.T) {
 func FuzzParseStates(f *testing.F) {
 	f.Add(svcsOutput)
 	f.Fuzz(func(t *testing.T, text string) {
-		zones, _ := parseStates(text)
+		zones, _ := parseStates(text, nil)
 		for zone, instances := range zones {
 			for fmri, status := range instances {
 				if zone == "" || status.State == "" || !strings.Contains(text, string(fmri)) {
@@ -125,7 +125,7 @@ func BenchmarkParseStates1000(b *testing.B) {
 		}
 	}
 	for b.Loop() {
-		if _, err := parseStates(text.String()); err != nil {
+		if _, err := parseStates(text.String(), nil); err != nil {
 			b.Fatal(err)
 		}
 	}

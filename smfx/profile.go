@@ -24,6 +24,8 @@ type Instance struct {
 	FMRI       names.FMRI
 	Enabled    bool
 	Properties Properties
+	// Remove are properties that were set before and are given up. Only Prepare reads it.
+	Remove []names.Property
 }
 
 // Profile returns a site profile. The same instances, in any order, give the same bytes. SMF skips, in silence, an

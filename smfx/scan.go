@@ -95,6 +95,7 @@ func (s *scanner) bundle(name string) (bundle, error) {
 		return bundle{}, fmt.Errorf("%q: SMF files are limited to %d MiB each and %d MiB in all", name, maxFileBytes>>20, maxTotalBytes>>20)
 	}
 	if b, err := parseBundle(text); err == nil {
+		b.file = name
 		return b, nil
 	}
 	return bundle{}, nil

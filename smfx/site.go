@@ -31,7 +31,14 @@ func writeProfile(root *os.Root, profile []byte) error {
 	if err := keepImageProfile(root); err != nil {
 		return err
 	}
-	const draft = ProfilePath + ".new"
+	return replaceFile(root, ProfilePath, profile)
+}
+
+// draftSuffix marks a file that is still being written.
+const draftSuffix = ".new"
+
+func replaceFile(root *os.Root, name string, text []byte) error {
+	draft := name + draftSuffix
 	if err := root.RemoveAll(draft); err != nil {
 		return err
 	}
@@ -40,11 +47,36 @@ func writeProfile(root *os.Root, profile []byte) error {
 		return err
 	}
 	// No sync is needed: ZFS commits a filesystem's changes in order.
-	_, err = file.Write(profile)
+	_, err = file.Write(text)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return errors.Join(err, root.Remove(draft))
 	}
-	return root.Rename(draft, ProfilePath)
+	return root.Rename(draft, name)
+}
+
+// ForgetProfile removes sledctl's profiles from a root, and the values in them. Anyone else's stays. In a zone that
+// is running, call it only once ManifestImport is online.
+func ForgetProfile(root *os.Root) error {
+	ours, err := hasOurProfile(root)
+	doomed := []string{ProfilePath + draftSuffix, offlineProfilePath, offlineProfilePath + draftSuffix}
+	if ours {
+		doomed = append(doomed, ProfilePath)
+	}
+	for _, name := range doomed {
+		if failure := root.Remove(name); !errors.Is(failure, fs.ErrNotExist) {
+			err = errors.Join(err, failure)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("removing the site profile in %s: %w", root.Name(), err)
+	}
+	return nil
+}
+
+func hasOurProfile(root *os.Root) (bool, error) {
+	scan := scanner{root: root}
+	b, err := scan.bundle(ProfilePath)
+	return b.Name == bundleName, err
 }
 
 func keepImageProfile(root *os.Root) error {
@@ -55,8 +87,7 @@ func keepImageProfile(root *os.Root) error {
 	case err != nil:
 		return err
 	case info.Mode().IsRegular():
-		scan := scanner{root: root}
-		if b, err := scan.bundle(ProfilePath); err != nil || b.Name == bundleName {
+		if ours, err := hasOurProfile(root); ours || err != nil {
 			return err
 		}
 	case info.Mode().Type() != fs.ModeSymlink:

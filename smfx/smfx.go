@@ -1,7 +1,7 @@
 // Package smfx owns SMF, inside zones and on the host: the commands svcs, svcprop, svccfg and svcadm, the manifests
 // in a zone's root, and the site profile written there. It checks each value, builds a command, parses its output
-// and turns its complaints into typed errors. It holds no policy: it never polls a service, decides on a restart or
-// imports a manifest, and it touches a root only through os.Root.
+// and turns its complaints into typed errors. It holds no policy: it never decides on a restart or a deadline. It
+// touches a root's files only through os.Root.
 package smfx
 
 import (
@@ -20,6 +20,8 @@ const (
 	ManifestImport names.FMRI = "svc:/system/manifest-import:default"
 	// SledAgent is Oxide's sled agent, in the global zone.
 	SledAgent names.FMRI = "svc:/oxide/sled-agent:default"
+	// ReplayService is the service, in the global zone, that runs sledctl replay.
+	ReplayService names.FMRI = "svc:/site/sledctl/replay:default"
 )
 
 // Global names the host where a zone is asked for.
@@ -37,12 +39,16 @@ var (
 // noMatch is in each tool's complaint about an FMRI that names nothing.
 const noMatch = "' doesn't match any "
 
+// vanished ends a scan of the repository that meets a temporary service of an import.
+const vanished = "object has been deleted"
+
 var complaints = []struct {
 	text string
 	kind error
 }{
 	{noMatch, ErrNoInstance},
 	{"No such snapshot.", ErrNoSnapshot},
+	{vanished, ErrUnavailable},
 	{"repository server unavailable", ErrUnavailable},
 	{": invalid zone '", ErrUnavailable},
 	{": zone '", ErrUnavailable}, // svccfg, zlogin, and OmniOS's svcs

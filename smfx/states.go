@@ -16,6 +16,8 @@ type State string
 
 // The states that callers tell apart. An instance is Unseen until svc.startd has noticed it.
 const (
+	Absent      State = ""
+	Offline     State = "offline"
 	Online      State = "online"
 	Degraded    State = "degraded"
 	Maintenance State = "maintenance"
@@ -30,40 +32,87 @@ type Status struct {
 	Moving bool
 }
 
-// States returns, by zone, every instance of the services that fmris belong to, from one command. zone is a zone's
-// name, Global, or "" for all of them.
+// up reports whether the instance satisfies those that depend on it.
+func (s Status) up() bool { return s.State == Online || s.State == Degraded }
+
+// rests reports whether the instance is in state, and staying there.
+func (s Status) rests(state State) bool { return s == Status{State: state} }
+
+// States returns, by zone, the states of fmris, from one command. zone is a zone's name, Global, or "" for all of
+// them. Ask only for instances that exist there: one that is absent makes svcs scan the whole repository.
 //
-// A service, instance or zone that is absent, or a zone whose repository does not answer yet, is only missing from
-// the result. But one zone that halts at the wrong moment can end a listing of all zones: that is ErrUnavailable.
+// An instance or zone that is absent, or a zone whose repository does not answer yet, is only missing from the result.
+// But one zone that halts at the wrong moment can end a listing of all zones: that is ErrUnavailable.
 func (s *SMF) States(ctx context.Context, zone string, fmris []names.FMRI) (map[string]map[names.FMRI]Status, error) {
-	services := make([]string, len(fmris))
+	operands := make([]string, len(fmris))
 	for i, fmri := range fmris {
 		if err := checkFMRI(fmri); err != nil {
 			return nil, err
 		}
-		services[i] = fmri.Service()
+		operands[i] = string(fmri)
 	}
-	if len(services) == 0 {
-		return parseStates("")
+	if len(operands) == 0 {
+		return map[string]map[names.FMRI]Status{}, nil
 	}
-	slices.Sort(services)
-	c := run.Command{Tool: "svcs", Args: append([]string{"-H", "-o", "zone,state,nstate,fmri"}, slices.Compact(services)...)}
+	slices.Sort(operands)
+	return s.answering(ctx, zone, slices.Compact(operands), nil)
+}
 
-	var out run.Output
-	var err error
-	if zone == "" {
-		c.Args = slices.Insert(c.Args, 0, "-Z")
-		out, err = s.run(ctx, c)
-	} else {
-		out, err = s.runIn(ctx, zone, c)
-	}
-	switch {
-	case zone != "" && errors.Is(err, ErrUnavailable):
-		return parseStates("")
-	case err != nil && (exitCode(err) != 1 || !onlyUnmatched(out.Stderr, zone == "")):
+// AllStates is States for the instances that keep accepts, or all if it is nil. It names none to svcs, so it suits
+// zones that have different services, and holds only what it keeps.
+func (s *SMF) AllStates(ctx context.Context, zone string, keep func(names.FMRI) bool) (map[string]map[names.FMRI]Status, error) {
+	return s.answering(ctx, zone, nil, keep)
+}
+
+// ImportState is States for ManifestImport alone, which every zone with SMF has.
+func (s *SMF) ImportState(ctx context.Context, zone string) (map[string]Status, error) {
+	states, err := s.States(ctx, zone, []names.FMRI{ManifestImport})
+	if err != nil {
 		return nil, err
 	}
-	return parseStates(out.Stdout)
+	zones := make(map[string]Status, len(states))
+	for name, instances := range states {
+		zones[name] = instances[ManifestImport]
+	}
+	return zones, nil
+}
+
+// answering is svcs, where one zone that does not answer has no instances.
+func (s *SMF) answering(ctx context.Context, zone string, operands []string, keep func(names.FMRI) bool) (map[string]map[names.FMRI]Status, error) {
+	states, err := s.svcs(ctx, zone, operands, keep)
+	if zone != "" && errors.Is(err, ErrUnavailable) {
+		return map[string]map[names.FMRI]Status{}, nil
+	}
+	return states, err
+}
+
+// status returns the state of one instance, or ErrUnavailable.
+func (s *SMF) status(ctx context.Context, zone string, fmri names.FMRI) (Status, error) {
+	states, err := s.svcs(ctx, zone, []string{string(fmri)}, nil)
+	return states[zone][fmri], err
+}
+
+// svcs lists the operands, or with none every instance.
+func (s *SMF) svcs(ctx context.Context, zone string, operands []string, keep func(names.FMRI) bool) (map[string]map[names.FMRI]Status, error) {
+	const tries = 4
+	c := run.Command{Tool: "svcs", Args: append([]string{"-H", "-o", "zone,state,nstate,fmri"}, operands...)}
+	if len(operands) == 0 {
+		c.Args = slices.Insert(c.Args, 0, "-a")
+	}
+	within := zone
+	if zone == "" {
+		c.Args, within = slices.Insert(c.Args, 0, "-Z"), Global
+	}
+	for try := 1; ; try++ {
+		out, err := s.runIn(ctx, within, c)
+		if exitCode(err) == 1 && strings.Contains(out.Stderr, vanished) && try < tries {
+			continue
+		}
+		if err != nil && (exitCode(err) != 1 || len(operands) == 0 || !onlyUnmatched(out.Stderr, zone == "")) {
+			return nil, err
+		}
+		return parseStates(out.Stdout, keep)
+	}
 }
 
 // onlyUnmatched reports whether svcs exited 1 only because a pattern matched nothing. With -Z it does so in silence,
@@ -79,7 +128,7 @@ func onlyUnmatched(stderr string, allZones bool) bool {
 	return allZones || stderr != ""
 }
 
-func parseStates(text string) (map[string]map[names.FMRI]Status, error) {
+func parseStates(text string, keep func(names.FMRI) bool) (map[string]map[names.FMRI]Status, error) {
 	zones := map[string]map[names.FMRI]Status{}
 	for line := range strings.Lines(text) {
 		if !strings.HasSuffix(line, "\n") {
@@ -90,6 +139,9 @@ func parseStates(text string) (map[string]map[names.FMRI]Status, error) {
 			return nil, fmt.Errorf("svcs: cannot read the line %.200q", line)
 		}
 		zone, state, next, fmri := fields[0], fields[1], fields[2], names.FMRI(fields[3])
+		if keep != nil && !keep(fmri) {
+			continue
+		}
 		if zones[zone] == nil {
 			zones[zone] = map[names.FMRI]Status{}
 		}

@@ -1,10 +1,12 @@
 package zfsx
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	zfs "github.com/mistifyio/go-zfs/v3"
@@ -14,7 +16,12 @@ import (
 
 // Create makes a filesystem and sets props in the same transaction. Its parent must exist.
 func (z *ZFS) Create(ctx context.Context, name string, props map[string]string) error {
-	return z.make(ctx, "create", props, name)
+	return z.make(ctx, []string{"create"}, props, name)
+}
+
+// CreateVolume makes a volume and sets props in the same transaction. bytes is a multiple of its block size.
+func (z *ZFS) CreateVolume(ctx context.Context, name string, bytes uint64, props map[string]string) error {
+	return z.make(ctx, []string{"create", "-V", strconv.FormatUint(bytes, 10)}, props, name)
 }
 
 // Clone makes a filesystem from a snapshot and sets props in the same transaction.
@@ -22,30 +29,92 @@ func (z *ZFS) Clone(ctx context.Context, snapshot, name string, props map[string
 	if err := checkSnapshot(snapshot); err != nil {
 		return err
 	}
-	return z.make(ctx, "clone", props, snapshot, name)
+	return z.make(ctx, []string{"clone"}, props, snapshot, name)
 }
 
-// make runs a verb whose last operand is a new filesystem.
-func (z *ZFS) make(ctx context.Context, verb string, props map[string]string, operands ...string) error {
+// make runs a verb whose last operand is a new dataset.
+func (z *ZFS) make(ctx context.Context, verb []string, props map[string]string, operands ...string) error {
 	if err := names.CheckDataset(operands[len(operands)-1]); err != nil {
 		return err
 	}
-	args := []string{verb}
+	options, err := optionsOf(props)
+	if err != nil {
+		return err
+	}
+	return z.change(ctx, "zfs", slices.Concat(verb, options, operands)...)
+}
+
+func optionsOf(props map[string]string) ([]string, error) {
+	var options []string
 	for _, prop := range slices.Sorted(maps.Keys(props)) {
 		if err := checkProperty(prop); err != nil {
-			return err
+			return nil, err
 		}
-		args = append(args, "-o", prop+"="+portable(prop, props[prop]))
+		options = append(options, "-o", prop+"="+portable(prop, props[prop]))
 	}
-	return z.change(ctx, "zfs", append(args, operands...)...)
+	return options, nil
+}
+
+// Rename moves a dataset with all below it, within its pool, or renames a snapshot. The new parent must exist.
+func (z *ZFS) Rename(ctx context.Context, from, to string) error {
+	if err := cmp.Or(checkDatasetOrSnapshot(from), checkDatasetOrSnapshot(to)); err != nil {
+		return err
+	}
+	return z.change(ctx, "zfs", "rename", from, to)
 }
 
 // Snapshot takes the snapshot DATASET@NAME.
 func (z *ZFS) Snapshot(ctx context.Context, snapshot string) error {
+	return z.SnapshotAll(ctx, []string{snapshot}, nil)
+}
+
+// SnapshotAll takes snapshots, at most one a dataset, with user properties. Those of one pool are of one moment, and
+// are made all or none, except on zfs-fuse.
+func (z *ZFS) SnapshotAll(ctx context.Context, snapshots []string, props map[string]string) error {
+	options, err := optionsOf(props)
+	if err != nil {
+		return err
+	}
+	byPool := map[string][]string{}
+	for _, snapshot := range snapshots {
+		if err := checkSnapshot(snapshot); err != nil {
+			return err
+		}
+		byPool[poolOf(snapshot)] = append(byPool[poolOf(snapshot)], snapshot)
+	}
+	take := func(snapshots ...string) error {
+		return z.change(ctx, "zfs", slices.Concat([]string{"snapshot"}, options, snapshots)...)
+	}
+	for _, pool := range slices.Sorted(maps.Keys(byPool)) {
+		err := take(byPool[pool]...)
+		if refused(err, "too many arguments") {
+			for _, snapshot := range byPool[pool] {
+				if err = take(snapshot); err != nil {
+					break
+				}
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Rollback takes a dataset back to its latest snapshot. It destroys no snapshot: an earlier one is ErrNotLatest.
+func (z *ZFS) Rollback(ctx context.Context, snapshot string) error {
 	if err := checkSnapshot(snapshot); err != nil {
 		return err
 	}
-	return z.change(ctx, "zfs", "snapshot", snapshot)
+	return z.change(ctx, "zfs", "rollback", snapshot)
+}
+
+// Unmount unmounts a filesystem, and those that inherit their place from it.
+func (z *ZFS) Unmount(ctx context.Context, name string) error {
+	if err := names.CheckDataset(name); err != nil {
+		return err
+	}
+	return z.change(ctx, "zfs", "unmount", name)
 }
 
 // Mount mounts a filesystem at its mountpoint.

@@ -78,6 +78,9 @@ func testDisks(t *testing.T, b backend, _ string) {
 		check(t, err)
 	}
 	for _, device := range devices {
+		if strings.HasPrefix(device, "shm/") {
+			device = "/dev/" + device // zfs-fuse drops /dev/ from a file's path too
+		}
 		_, notAFile := os.Stat(device)
 		if notAFile != nil && !slices.ContainsFunc(disks, func(d zfsx.Disk) bool { return d.Name == device && d.Bytes > 0 }) {
 			t.Errorf("%s is no file, and is not among %+v", device, disks)
@@ -94,7 +97,8 @@ func testCreate(t *testing.T, b backend, top string) {
 	}
 	want := zfsx.Dataset{
 		Name: name, Type: zfsx.Filesystem, GUID: d.GUID, Mountpoint: parent.Mountpoint + "/a", Mounted: true, CanMount: zfsx.CanMountOn,
-		Used: d.Used, Created: d.Created, Owner: zfsx.Tag{Value: "me", Local: true}, OxideUUID: zfsx.Tag{Value: "u", Local: true},
+		Used: d.Used, Available: max(d.Available, 1), Referenced: max(d.Referenced, 1), Created: d.Created,
+		Owner: zfsx.Tag{Value: "me", Local: true}, OxideUUID: zfsx.Tag{Value: "u", Local: true},
 	}
 	if d != want {
 		t.Errorf("got %+v\nwant %+v", d, want)

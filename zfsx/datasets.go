@@ -1,14 +1,10 @@
 package zfsx
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/sledctl/sledctl/internal/run"
 )
 
 // The user properties that mark a dataset as sledctl's and as completely made, and the one Oxide's sled agent sets.
@@ -16,6 +12,12 @@ const (
 	OwnerProperty     = "sledctl:owner"
 	ReadyProperty     = "sledctl:ready"
 	OxideUUIDProperty = "oxide:uuid"
+)
+
+// The user properties that tie a package zone's root to a boot environment of the host.
+const (
+	ParentBEProperty = "org.opensolaris.libbe:parentbe"
+	ActiveBEProperty = "org.opensolaris.libbe:active"
 )
 
 // Type is a kind of dataset.
@@ -54,13 +56,18 @@ type Dataset struct {
 	Mounted         bool
 	CanMount        CanMount
 	Zoned, ReadOnly bool
+	Encrypted       bool
 	KeyMissing      bool
 	Origin          string // the snapshot that it is a clone of
 	Holds           int
-	Used            uint64
-	Created         time.Time
-	Owner, Ready    Tag
-	OxideUUID       Tag
+	// In bytes. VolSize is 0 but for a volume, and Quota is 0 if there is none.
+	Used, Available, Referenced, VolSize, Quota uint64
+	TXG                                         uint64 // a snapshot's place in time, among its pool's
+	Created                                     time.Time
+	Owner, Ready                                Tag
+	OxideUUID                                   Tag
+	// These two have a Value also where it is inherited, as the brands read them.
+	ParentBE, ActiveBE Tag
 
 	// Garbled means that a value imitates rows of the listing, so the tags and mountpoint are unknown. The mountpoint
 	// is then empty and each tag is local with the value GarbledTag: the dataset looks like somebody else's.
@@ -74,37 +81,24 @@ const keyStatus = "keystatus"
 
 // datasetTable asks first for what ZFS itself words, and last for the freeText properties that users do.
 func datasetTable(endMark string, encryption bool) table {
-	properties := []string{"type", "guid", "mounted", "canmount", "zoned", "readonly", "origin", "userrefs", "used", "creation"}
+	properties := []string{
+		"type", "guid", "mounted", "canmount", "zoned", "readonly", "origin", "userrefs", "used", "creation",
+		"available", "referenced", "volsize", "quota",
+	}
 	if encryption {
 		properties = append(properties, keyStatus)
 	}
-	return table{append(properties, "mountpoint", OwnerProperty, ReadyProperty, OxideUUIDProperty), endMark}
+	return table{append(properties, freeText...), endMark}
 }
 
-const freeText = 4
-
-// Datasets lists a pool, or any dataset, and all below it, in one command. ErrNotFound means pool itself.
-func (z *ZFS) Datasets(ctx context.Context, pool string) (*Tree, error) {
-	if err := checkOperand(pool); err != nil {
-		return nil, err
-	}
-	t := datasetTable(z.endMark, !z.noEncryption.Load())
-	text, err := z.get(ctx, t, pool, "-r")
-	if failure, ok := errors.AsType[*run.Error](err); ok && strings.Contains(failure.Stderr, "invalid property '"+keyStatus+"'") {
-		z.noEncryption.Store(true)
-		t = datasetTable(z.endMark, false)
-		text, err = z.get(ctx, t, pool, "-r")
-	}
-	if failure, ok := errors.AsType[*run.Error](err); ok && !strings.Contains(failure.Stderr, "'"+pool+"'") {
-		return nil, failure // about something below, destroyed meanwhile: that must not pass for a missing pool
-	}
-	if err != nil {
-		return nil, err
-	}
-	return parseDatasets(t, pool, text)
+func snapshotTable(endMark string) table {
+	return table{[]string{"type", "guid", "userrefs", "used", "referenced", "creation", "createtxg", OwnerProperty, ReadyProperty}, endMark}
 }
 
-func parseDatasets(t table, top, text string) (*Tree, error) {
+var freeText = []string{"mountpoint", OwnerProperty, ReadyProperty, OxideUUIDProperty, ParentBEProperty, ActiveBEProperty}
+
+// parseListing returns the datasets in the order of the text.
+func parseListing(t table, text string) ([]Dataset, error) {
 	datasets := make([]Dataset, 0, strings.Count(text, "\n")/(len(t.properties)+1))
 	err := t.each(text, func(name string, rows []row) error {
 		dataset, err := parseDataset(t.properties, name, rows)
@@ -113,6 +107,11 @@ func parseDatasets(t table, top, text string) (*Tree, error) {
 		}
 		return err
 	})
+	return datasets, err
+}
+
+func parseDatasets(t table, top, text string) (*Tree, error) {
+	datasets, err := parseListing(t, text)
 	if err != nil {
 		return nil, err
 	}
@@ -140,9 +139,10 @@ func parseDataset(properties []string, name string, rows []row) (Dataset, error)
 	// Copies, so that a Dataset that is kept does not keep the whole listing alive.
 	d := Dataset{Name: strings.Clone(name)}
 	if len(rows) > len(properties) {
-		properties = properties[:len(properties)-freeText]
+		properties = properties[:slices.IndexFunc(properties, func(p string) bool { return slices.Contains(freeText, p) })]
 		unknown := Tag{Value: GarbledTag, Local: true}
 		d.Garbled, d.Owner, d.Ready, d.OxideUUID = true, unknown, unknown, unknown
+		d.ParentBE, d.ActiveBE = unknown, unknown
 	}
 	for i, property := range properties {
 		if rows[i].property != property || !d.set(rows[i]) {
@@ -175,12 +175,23 @@ func (d *Dataset) set(r row) (ok bool) {
 		d.Holds = int(number)
 	case "used":
 		d.Used, ok = parseNumber(r.value)
+	case "available":
+		d.Available, ok = parseNumber(r.value)
+	case "referenced":
+		d.Referenced, ok = parseNumber(r.value)
+	case "volsize":
+		d.VolSize, ok = parseNumber(r.value)
+	case "quota":
+		d.Quota, ok = parseNumber(r.value)
+	case "createtxg":
+		d.TXG, ok = parseNumber(r.value)
 	case "creation":
 		number, ok = parseNumber(r.value)
 		d.Created = time.Unix(int64(number), 0)
 	case keyStatus:
 		_, ok = oneOf(r.value, "available", "unavailable", "none", unset)
 		d.KeyMissing = r.value == "unavailable"
+		d.Encrypted = d.KeyMissing || r.value == "available"
 	case "mountpoint":
 		d.Mountpoint, ok = strings.Clone(orEmpty(r.value)), true
 	case OwnerProperty:
@@ -189,6 +200,10 @@ func (d *Dataset) set(r row) (ok bool) {
 		d.Ready, ok = parseTag(r)
 	case OxideUUIDProperty:
 		d.OxideUUID, ok = parseTag(r)
+	case ParentBEProperty:
+		d.ParentBE, ok = parseInheritedTag(r)
+	case ActiveBEProperty:
+		d.ActiveBE, ok = parseInheritedTag(r)
 	}
 	return ok
 }
@@ -198,6 +213,14 @@ func parseTag(r row) (Tag, bool) {
 		return Tag{Value: strings.Clone(r.value), Local: r.source == sourceLocal, Received: r.source == sourceReceived}, true
 	}
 	return Tag{}, r.source == unset || strings.HasPrefix(r.source, "inherited from ")
+}
+
+func parseInheritedTag(r row) (Tag, bool) {
+	tag, ok := parseTag(r)
+	if r.source != unset {
+		tag.Value = strings.Clone(r.value)
+	}
+	return tag, ok
 }
 
 func oneOf[T ~string](value string, known ...T) (T, bool) {

@@ -49,7 +49,7 @@ func TestEveryFieldIsRead(t *testing.T) {
 	created := time.Date(1987, 1, 1, 0, 0, 0, 0, time.UTC)
 	want := []*Dataset{{Name: "p", Type: Filesystem, GUID: 7, Created: created}, {
 		Name: "p/a b", Type: Filesystem, GUID: 1<<64 - 1, Mountpoint: "/a b", Mounted: true, CanMount: CanMountNoAuto,
-		Zoned: true, ReadOnly: true, KeyMissing: true, Origin: "p@s", Holds: 2, Used: 4096, Created: created,
+		Zoned: true, ReadOnly: true, Encrypted: true, KeyMissing: true, Origin: "p@s", Holds: 2, Used: 4096, Created: created,
 		Owner: Tag{Value: "me", Local: true}, Ready: Tag{Value: "-", Local: true}, OxideUUID: Tag{Value: "u", Received: true},
 	}}
 	if diff := cmp.Diff(want, tree.All()); diff != "" {
@@ -104,7 +104,7 @@ func TestAnInconsistentListingIsRefused(t *testing.T) {
 // exactly or as Garbled.
 func FuzzOddValue(f *testing.F) {
 	imitation := strings.ReplaceAll(rowsOf("p/fake", OwnerProperty+"\tme\tlocal"), testTable.endMark, "end:guess")
-	for which := range uint8(freeText) {
+	for which := range uint8(len(freeText)) {
 		for _, value := range []string{
 			"", "a\tb", "a\nb", "me\tlocal", "me\tlocal\n", "\n\n\t\t", "x\np/a\t",
 			"me\tlocal\np/a\tsledctl:ready\tboot", "x\tlocal\np/b\tsledctl:owner\tstolen", "x\tlocal\n" + imitation,
@@ -116,7 +116,7 @@ func FuzzOddValue(f *testing.F) {
 		if strings.Contains(value, testTable.endMark) {
 			return
 		}
-		property := testTable.properties[len(testTable.properties)-1-int(which%freeText)]
+		property := testTable.properties[len(testTable.properties)-1-int(which)%len(freeText)]
 		tree, err := parseDatasets(testTable, "p", rowsOf("p")+rowsOf("p/a", property+"\t"+value+"\treceived")+rowsOf("p/b", OwnerProperty+"\tme\tlocal"))
 		if err != nil || namesOf(tree.All()) != "p p/a p/b" {
 			t.Fatalf("got %q, %v", namesOf(tree.All()), err)
@@ -125,7 +125,8 @@ func FuzzOddValue(f *testing.F) {
 			t.Errorf("the neighbour reads as %+v", b)
 		}
 		want := &Dataset{Name: "p/a", Type: Filesystem, GUID: 7, Created: time.Unix(536457600, 0)}
-		tags := map[string]*Tag{OwnerProperty: &want.Owner, ReadyProperty: &want.Ready, OxideUUIDProperty: &want.OxideUUID}
+		tags := map[string]*Tag{OwnerProperty: &want.Owner, ReadyProperty: &want.Ready, OxideUUIDProperty: &want.OxideUUID,
+			ParentBEProperty: &want.ParentBE, ActiveBEProperty: &want.ActiveBE}
 		switch {
 		case strings.Contains(value, "\np/a\t") || strings.HasSuffix(value, "\np/a"):
 			want.Garbled = true

@@ -3,6 +3,7 @@ package zfsx
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/sledctl/sledctl/internal/run"
@@ -17,6 +18,15 @@ var (
 	ErrBusy     = errors.New("busy")
 	ErrMounted  = errors.New("already mounted")
 	ErrNoKey    = errors.New("encryption key not loaded")
+
+	ErrNotMounted = errors.New("not mounted")
+	// ErrHasChildren is a plain destroy that met children or snapshots.
+	ErrHasChildren = errors.New("has children or snapshots")
+	ErrHasClones   = errors.New("has clones")
+	ErrNotLatest   = errors.New("more recent snapshots exist")
+	// ErrRejected is a property or a value that ZFS refuses.
+	ErrRejected = errors.New("property refused")
+	ErrNoSpace  = errors.New("out of space")
 )
 
 // ErrListing means a command's output was cut short or malformed, and proves nothing.
@@ -46,6 +56,18 @@ func classify(err error) error {
 	return err
 }
 
+// refused reports whether err is a usage error that says text: the way in which a zfs shows that it lacks something.
+func refused(err error, text string) bool {
+	const exitUsage = 2
+	failure, ok := errors.AsType[*run.Error](err)
+	return ok && failure.Exit == exitUsage && strings.Contains(failure.Stderr, text)
+}
+
+// rejection matches libzfs's reasons for refusing a property. Many start with the property's name, quoted.
+var rejection = regexp.MustCompile(`^cannot (set property for|create) '[^']*': ('|invalid (property|numeric|boolean)|` +
+	`bad (numeric|property)|numeric value|size is (less|greater) than|use 'none' to|volume (block )?size|property |` +
+	`pool (and or dataset )?must be upgraded)`)
+
 // kindOf reads a line of the form "cannot VERB 'NAME': REASON". Only the reason counts: a name can hold any words.
 func kindOf(line string) error {
 	if strings.HasPrefix(line, "could not find any snapshots to destroy") {
@@ -54,6 +76,9 @@ func kindOf(line string) error {
 	if strings.HasPrefix(line, "cannot create '") &&
 		(strings.Contains(line, "': no such pool '") || strings.Contains(line, "': no such parent '")) {
 		return ErrNoParent
+	}
+	if rejection.MatchString(line) {
+		return ErrRejected
 	}
 	at := strings.LastIndex(line, ": ")
 	if at < 0 || !strings.HasPrefix(line, "cannot ") && !strings.HasPrefix(line, "umount: ") {
@@ -73,6 +98,16 @@ func kindOf(line string) error {
 		return ErrMounted
 	case "encryption key not loaded", "encryption root's key is not loaded or provided":
 		return ErrNoKey
+	case "not currently mounted":
+		return ErrNotMounted
+	case "filesystem has children", "volume has children":
+		return ErrHasChildren
+	case "filesystem has dependent clones", "volume has dependent clones", "snapshot has dependent clones":
+		return ErrHasClones
+	case "more recent snapshots exist", "more recent snapshots or bookmarks exist":
+		return ErrNotLatest
+	case "out of space", "No space left on device":
+		return ErrNoSpace
 	}
 	return nil
 }

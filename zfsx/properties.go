@@ -33,7 +33,7 @@ func (z *ZFS) Get(ctx context.Context, name string, props []string) (map[string]
 		return map[string]Setting{}, nil
 	}
 	t := table{slices.Compact(slices.Sorted(slices.Values(props))), z.endMark}
-	text, err := z.get(ctx, t, name)
+	text, err := z.get(ctx, t, nil, name)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +78,11 @@ func (z *ZFS) Reset(ctx context.Context, name, prop string) error {
 	if value, ok := uninheritedDefault(prop); ok {
 		return z.Set(ctx, name, prop, value)
 	}
+	return z.Inherit(ctx, name, prop)
+}
+
+// Inherit drops a dataset's own value of a property.
+func (z *ZFS) Inherit(ctx context.Context, name, prop string) error {
 	if err := checkTarget(name, prop); err != nil {
 		return err
 	}

@@ -23,13 +23,18 @@ const (
 	unset          = "-"
 )
 
-// get runs zfs get for t. A complaint with exit 0 means that something was left out.
-func (z *ZFS) get(ctx context.Context, t table, name string, flags ...string) (string, error) {
+// get runs zfs get for t.
+func (z *ZFS) get(ctx context.Context, t table, flags []string, operands ...string) (string, error) {
 	properties := strings.Join(t.properties, ",") + "," + t.endMark
-	args := slices.Concat([]string{"get", "-Hp"}, flags, []string{"-o", "name,property,value,source", properties, name})
+	args := slices.Concat([]string{"get", "-Hp"}, flags, []string{"-o", "name,property,value,source", properties}, operands)
+	return z.list(ctx, args...)
+}
+
+// list runs a zfs command that prints a listing. A complaint with exit 0 means that something was left out.
+func (z *ZFS) list(ctx context.Context, args ...string) (string, error) {
 	out, err := z.query(ctx, "zfs", args...)
 	if err == nil && strings.Contains(out.Stderr, "cannot ") {
-		err = badListing("zfs get", "%s", strings.TrimSpace(out.Stderr))
+		err = badListing("zfs "+args[0], "%s", strings.TrimSpace(out.Stderr))
 	}
 	return out.Stdout, err
 }

@@ -1,6 +1,7 @@
 package zfsx
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
@@ -11,6 +12,7 @@ type Tree struct {
 	byName map[string]*Dataset
 	below  map[string][]*Dataset // direct children and snapshots
 	clones map[string][]*Dataset
+	byPath map[string]*Dataset // by mountpoint on the host
 }
 
 // NewTree indexes datasets, and keeps the slice. Every list that the Tree returns is in order of name.
@@ -20,6 +22,7 @@ func NewTree(datasets []Dataset) *Tree {
 		byName: make(map[string]*Dataset, len(datasets)),
 		below:  map[string][]*Dataset{},
 		clones: map[string][]*Dataset{},
+		byPath: map[string]*Dataset{},
 	}
 	for i := range datasets {
 		t.all[i] = &datasets[i]
@@ -33,14 +36,42 @@ func NewTree(datasets []Dataset) *Tree {
 		if d.Origin != "" {
 			t.clones[d.Origin] = append(t.clones[d.Origin], d)
 		}
+		if at := path.Clean(d.Mountpoint); d.mountsOnHost() {
+			if rival := t.byPath[at]; rival == nil || d.Mounted && !rival.Mounted {
+				t.byPath[at] = d
+			}
+		}
 	}
 	return t
+}
+
+// mountsOnHost reports whether the dataset's mountpoint is a place on the host where it is, or is meant to be.
+func (d *Dataset) mountsOnHost() bool {
+	_, inPool, _ := strings.Cut(d.Name, "/")
+	otherBootEnvironment := d.CanMount == CanMountNoAuto && strings.HasPrefix(inPool, "ROOT/")
+	return path.IsAbs(d.Mountpoint) && !d.Zoned && (d.Mounted || d.CanMount != CanMountOff && !otherBootEnvironment)
+}
+
+// Holder returns the filesystem, mounted or not, whose mountpoint is the longest prefix of a path on the host, or nil.
+// Of two with one mountpoint it takes the mounted one. It passes over those that never mount there: zoned ones, those
+// with canmount=off, and boot environments that are not in use. Symlinks are the caller's to resolve.
+func (t *Tree) Holder(hostPath string) *Dataset {
+	if t == nil || !path.IsAbs(hostPath) {
+		return nil
+	}
+	for at := path.Clean(hostPath); ; at = path.Dir(at) {
+		if d := t.byPath[at]; d != nil || at == "/" {
+			return d
+		}
+	}
 }
 
 func compareNames(a, b *Dataset) int { return strings.Compare(a.Name, b.Name) }
 
 // parentOf returns a snapshot's dataset or a dataset's parent, and "" for a pool.
 func parentOf(name string) string { return name[:max(strings.LastIndexAny(name, "/@"), 0)] }
+
+func poolOf(name string) string { return name[:strings.IndexAny(name+"/", "/@")] }
 
 // Get finds a dataset or snapshot.
 func (t *Tree) Get(name string) (*Dataset, bool) {
@@ -72,7 +103,7 @@ func (t *Tree) Below(name string) []*Dataset {
 	return found
 }
 
-// Clones returns the datasets whose origin is snapshot.
+// Clones returns the datasets whose origin is snapshot, which need not be in the tree.
 func (t *Tree) Clones(snapshot string) []*Dataset {
 	if t == nil {
 		return nil

@@ -1,6 +1,6 @@
 // Package zfsx runs zfs, zpool and diskinfo: it builds each command, parses its output and turns its complaints into
-// typed errors. It uses only what illumos, OpenZFS and zfs-fuse all accept. It holds no policy: it forgives no error,
-// retries nothing, and never forces an import, an unmount or a destroy.
+// typed errors. It works on illumos, OpenZFS and zfs-fuse, which gets a slower way where it lacks one. It holds no
+// policy: it retries nothing, and never forces an import, an unmount or a destroy.
 package zfsx
 
 import (
@@ -19,9 +19,10 @@ import (
 
 // ZFS is the host's ZFS. It is safe for concurrent use.
 type ZFS struct {
-	runner       *run.Runner
-	endMark      string // see table
-	noEncryption atomic.Bool
+	runner  *run.Runner
+	endMark string // see table
+	// What the host's zfs was found to lack.
+	noEncryption, noTypeFilter, noPrograms atomic.Bool
 }
 
 // New returns the ZFS whose tools runner finds.
