@@ -9,6 +9,7 @@ import (
 	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/test/testhost/zonehost"
 	"github.com/sledctl/sledctl/zonex"
+	"github.com/sledctl/sledctl/zonex/brand"
 )
 
 var (
@@ -18,7 +19,7 @@ var (
 
 func TestDryRunShowsEachCommand(t *testing.T) {
 	host := zonehost.NewCanned(t)
-	ctx, z := run.WithDryRun(host.Ctx), zonex.New(host.Runner, host.Root)
+	ctx, z := run.WithDryRun(host.Ctx), host.Zones
 	c := web
 	c.LimitPriv, c.Devices, c.Datasets = []string{"default", "dtrace_proc"}, []string{"/dev/vmm/*"}, []string{"tank/data"}
 	c.Mounts = []zonex.Mount{{Source: "/opt/a b", Dir: "/a", ReadOnly: true}}
@@ -30,6 +31,10 @@ func TestDryRunShowsEachCommand(t *testing.T) {
 		z.Install(ctx, "sledctl-1", []string{"-e", "web/server@1.2"}),
 		z.Attach(ctx, "web"), z.Boot(ctx, "web"), z.Shutdown(ctx, "web", time.Second), z.Halt(ctx, "web"),
 		z.Unmount(ctx, "web"), z.Uninstall(ctx, "web"), z.Delete(ctx, "web"), z.DeleteVNIC(ctx, "net0"),
+		z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e1000g0", MTU: 1400}),
+		z.Clone(ctx, "web", "golden"), z.Detach(ctx, "web"), z.AttachUpdating(ctx, "web"), z.Ready(ctx, "web"),
+		z.InstallPackages(ctx, "web", brand.Pkgin, []string{"vim"}), z.RestartUnit(ctx, "web", "nginx"),
+		z.RemoveFiles(ctx, "web", []string{"/etc/motd"}),
 	), nil)
 	zonehost.Equal(t, strings.Join(host.Calls, "\n"), `dladm create-vnic -t -l e1000g0 -m 2:8:20:a:b:c -v 4094 net0
 dladm set-linkprop -t -p mtu=9000 net0
@@ -77,12 +82,21 @@ zoneadm -z web halt
 zoneadm -z web unmount
 zoneadm -z web uninstall -F
 zonecfg -z web delete -F
-dladm delete-vnic net0`)
+dladm delete-vnic net0
+dladm create-vnic -l e1000g0 net0
+dladm set-linkprop -p mtu=1400 net0
+zoneadm -z web clone golden
+zoneadm -z web detach
+zoneadm -z web attach -u
+zoneadm -z web ready
+zlogin web '/opt/local/bin/pkgin -y install vim'
+zlogin web 'systemctl restart nginx'
+zlogin web '# remove /etc/motd'`)
 }
 
 func TestBadValuesRunNothing(t *testing.T) {
 	host := zonehost.NewCanned(t)
-	ctx, z := host.Ctx, zonex.New(host.Runner, host.Root)
+	ctx, z := host.Ctx, host.Zones
 	configure := func(change func(*zonex.Config)) error {
 		c := web
 		change(&c)
@@ -98,6 +112,14 @@ func TestBadValuesRunNothing(t *testing.T) {
 		{z.Delete(ctx, "sledctl-a;b"), "';'"},
 		{z.Install(ctx, "web", []string{"/a.tar.gz", "$(id)"}), "'$'"},
 		{z.Install(ctx, "web", []string{"/my image.tar.gz"}), "' '"},
+		{z.Clone(ctx, "web", "-m"), "must start with"},
+		{z.RestartUnit(ctx, "web", "--all"), "starts with a dash"},
+		{z.InstallPackages(ctx, "web", brand.IPS, []string{"-n"}), "starts with a dash"},
+		{z.RemoveFiles(ctx, "web", []string{"/etc/../x"}), "plain absolute path"},
+		{z.WriteFiles(ctx, "web", lx, []zonex.File{{Path: "motd"}}), "plain absolute path"},
+		{z.WriteFiles(ctx, "web", lx, []zonex.File{{Path: "/motd", Owner: "-R"}}), "owner"},
+		{z.WriteFiles(ctx, "web", lx, []zonex.File{{Path: "/motd", Mode: 0o10644}}), "mode"},
+		{z.RemoveLimit(ctx, "web", "process.max-file-size"), "not a zone's resource control"},
 		{z.DeleteVNIC(ctx, "-t0"), "'-'"},
 		{z.SetMTU(ctx, "net0", 0, true), "MTU 0"},
 		{z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "-l0"}), "'-'"},
@@ -141,7 +163,7 @@ func TestComplaintsAreTyped(t *testing.T) {
 		"/zone/web must not be group readable.\nzoneadm: zone web failed to verify": nil,
 	} {
 		host := zonehost.NewCanned(t, zonehost.Fails(complaint))
-		err := zonex.New(host.Runner, host.Root).Halt(host.Ctx, "web")
+		err := host.Zones.Halt(host.Ctx, "web")
 		if _, ok := errors.AsType[*run.Error](err); !ok || !strings.Contains(err.Error(), complaint) {
 			t.Errorf("%q gave %v, which lacks the command's error", complaint, err)
 		}
@@ -155,7 +177,7 @@ func TestComplaintsAreTyped(t *testing.T) {
 
 func TestConfigureNoticesAZoneInstalledMeanwhile(t *testing.T) {
 	host := zonehost.NewCanned(t, noZone, zonehost.Reply{Stderr: "Zone web already installed; create not allowed.\n"})
-	zonehost.Is(t, zonex.New(host.Runner, host.Root).Configure(host.Ctx, web), zonex.ErrExists)
+	zonehost.Is(t, host.Zones.Configure(host.Ctx, web), zonex.ErrExists)
 }
 
 func TestConfigureNeedsToKnowTheState(t *testing.T) {
@@ -166,7 +188,7 @@ func TestConfigureNeedsToKnowTheState(t *testing.T) {
 		{Stdout: "-:other:configured:/zone/web::omicron1:excl\n"},
 	} {
 		host := zonehost.NewCanned(t, reply)
-		if err := zonex.New(host.Runner, host.Root).Configure(host.Ctx, web); err == nil {
+		if err := host.Zones.Configure(host.Ctx, web); err == nil {
 			t.Errorf("no error after %+v", reply)
 		}
 		zonehost.Equal(t, host.Calls, []string{"zoneadm -z web list -p"})
@@ -176,7 +198,7 @@ func TestConfigureNeedsToKnowTheState(t *testing.T) {
 func TestFailedListingsAreNotEmpty(t *testing.T) {
 	failed := zonehost.Reply{Stdout: "0:global:running:/::ipkg:shared\n", Exit: 1}
 	host := zonehost.NewCanned(t, failed, failed)
-	z := zonex.New(host.Runner, host.Root)
+	z := host.Zones
 	if zones, err := z.List(host.Ctx); err == nil {
 		t.Errorf("List gave %v", zones)
 	}

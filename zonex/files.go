@@ -85,7 +85,7 @@ func drafts(paths []string) []string {
 	return names
 }
 
-// digestTool prints a line with a SHA-256 for each operand. A zone without SMF runs Linux.
+// digestTool prints a line with a SHA-256 for each operand, or for its input. A zone without SMF runs Linux.
 func digestTool(b brand.Brand) string {
 	if b.SMF {
 		return "digest -a sha256"
@@ -184,7 +184,7 @@ func parseMode(column string) fs.FileMode {
 
 // WriteFiles writes files in a running zone, from inside it, so that its symlinks never lead into the host. Each
 // appears whole, with its owner and mode, or not at all. Missing folders are made with mode 0755. A symlink at a
-// file's own path is replaced; a folder there is an error.
+// file's own path is replaced; a folder there, or a symlink to one, is an error.
 func (z *Zones) WriteFiles(ctx context.Context, zone string, b brand.Brand, files []File) error {
 	var secrets []string
 	for _, f := range files {
@@ -201,8 +201,8 @@ func (z *Zones) WriteFiles(ctx context.Context, zone string, b brand.Brand, file
 		for i, f := range batch {
 			paths[i] = f.Path
 		}
-		discard := "rm -f " + quote(drafts(paths)...)
-		script := "(\n" + writeScript(b, batch, discard) + ") || { " + discard + "; exit 1; }"
+		draftWords := quote(drafts(paths)...)
+		script := "(\n" + writeScript(b, batch, draftWords) + ") || { rm -f " + draftWords + "; exit 1; }"
 		if _, err := z.runScript(ctx, zone, script, summary("write", paths), run.Change); err != nil {
 			return err
 		}
@@ -211,7 +211,7 @@ func (z *Zones) WriteFiles(ctx context.Context, zone string, b brand.Brand, file
 }
 
 // writeScript moves no file into place until all are ready.
-func writeScript(b brand.Brand, files []File, discard string) string {
+func writeScript(b brand.Brand, files []File, draftWords string) string {
 	var script strings.Builder
 	must := func(command string) { script.WriteString(command + " || exit 1\n") }
 	failure := func(text string) string { return `printf '%s\n' ` + quote(text) + " >&2; exit 1" }
@@ -232,14 +232,15 @@ func writeScript(b brand.Brand, files []File, discard string) string {
 	}
 
 	must("umask 022 && mkdir -p " + quote(slices.Sorted(maps.Keys(folders))...))
-	must("umask 077 && " + discard)
+	must("umask 077 && rm -f " + draftWords)
+	all := sha256.New()
 	for _, f := range files {
-		draft := quote(draftOf(f.Path))
+		all.Write(f.Content)
 		fmt.Fprintf(&script, "if test -d %s; then %s; fi\n", quote(f.Path), failure(f.Path+" is a folder"))
-		must("{ :\n" + printCommands(f.Content) + "} >" + draft)
-		fmt.Fprintf(&script, "case $(%s %s) in %s*|?%[3]s*) ;; *) %s ;; esac\n",
-			digestTool(b), draft, f.SHA256(), failure(f.Path+" did not arrive whole"))
+		must("{ :\n" + printCommands(f.Content) + "} >" + quote(draftOf(f.Path)))
 	}
+	fmt.Fprintf(&script, "case $(cat %s | %s) in %x*) ;; *) %s ;; esac\n",
+		draftWords, digestTool(b), all.Sum(nil), failure("the files were not written whole"))
 	for _, settings := range []map[string][]string{owners, modes} {
 		for _, command := range slices.Sorted(maps.Keys(settings)) {
 			must(command + " " + quote(settings[command]...))

@@ -21,7 +21,8 @@ var errNoLimit = errors.New("no such limit")
 var weights = []string{"zone.cpu-shares", "zone.zfs-io-priority"}
 
 // Limits returns the privileged values of a running zone's resource controls, by name, lowest first.
-// zone.cpu-shares and zone.zfs-io-priority are there, as 1, even if nobody set them.
+// zone.cpu-shares and zone.zfs-io-priority are there, as 1, even if nobody set them. It stops one of the zone's
+// processes for a moment, so it is not for polling.
 func (z *Zones) Limits(ctx context.Context, zone string) (map[string][]zonecfg.RctlValue, error) {
 	out, err := z.prctl(ctx, zone, run.Query, "-P", "-t", privileged)
 	if err != nil {
@@ -84,5 +85,9 @@ func (z *Zones) prctl(ctx context.Context, zone string, class run.Class, args ..
 	if err := checkZone(zone); err != nil {
 		return run.Output{}, err
 	}
-	return z.runner.Run(ctx, run.Command{Tool: "prctl", Args: append(args, "-i", "zone", zone), Class: class})
+	if err := ctx.Err(); err != nil {
+		return run.Output{}, err
+	}
+	// prctl works through a process of the zone, such as its init, which dies if prctl is killed at the wrong time.
+	return z.runner.Run(context.WithoutCancel(ctx), run.Command{Tool: "prctl", Args: append(args, "-i", "zone", zone), Class: class})
 }

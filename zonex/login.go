@@ -47,7 +47,7 @@ func (z *Zones) exec(ctx context.Context, zone, line, shown string, class run.Cl
 // brackets before it runs any of it, so a script that is cut short does nothing.
 func (z *Zones) runScript(ctx context.Context, zone, script, shown string, class run.Class) (run.Output, error) {
 	script = "(\nLC_ALL=C; export LC_ALL\n" + script + "\n) && echo " + finished + "\n"
-	return z.login(ctx, zone, "sh", shown, run.Command{Stdin: script, Class: class})
+	return z.login(ctx, zone, "sh", shown, run.Command{Stdin: script, Class: class, ComplainsOnStdout: class == run.Install})
 }
 
 // login gives zlogin exactly one word: of several, some distributions quote some.

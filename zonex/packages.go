@@ -78,9 +78,10 @@ func (z *Zones) InstallPackages(ctx context.Context, zone string, with brand.Pac
 	ctx, proxy := withProxy(ctx)
 	line := tool.install + " " + quote(packages...)
 	if len(proxy) > 0 {
-		line = "env " + quote(proxy...) + " " + line
+		line = "export " + quote(proxy...) + "\n" + line
 	}
-	_, err = z.exec(ctx, zone, line, tool.install+" "+strings.Join(packages, " "), run.Install)
+	// As a script, since ps would show the proxy's password in a command line.
+	_, err = z.runScript(ctx, zone, line, tool.install+" "+strings.Join(packages, " "), run.Install)
 	if with == brand.IPS {
 		switch failure, ok := errors.AsType[*run.Error](err); {
 		case ok && failure.Exit == nothingToDo:

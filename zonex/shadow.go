@@ -11,7 +11,10 @@ import (
 
 const shadowFile = "etc/shadow"
 
-var blankRootPassword = regexp.MustCompile(`(?m)^root::`)
+// emptyPasswordHash is what OmniOS's installers and clone hooks write to make a password blank.
+const emptyPasswordHash = "$5$kr1VgdIt$OUiUAyZCDogH/uaxH71rMeQxvpDEY2yX.x0ZQRnmeb9"
+
+var blankRootPassword = regexp.MustCompile(`(?m)^root:(` + regexp.QuoteMeta(emptyPasswordHash) + `)?:`)
 
 // LockRootPassword replaces a blank root password, in the root of a zone that is not running, by one that nothing
 // matches. That is NP, since *LK* would also shut out SSH keys and cron. Any other password is left alone. A root

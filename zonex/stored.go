@@ -15,7 +15,7 @@ import (
 )
 
 // OwnerAttr is the attr that marks a zone as sledctl's.
-const OwnerAttr = "sledctl-owner"
+const OwnerAttr = zonecfg.OwnerAttr
 
 // parsedConfig is known by its file's content: times and inode numbers can repeat, and the file is small.
 type parsedConfig struct {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
+	"github.com/mikelolasagasti/xz"
 
 	"github.com/sledctl/sledctl/internal/meter"
 )
@@ -25,7 +25,11 @@ var (
 	ErrFormat = errors.New("not a raw disk image")
 )
 
-const blockSize = 128 << 10
+const (
+	blockSize = 128 << 10
+	// maxWindow bounds a decompressor's memory, and admits every preset of xz and zstd.
+	maxWindow = 128 << 20
+)
 
 var zeroBlock [blockSize]byte
 
@@ -38,6 +42,8 @@ var otherFormats = []struct {
 	{0, "KDMV", "a VMDK image", convert},
 	{0, "vhdxfile", "a VHDX image", convert},
 	{0, "conectix", "a VHD image", convert},
+	{64, "\x7f\x10\xda\xbe", "a VDI image", convert},
+	{0, "PK\x03\x04", "a zip archive", "take the disk out of it"},
 	{8, "\xac\xcb\xba\xf5\x02\x00\x00\x00", "a ZFS send stream", "receive it with zfs recv, and name the volume"},
 	{257, "ustar", "a tar archive", "take the disk out of it"},
 }
@@ -64,8 +70,8 @@ func writeDisk(ctx context.Context, image, device string, progress func(done, to
 	if err != nil {
 		return err
 	}
-	if !info.Mode().IsRegular() || info.Size() == 0 {
-		return fmt.Errorf("%w: it is empty, or not a regular file", ErrFormat)
+	if !info.Mode().IsRegular() {
+		return fmt.Errorf("%w: it is not a regular file", ErrFormat)
 	}
 	stored := bufio.NewReaderSize(meter.Reader(ctx, file, info.Size(), progress), blockSize)
 	unpacked, err := unpack(stored)
@@ -112,16 +118,19 @@ func unpack(stored *bufio.Reader) (io.Reader, error) {
 	case bytes.HasPrefix(start, []byte("BZh")):
 		return bzip2.NewReader(stored), nil
 	case bytes.HasPrefix(start, []byte("\xfd7zXZ\x00")):
-		return xz.NewReader(stored)
+		return xz.NewReader(stored, maxWindow)
 	case bytes.HasPrefix(start, []byte("\x28\xb5\x2f\xfd")), bytes.HasPrefix(start, []byte("\x50\x2a\x4d\x18")): // the second is pzstd's
 		// With no goroutines of its own it needs no closing.
-		return zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+		return zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 	}
 	return nil, nil
 }
 
 func checkRaw(raw *bufio.Reader) error {
 	start, err := peek(raw)
+	if len(start) == 0 && err == nil {
+		return fmt.Errorf("%w: it is empty", ErrFormat)
+	}
 	for _, format := range otherFormats {
 		if bytes.HasPrefix(start[min(format.at, len(start)):], []byte(format.mark)) {
 			return fmt.Errorf("%w: it is %s; %s", ErrFormat, format.name, format.advice)

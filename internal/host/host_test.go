@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -152,5 +153,32 @@ func TestFreeBytes(t *testing.T) {
 	}
 	if _, err := host.FreeBytes(filepath.Join(dir, "absent")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing folder: %v", err)
+	}
+}
+
+func TestDigestShowsProgressAndCanBeInterrupted(t *testing.T) {
+	dir, path, content := newRunDir(t), filepath.Join(t.TempDir(), "image"), strings.Repeat("x", 1<<20)
+	check(t, os.WriteFile(path, []byte(content), 0o600))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var done, total int64
+	_, err := dir.Digest(ctx, path, func(d, of int64) { done, total = d, of; cancel() })
+	if !errors.Is(err, context.Canceled) || done == 0 || done >= total || total != 1<<20 {
+		t.Errorf("got %v after %d of %d", err, done, total)
+	}
+	wantDigest(t, dir, path, content)
+}
+
+func TestBuildIsReadOnceInABoot(t *testing.T) {
+	tools, dir, commands := t.TempDir(), newRunDir(t), 0
+	ctx := run.WithReporter(t.Context(), func(run.Report) { commands++ })
+	for boot, build := range []string{"helios-1", "helios-2"} {
+		check(t, os.WriteFile(filepath.Join(tools, "uname"), []byte("#!/bin/sh\necho "+build+"\n"), 0o700))
+		for range 3 {
+			if got, err := dir.Build(ctx, run.New(tools, run.Timeouts{})); got != build || err != nil || commands != boot+1 {
+				t.Errorf("boot %d: got %q, %v, after %d commands", boot, got, err, commands)
+			}
+		}
+		check(t, os.RemoveAll(dir.Path()))
 	}
 }

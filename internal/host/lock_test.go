@@ -140,6 +140,7 @@ func TestACommandThatOutlivesItsCallerHoldsTheZone(t *testing.T) {
 	finish := p.startCommand()
 	p.do("release done")
 	p.kill()
+	check(t, dir.Sweep(func(string) bool { return false }))
 
 	wantTry(t, dir, "z", host.Exclusive, host.ErrOrphans)
 	wantTry(t, dir, "z", host.Shared, host.ErrOrphans)

@@ -20,7 +20,7 @@ const (
 // The least lengths at which a part of a secret is hidden. Shorter ones turn up by chance, and give little away.
 const (
 	leastAtEdge = 4  // a secret's or line's start at the end of a line of text, or its end at the start of one
-	leastLine   = 8  // a whole line of a secret
+	leastLine   = 8  // a line of a secret, within a line of text
 	leastInside = 12 // a secret's or line's start or end, anywhere
 )
 
@@ -43,6 +43,9 @@ func mask(text string, secrets []string, mayBeCut bool) string {
 				}
 			}
 		}
+	}
+	if mayBeCut {
+		markWholeLines(hidden, text, secrets)
 	}
 	var masked strings.Builder
 	for i := range len(text) {
@@ -108,6 +111,23 @@ func markPieces(hidden []bool, text, form string) {
 	}
 	if middle := strings.TrimSpace(text); len(middle) >= leastLine && strings.Contains(form, middle) {
 		mark(hidden, text, middle)
+	}
+}
+
+// markWholeLines marks each line of text that is a line of a secret, however short.
+func markWholeLines(hidden []bool, text string, secrets []string) {
+	secretLines := map[string]bool{}
+	for _, secret := range secrets {
+		for line := range strings.Lines(secret) {
+			secretLines[strings.TrimSpace(line)] = true
+		}
+	}
+	at := 0
+	for line := range strings.Lines(text) {
+		if words := strings.TrimSpace(line); words != "" && secretLines[words] {
+			mark(hidden[at:], line, words)
+		}
+		at += len(line)
 	}
 }
 

@@ -219,3 +219,63 @@ func FuzzMask(f *testing.F) {
 		}
 	})
 }
+
+const pemKey = `-----BEGIN PRIVATE KEY-----
+MC4CAQAwBQYDK2VwBCIEIHRoaXMgaXMgbm90IGEga2V5LCBvbmx5IGEgdGVzdCEh
+b25lIG1vcmUgbGluZSBvZiBub3RoaW5nIGF0IGFsbCwgdG8gZmlsbCBpdCBvdXQu
+Qg==
+-----END PRIVATE KEY-----
+`
+
+func TestMaskHidesASecretWhereverItWasCut(t *testing.T) {
+	for _, log := range []string{pemKey, strings.ReplaceAll(pemKey, "\n", "\r\n")} {
+		for cut := range len(log) {
+			for _, piece := range []string{log[:cut], log[cut:]} {
+				for shown := range strings.FieldsSeq(strings.ReplaceAll(run.Mask(piece, []string{pemKey}), run.Masked, " ")) {
+					if len(shown) > 3 {
+						t.Fatalf("%q shows of %q", shown, piece)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestMaskHidesEachLineOfASecret(t *testing.T) {
+	secrets := []string{"user admin\npin\nlast line\n"}
+	for text, want := range map[string]string{
+		"[ 12:00 ] user admin\n[ 12:01 ] last line\n": "[ 12:00 ] #\n[ 12:01 ] #\n",
+		"before\n  pin\nafter\n":                      "before\n  #\nafter\n",
+		"ping failed\n\n":                             "ping failed\n\n",
+	} {
+		if got := run.Mask(text, secrets); got != strings.ReplaceAll(want, "#", run.Masked) {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func TestTheEndOfStdoutIsKeptAndMasked(t *testing.T) {
+	for filler := range 21 {
+		command := sh(run.Install, `cat; exit 255`)
+		command.ComplainsOnStdout = true
+		command.Stdin = strings.Repeat("start\n", 30) + pemKey + strings.Repeat(strings.Repeat("x", 230)+"\n", filler) + "ERROR: no publisher\n"
+		_, err := runner.Run(run.WithSecrets(t.Context(), []string{pemKey}), command)
+		if text := fmt.Sprint(err); !strings.HasSuffix(text, "ERROR: no publisher") || strings.Count(text, "\n") >= 20 ||
+			strings.Contains(text, "Qg==") || strings.Contains(text, "dXQu") || strings.Contains(text, "KEY") {
+			t.Fatalf("got %s", text)
+		}
+	}
+}
+
+func TestShownStandsForAScript(t *testing.T) {
+	ctx, reports := recording(t.Context())
+	ctx = run.WithStartReporter(ctx, func(r run.Report) { *reports = append(*reports, r) })
+	out, err := runner.Run(ctx, run.Command{Tool: "sh", Stdin: "echo $WHO; exit 1", Env: []string{"WHO=me"}, Shown: []string{"greet"}})
+	if fmt.Sprint(err) != "sh greet: exit status 1" || out.Stdout != "me\n" {
+		t.Errorf("got %+v, %v", out, err)
+	}
+	want := []run.Report{{Command: "sh greet", Exit: run.NoExit}, {Command: "sh greet", Exit: 1}}
+	if diff := cmp.Diff(want, *reports, cmpopts.IgnoreFields(run.Report{}, "Took")); diff != "" {
+		t.Error(diff)
+	}
+}
