@@ -41,6 +41,10 @@ type Options struct {
 	Seed uint64
 	// Crypt gives each U.2 an encrypted dataset, crypt.
 	Crypt bool
+	// Keys says where each crypt's key is; SharedKey by default.
+	Keys Keys
+	// Blank is the number of blank U.2s, beside those with pools.
+	Blank int
 	// OldSvccfg makes a host whose svccfg has no -z.
 	OldSvccfg bool
 	// NoCommandLog switches off DIR/commands.log.
@@ -55,8 +59,13 @@ func Create(dir string, options Options) error {
 	if options.M2Prefix != "oxi" && options.M2Prefix != "oxp" {
 		return fmt.Errorf("the M.2 prefix is oxi or oxp, not %q", options.M2Prefix)
 	}
-	if options.U2 < 0 || options.U2 > maxU2 {
-		return fmt.Errorf("a sandbox has 0 to %d U.2s, not %d", maxU2, options.U2)
+	for _, count := range []int{options.U2, options.Blank, options.U2 + options.Blank} {
+		if count < 0 || count > maxU2 {
+			return fmt.Errorf("a sandbox has 0 to %d U.2s, not %d", maxU2, count)
+		}
+	}
+	if keys := options.Keys; keys != "" && keys != SharedKey && keys != KeyPerPool && keys != PromptForKey {
+		return fmt.Errorf("keys are shared, per-pool or prompt, not %q", keys)
 	}
 	dir, err := makeEmptyDir(dir)
 	if err != nil {
@@ -102,7 +111,7 @@ func (b *sandbox) populate(options Options) error {
 	if err := tool.Save(tool.HostPath(b.dir), b.facts); err != nil {
 		return err
 	}
-	if err := tool.Save(b.setupPath(), setup{Crypt: options.Crypt}); err != nil {
+	if err := tool.Save(b.setupPath(), setup{Crypt: options.Crypt, Keys: options.Keys, M2Prefix: options.M2Prefix}); err != nil {
 		return err
 	}
 	if err := b.installTools(options.Binary); err != nil {

@@ -19,7 +19,7 @@ import (
 )
 
 var toolNames = []string{
-	"zfs", "zpool", "diskinfo", "zoneadm", "zonecfg", "zlogin", "zonename", "dladm",
+	"zfs", "zpool", "diskinfo", "fstyp", "prtvtoc", "zoneadm", "zonecfg", "zlogin", "zonename", "dladm",
 	"svccfg", "svcadm", "svcs", "svcprop", "uname", "timesync", "route",
 }
 
@@ -108,7 +108,7 @@ func describe(call *tool.Call, start time.Time) (Command, error) {
 		}
 	}
 	switch name {
-	case "zfs", "zpool", "diskinfo":
+	case "zfs", "zpool":
 		command.Changing = zfs.Changing(name, args)
 	case "svccfg", "svcadm", "svcs", "svcprop":
 		command.Changing = smf.Changes(name, args, command.Stdin)
@@ -124,7 +124,7 @@ func describe(call *tool.Call, start time.Time) (Command, error) {
 
 func (b *sandbox) run(call *tool.Call) int {
 	switch call.Name {
-	case "zfs", "zpool", "diskinfo":
+	case "zfs", "zpool", "diskinfo", "fstyp", "prtvtoc":
 		return b.storage.Run(call)
 	case "uname":
 		return call.Exit(uname(call, b.facts))

@@ -48,6 +48,7 @@ type View struct {
 	Zones    []Zone
 	Links    []Link
 	Pools    []Pool
+	Disks    []Disk
 	Datasets []Dataset
 }
 
@@ -88,6 +89,9 @@ func Inspect(dir string) (View, error) {
 			return err
 		}
 		if view.Pools, err = b.storage.Pools(); err != nil {
+			return err
+		}
+		if view.Disks, err = b.storage.Disks(); err != nil {
 			return err
 		}
 		view.Datasets, err = b.storage.Inspect()

@@ -9,7 +9,7 @@ import (
 
 // RebootOptions say what is missing after a reboot.
 type RebootOptions struct {
-	// Cold leaves every U.2 away, with its key unloaded, until Insert.
+	// Cold leaves every U.2 away, blank or not, with its key unloaded, until Insert.
 	Cold bool
 	// NoBaseline leaves the omicron1 baseline absent until SetBaseline.
 	NoBaseline bool

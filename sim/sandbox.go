@@ -22,7 +22,9 @@ type sandbox struct {
 
 // setup holds the facts that no simulated command needs.
 type setup struct {
-	Crypt bool
+	Crypt    bool
+	Keys     Keys
+	M2Prefix string
 	// BaselineEdition counts the changes to the omicron1 baseline.
 	BaselineEdition int
 }

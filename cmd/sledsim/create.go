@@ -56,6 +56,8 @@ func createCommand() *cobra.Command {
 	flags.BoolVar(&options.Plain, "plain", false, "make an OmniOS host with rpool alone")
 	flags.Uint64Var(&options.Seed, "seed", 0, "vary SMF's import stages and refresh lag")
 	flags.BoolVar(&options.Crypt, "crypt", false, "give each U.2 an encrypted crypt dataset")
+	flags.StringVar((*string)(&options.Keys), "keys", "shared", "where crypt's keys are: shared, per-pool or prompt")
+	flags.IntVar(&options.Blank, "blank", 0, "number of blank U.2s, beside those with pools")
 	flags.BoolVar(&options.OldSvccfg, "old-svccfg", false, "make a host whose svccfg has no -z")
 	flags.BoolVar(&options.NoCommandLog, "no-command-log", false, "do not write DIR/commands.log")
 	return cmd

@@ -2,8 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -20,61 +18,6 @@ func rebootCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&options.Cold, "cold", false, "leave the U.2s away until insert")
 	cmd.Flags().BoolVar(&options.NoBaseline, "no-baseline", false, "leave the omicron1 baseline absent")
-	return cmd
-}
-
-func pullCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "pull DIR POOL",
-		Short: "Take a U.2 or M.2 away with its files",
-		Args:  cobra.ExactArgs(2),
-		RunE:  func(_ *cobra.Command, args []string) error { return sim.Pull(args[0], args[1]) },
-	}
-}
-
-func insertCommand() *cobra.Command {
-	var how sim.Insertion
-	var newPool, blank bool
-	var from string
-	cmd := &cobra.Command{
-		Use:   "insert DIR (POOL | --new | --blank)",
-		Short: "Bring a pulled pool back, or add a disk",
-		Args:  cobra.RangeArgs(1, 2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if (newPool || blank) == (len(args) == 2) {
-				return errors.New("insert takes one of POOL, --new and --blank")
-			}
-			if len(args) == 2 {
-				if from != "" {
-					if err := sim.Move(args[0], args[1], from); err != nil {
-						return err
-					}
-					how.Foreign = true
-				}
-				return sim.Insert(args[0], args[1], how)
-			}
-			add := sim.InsertNew
-			if blank {
-				add = sim.InsertBlank
-			}
-			name, err := add(args[0])
-			if err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), name)
-			}
-			return err
-		},
-	}
-	flags := cmd.Flags()
-	flags.BoolVar(&newPool, "new", false, "add an empty oxp_* pool and print its name")
-	flags.BoolVar(&blank, "blank", false, "add a disk with no pool and print its name")
-	flags.BoolVar(&how.Exported, "exported", false, "leave the pool for zpool import")
-	flags.BoolVar(&how.Locked, "locked", false, "do not load its key")
-	flags.BoolVar(&how.Unmounted, "unmounted", false, "do not mount its datasets")
-	flags.BoolVar(&how.Foreign, "foreign", false, "leave it exported, and last used by another system")
-	flags.StringVar(&from, "from", "", "take the pool from the sandbox `DIR2`, where it is pulled; implies --foreign")
-	for _, other := range []string{"exported", "locked", "unmounted", "foreign", "from"} {
-		cmd.MarkFlagsMutuallyExclusive("new", "blank", other)
-	}
 	return cmd
 }
 

@@ -23,6 +23,7 @@ func main() {
 	}
 	root.AddCommand(
 		createCommand(), imageCommand(), rebootCommand(), pullCommand(), insertCommand(),
+		killCommand(), keyCommand(), snapshotsCommand(),
 		setCommand(), faultCommand(), inspectCommand(), destroyCommand(),
 	)
 	if err := root.Execute(); err != nil {

@@ -1,4 +1,4 @@
-// Package zfs is a sandbox's storage: the zfs, zpool and diskinfo commands, and
+// Package zfs is a sandbox's storage: the commands for ZFS and disks, and
 // what the other simulated commands need from ZFS. One backend models ZFS with
 // plain directories; the other confines the machine's own zfs to the sandbox's
 // file-backed pools. It knows nothing of zones beyond their names and paths.
@@ -12,17 +12,24 @@ import (
 
 // Storage is one sandbox's pools. It keeps no state in memory and is safe for
 // concurrent use. Errors carry the text that zfs would print. Wherever a
-// method takes a pool, its name or its GUID in decimal will do.
+// method takes a pool, its name, its GUID in decimal or its disk will do.
 type Storage interface {
-	// Run is the tool.Main of zfs, zpool and diskinfo, chosen by call.Name.
+	// Run is the tool.Main of zfs, zpool, diskinfo, fstyp and prtvtoc, chosen by call.Name.
 	Run(call *tool.Call) int
 	// ZFS runs one zfs command line and returns its standard output.
 	ZFS(args ...string) (string, error)
 
 	// CreatePool makes a pool on a new disk, imported and mounted.
 	CreatePool(spec PoolSpec) (Pool, error)
-	// AddDisk adds a disk that holds no pool, and returns its name.
-	AddDisk() (string, error)
+	// AddDisk adds a disk, and returns its name. Pull, Insert and Kill take that too.
+	AddDisk(spec DiskSpec) (string, error)
+	// Disks lists every disk, wherever it is.
+	Disks() ([]Disk, error)
+	// Kill is Pull for good: the disk and its pool leave the sandbox.
+	Kill(pool string) error
+	// SetKey changes the key files of a pool or dataset and all below it, or with "" all key files.
+	// A key that is loaded stays so.
+	SetKey(top string, state KeyState) error
 	// Pools lists every pool, in order of creation, wherever it is.
 	Pools() ([]Pool, error)
 	// Pull takes a pool's disk away with its files, whatever runs on it.
@@ -36,7 +43,7 @@ type Storage interface {
 	// SetHealth changes a pool's health. Sim backend only.
 	SetHealth(pool string, health Health) error
 	// Reboot releases every zone's datasets, unmounts everything and mounts what
-	// `zfs mount -a` would. Cold pulls each Removable pool, which unloads its keys.
+	// `zfs mount -a` would. Cold pulls each U.2, which unloads its keys.
 	Reboot(cold bool) error
 	// Close lets go of all that lies outside the sandbox, so that its folder can be removed.
 	Close() error
@@ -78,7 +85,7 @@ type Storage interface {
 // I/O. host.RealZFS picks the backend, and host.ClockOffset shifts `creation`.
 func Open(dir string, host tool.Host) Storage { return newStorage(dir, host) }
 
-// Changing reports whether a zfs, zpool or diskinfo command line may change anything.
+// Changing reports whether a storage command line may change anything.
 func Changing(name string, args []string) bool { return changing(name, args) }
 
 // PoolSpec describes a pool to create.
@@ -96,6 +103,11 @@ type PoolSpec struct {
 	Removable bool
 	// Crypt adds the encrypted dataset `crypt`, with its key loaded.
 	Crypt bool
+	// KeyLocation is crypt's: "prompt", a file:// URI at which Key is written, or "" for SharedKeyPath.
+	KeyLocation string `json:",omitempty"`
+	// Properties are the pool's own, such as ashift. The real backend's CreatePool leaves them out.
+	Properties map[string]string `json:",omitempty"`
+	Hardware
 }
 
 // Place says where a pool is.

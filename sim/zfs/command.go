@@ -37,15 +37,17 @@ var commands = []command{
 	{"zfs list", "HS:d:o:prs:t:", "", 0, many, 0, true, (*model).list, "[-Hp] [-r|-d max] [-o property[,...]] [-s property]... [-S property]... [-t type[,...]] [filesystem|volume|snapshot] ..."},
 	{"zfs set", "", "", 2, many, 0, false, (*model).set, "<property=value> ... <filesystem|volume|snapshot> ..."},
 	{"zfs inherit", "rS", "", 2, many, 1, false, (*model).inherit, "[-rS] <property> <filesystem|volume|snapshot> ..."},
-	{"zfs mount", "alvo:O", "lvo", 0, 1, 0, false, (*model).mount, "[-lvO] [-o opts] <-a | filesystem>"},
+	{"zfs mount", "alvo:O", "vo", 0, 1, 0, false, (*model).mount, "[-lvO] [-o opts] <-a | filesystem>"},
 	{"zfs unmount", "af", "a", 1, 1, 0, false, (*model).unmount, "[-f] <-a | filesystem|mountpoint>"},
 	{"zfs hold", "rt", "t", 2, many, 1, false, (*model).hold, "[-r] <tag> <snapshot> ..."},
 	{"zfs release", "r", "", 2, many, 1, false, (*model).release, "[-r] <tag> <snapshot> ..."},
 	{"zfs holds", "rH", "", 1, many, 0, true, (*model).holds, "[-r] <snapshot> ..."},
-	{"zfs load-key", "anrL:", "an", 1, 1, 0, false, (*model).loadKey, "[-rn] [-L <keylocation>] <-a | filesystem|volume>"},
-	{"zfs unload-key", "ar", "a", 1, 1, 0, false, (*model).unloadKey, "[-r] <-a | filesystem|volume>"},
+	{"zfs load-key", "anrL:", "", 0, many, 0, false, (*model).loadKey, "[-rn] [-L <keylocation>] <-a | filesystem|volume>"},
+	{"zfs unload-key", "ar", "", 0, many, 0, false, (*model).unloadKey, "[-r] <-a | filesystem|volume>"},
 	{"zfs send", "i:I:RDpvnPLeht:cwb", "iIDvnPhtb", 1, 1, 0, true, (*model).send, "[-pRLecw] <snapshot>"},
 	{"zfs receive", "o:x:dehnuvFsA", "dehnvsA", 1, 1, 0, false, (*model).receive, "[-uF] [-o property=value] ... [-x property] ... <filesystem|volume|snapshot>"},
+	{"zpool create", "fndBR:m:o:O:t:", "dBRt", 2, many, 0, false, nil, "[-fnd] [-B] [-o property=value] ... [-O file-system-property=value] ... [-m mountpoint] [-R root] [-t tempname] <pool> <vdev> ..."},
+	{"zpool set", "", "", 2, 2, 1, false, (*model).poolSet, "<property=value> <pool>"},
 	{"zpool list", "gHLo:pPT:v", "gLPTv", 0, many, 0, true, (*model).poolList, "[-gHLpPv] [-o property[,...]] [-T d|u] [pool] ..."},
 	{"zpool get", "Hpo:", "", 1, many, 1, true, (*model).poolGet, `[-Hp] [-o "all" | field[,...]] <"all" | property[,...]> <pool> ...`},
 	{"zpool status", "igLpPsvxDtT:", "igLsDtT", 0, many, 0, true, (*model).poolStatus, "[-igLpPsvxD] [-T d|u] [pool] ..."},
@@ -56,9 +58,9 @@ var commands = []command{
 // unmodelledCommands exist on illumos.
 const unmodelledCommands = "zfs allow,zfs bookmark,zfs change-key,zfs diff,zfs groupspace,zfs program,zfs project," +
 	"zfs projectspace,zfs remap,zfs share,zfs unallow,zfs unshare,zfs upgrade,zfs userspace," +
-	"zpool add,zpool attach,zpool checkpoint,zpool clear,zpool create,zpool destroy,zpool detach,zpool history," +
+	"zpool add,zpool attach,zpool checkpoint,zpool clear,zpool destroy,zpool detach,zpool history," +
 	"zpool initialize,zpool iostat,zpool labelclear,zpool offline,zpool online,zpool reguid,zpool remove,zpool reopen," +
-	"zpool replace,zpool resilver,zpool scrub,zpool set,zpool split,zpool sync,zpool trim,zpool upgrade"
+	"zpool replace,zpool resilver,zpool scrub,zpool split,zpool sync,zpool trim,zpool upgrade"
 
 // request is a parsed command line.
 type request struct {
@@ -67,6 +69,8 @@ type request struct {
 	options tool.Options
 	// words are the operands that come first, such as properties, and names are the rest.
 	words, names []string
+	// rest follows the one name of a command that takes a pool and then other things.
+	rest []string
 }
 
 func (r *request) usage(format string, args ...any) error {
@@ -138,6 +142,9 @@ func parse(call *tool.Call) (*request, error) {
 		}
 	}
 	r.words, r.names = operands[:words], slices.Clone(operands[words:])
+	if inList("zpool create,zfs program", cmd.name) {
+		r.names, r.rest = r.names[:1], operands[1:]
+	}
 	return r, nil
 }
 
@@ -147,12 +154,12 @@ func (r *request) listing() bool {
 }
 
 func changing(name string, args []string) bool {
-	if name == "diskinfo" {
+	if name != "zfs" && name != "zpool" {
 		return false
 	}
 	r, err := parse(&tool.Call{Name: name, Args: args})
 	if err == nil {
-		return !r.command.readOnly && !r.listing()
+		return !r.command.readOnly && !r.listing() && !r.options.Has('n')
 	}
 	if len(args) == 0 {
 		return false
@@ -165,12 +172,20 @@ func (s *storage) dispatch(call *tool.Call) error {
 	if call.Zone != "" {
 		return tool.NotModelled("%s inside a zone", call.Name)
 	}
-	if call.Name == "diskinfo" {
+	switch call.Name {
+	case "diskinfo":
 		return s.diskinfo(call)
+	case "fstyp":
+		return s.fstyp(call)
+	case "prtvtoc":
+		return s.prtvtoc(call)
 	}
 	r, err := parse(call)
 	if err != nil {
 		return err
+	}
+	if r.command.name == "zpool create" {
+		return s.poolCreate(r)
 	}
 	if err := s.resolvePaths(r); err != nil {
 		return err

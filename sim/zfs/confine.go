@@ -25,7 +25,7 @@ func (m *machine) run(r *request) error {
 	if r.listing() {
 		return m.listMounts(r, reg)
 	}
-	if len(r.names) == 0 {
+	if len(r.names) == 0 && r.command.readOnly {
 		r.names = reg.importedNames()
 		if r.Name == "zfs" && !r.options.Has('d') {
 			r.options = append(r.options, tool.Option{Letter: 'r'})
@@ -66,7 +66,7 @@ func (r *request) argv() []string {
 			args = append(args, option.Value)
 		}
 	}
-	return slices.Concat(args, r.words, r.names)
+	return slices.Concat(args, r.words, r.names, r.rest)
 }
 
 // dropForeign removes the operands that are not on the sandbox's pools, and says they are absent.

@@ -123,7 +123,7 @@ func (p *pool) prepare(b birth, parent *dataset) (*dataset, error) {
 			d.local.set(name, value)
 		}
 	}
-	return d, d.setUpEncryption(settings, b.stdin)
+	return d, p.setUpEncryption(d, settings, b.stdin)
 }
 
 // mountNew mounts a filesystem that was just made, if it should be.

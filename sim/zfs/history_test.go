@@ -211,4 +211,9 @@ func TestManySnapshots(t *testing.T) {
 	if allocations := testing.AllocsPerRun(1, func() { r.prints("zfs list -H -o name -t all -r $P/b", "$P/b", "$P/b@s") }); allocations > 2000 {
 		t.Errorf("listing two datasets took %v allocations", allocations)
 	}
+	for _, line := range []string{"zfs list -r -t filesystem,volume $P", "zfs get -r -t filesystem,volume all $P/a", "zfs set a:b=c $P/a"} {
+		if allocations := testing.AllocsPerRun(1, func() { r.do(line) }); allocations > 2000 {
+			t.Errorf("%s took %v allocations", line, allocations)
+		}
+	}
 }

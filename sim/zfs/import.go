@@ -1,7 +1,6 @@
 package zfs
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,32 +10,6 @@ import (
 
 	"github.com/sledctl/sledctl/sim/tool"
 )
-
-func (m *model) createPool(entry *Pool) error {
-	reg, err := m.registry()
-	if err != nil {
-		return err
-	}
-	if _, taken := reg.imported(entry.Name); taken {
-		return fail("cannot create '%s': pool already exists", entry.Name)
-	}
-	if hasEntries(entry.Mountpoint) {
-		return fail("mountpoint '%s' exists and is not empty", entry.Mountpoint)
-	}
-	entry.Size = cmp.Or(entry.Size, defaultPoolSize)
-	p := &pool{Pool: *entry, box: m.sandbox, dir: m.poolDir(*entry), byName: map[string]*dataset{}}
-	p.txg++
-	top := p.newDataset(entry.Name)
-	top.local.set("mountpoint", entry.Mountpoint)
-	p.add(top)
-	if err := writeTree(p.store(top), nil); err != nil {
-		return err
-	}
-	if err := p.attach(top, entry.Mountpoint, false); err != nil {
-		return err
-	}
-	return m.register(*entry)
-}
 
 // leave unmounts the pool, forgets its keys and records its new place.
 func (p *pool) leave(place Place, force bool) error {
@@ -152,7 +125,7 @@ func (m *model) moveFrom(other *model, name string) error {
 			}
 		}
 		p.Mountpoint, p.Foreign = rebase(p.Mountpoint), true
-		if err := errors.Join(p.save(), os.MkdirAll(m.path("pools"), 0o755), tool.WriteFile(m.keyPath(), []byte(sandboxKey))); err != nil {
+		if err := errors.Join(p.save(), os.MkdirAll(m.path("pools"), 0o755), m.provideKey(SharedKeyPath(m.dir))); err != nil {
 			return err
 		}
 		if err := moveDir(p.dir, m.poolDir(entry)); err != nil {

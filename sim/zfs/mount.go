@@ -77,15 +77,8 @@ func (p *pool) replaceContents(d *dataset, files []file) error {
 	}))
 }
 
-// mountPath is where a filesystem with a path for a mountpoint mounts. The
-// sandbox stands for / to a mountpoint that lies outside it.
-func (p *pool) mountPath(d *dataset) string {
-	path := filepath.Clean(p.value(d, "mountpoint"))
-	if within(path, p.box.dir) {
-		return path
-	}
-	return filepath.Join(p.box.dir, path)
-}
+// mountPath is where a filesystem with a path for a mountpoint mounts.
+func (p *pool) mountPath(d *dataset) string { return p.box.under(p.value(d, "mountpoint")) }
 
 const keyNotLoaded = "encryption key not loaded"
 
@@ -242,6 +235,11 @@ func (m *model) mount(r *request) error {
 			if d.isVolume() {
 				return errWrongType(d.name)
 			}
+			if r.options.Has('l') {
+				if err := p.loadKeyToMount(d, r.Stdin); err != nil {
+					return err
+				}
+			}
 			if why := p.mountFault(d); why != "" {
 				return fail("cannot mount '%s': %s", d.name, why)
 			}
@@ -253,7 +251,9 @@ func (m *model) mount(r *request) error {
 	}
 	return r.each(func(name string) error {
 		return m.withPool(name, nil, func(p *pool) error {
-			if r.options.Has('a') {
+			if r.options.Has('a') && r.options.Has('l') {
+				return errors.Join(p.loadKeys(r.Stdin), p.linkVolumes(), p.automount())
+			} else if r.options.Has('a') {
 				return p.automount()
 			}
 			for _, d := range p.filter(p.mounted) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -82,9 +83,13 @@ func (m *machine) exec(call *tool.Call, args []string) error {
 
 // output runs a command of the backend's own, again while ZFS is busy.
 func (m *machine) output(name string, args ...string) (string, error) {
+	return m.feed(nil, name, args...)
+}
+
+func (m *machine) feed(stdin io.Reader, name string, args ...string) (string, error) {
 	for try := 0; ; try++ {
 		var stdout, stderr strings.Builder
-		err := m.exec(&tool.Call{Name: name, Stdout: &stdout, Stderr: &stderr}, args)
+		err := m.exec(&tool.Call{Name: name, Stdin: stdin, Stdout: &stdout, Stderr: &stderr}, args)
 		if err == nil {
 			return stdout.String(), nil
 		}
@@ -112,31 +117,6 @@ func findTools(reg *registry) error {
 		}
 	}
 	return fmt.Errorf("no zfs and zpool in %s", machinePath)
-}
-
-func (m *machine) createPool(pool *Pool) error {
-	err := m.updateRegistry(func(reg *registry) error {
-		err := findTools(reg)
-		pool.Name += reg.Suffix
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	pool.Size = cmp.Or(pool.Size, realPoolSize)
-	disk := m.diskPath(*pool)
-	if err := errors.Join(tool.WriteFile(disk, nil), os.Truncate(disk, int64(pool.Size))); err != nil {
-		return err
-	}
-	if err := m.do("zpool", "create", "-o", "cachefile=none", "-m", pool.Mountpoint, pool.Name, disk); err != nil {
-		return err
-	}
-	guid, err := m.output("zpool", "list", "-H", "-o", "guid", pool.Name)
-	pool.GUID = number(strings.TrimSpace(guid))
-	if err := errors.Join(err, m.register(*pool)); err != nil {
-		return errors.Join(err, m.do("zpool", "destroy", "-f", pool.Name))
-	}
-	return nil
 }
 
 // recordPlace asks ZFS whether a pool whose disk is in is imported.
@@ -197,7 +177,7 @@ func (m *machine) insert(pool Pool, how Insertion) error {
 		return err
 	}
 	args := []string{"import", "-d", m.diskDir(Imported), "-o", "cachefile=none"}
-	if pool.Crypt && !how.Locked {
+	if exists(kernelModule) && !how.Locked {
 		args = append(args, "-l")
 	}
 	err := m.do("zpool", append(args, pool.id())...)

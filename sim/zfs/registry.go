@@ -20,7 +20,7 @@ const (
 // moves. Whoever needs both locks takes the pool's first.
 type registry struct {
 	Pools      []Pool
-	SpareDisks []string
+	SpareDisks []Disk
 	// Suffix ends the name of each real pool, and ToolDir holds the real commands.
 	Suffix, ToolDir string
 }
@@ -41,6 +41,7 @@ func (s sandbox) register(pool Pool) error {
 		if i := slices.IndexFunc(reg.Pools, func(p Pool) bool { return p.GUID == pool.GUID }); i >= 0 {
 			reg.Pools[i] = pool
 		} else {
+			reg.dropDisk(pool.Disk)
 			reg.Pools = append(reg.Pools, pool)
 		}
 		return nil
@@ -75,7 +76,7 @@ func (p Pool) id() string { return strconv.FormatUint(p.GUID, 10) }
 
 func (p Pool) goesBy(word string) bool { return p.Name == word || p.id() == word }
 
-// findPool finds a pool by name or GUID in the first of places that has it.
+// findPool finds a pool by name, GUID or disk in the first of places that has it.
 func (s sandbox) findPool(word string, places ...Place) (Pool, error) {
 	reg, err := s.registry()
 	if err != nil {
@@ -83,67 +84,22 @@ func (s sandbox) findPool(word string, places ...Place) (Pool, error) {
 	}
 	for _, place := range places {
 		for _, pool := range reg.Pools {
-			if pool.Place == place && pool.goesBy(word) {
+			if pool.Place == place && (pool.goesBy(word) || pool.Disk == word) {
 				return pool, nil
 			}
 		}
 	}
 	for _, pool := range reg.Pools {
-		if pool.goesBy(word) {
+		if pool.goesBy(word) || pool.Disk == word {
 			return Pool{}, fmt.Errorf("pool %s is %s", word, pool.Place)
 		}
 	}
-	return Pool{}, fmt.Errorf("the sandbox has no pool %s", word)
+	return Pool{}, fmt.Errorf("the sandbox has no pool or disk %s", word)
 }
 
 func (s *storage) Pools() ([]Pool, error) {
 	reg, err := s.registry()
 	return reg.Pools, err
-}
-
-func newDiskName() string { return fmt.Sprintf("c1t%016Xd0", newGUID()) }
-
-func (s *storage) AddDisk() (string, error) {
-	disk := newDiskName()
-	return disk, s.updateRegistry(func(reg *registry) error {
-		reg.SpareDisks = append(reg.SpareDisks, disk)
-		return nil
-	})
-}
-
-func (s *storage) diskinfo(call *tool.Call) error {
-	options, _, err := tool.Getopt(call.Args, "cHPp")
-	if err != nil {
-		return tool.Exitf(2, "%s\nUsage: diskinfo [-Hp] [{-c|-P}]", err)
-	}
-	if options.Has('c') || options.Has('P') {
-		return tool.NotModelled("diskinfo -c and -P")
-	}
-	reg, err := s.registry()
-	if err != nil {
-		return err
-	}
-	format := "%s\t%s\t%s\t%s\t%s\t%s\t%s\n"
-	if !options.Has('H') {
-		format = "%-7s %-23s %-8s %-16s %-13s %-3s %-3s\n"
-		call.Printf(format, "TYPE", "DISK", "VID", "PID", "SIZE", "RMV", "SSD")
-	}
-	show := func(disk string, bytes uint64) {
-		size := strconv.FormatUint(bytes, 10)
-		if !options.Has('p') {
-			size = fmt.Sprintf("%7.2f GiB", float64(bytes)/(1<<30))
-		}
-		call.Printf(format, "NVME", disk, "NVMe", "Simulated disk", size, "no", "yes")
-	}
-	for _, pool := range reg.Pools {
-		if pool.Place != Pulled && pool.Disk != ramdisk {
-			show(pool.Disk, pool.Size)
-		}
-	}
-	for _, disk := range reg.SpareDisks {
-		show(disk, defaultPoolSize)
-	}
-	return nil
 }
 
 // vdevName is how zpool shows the pool's disk; full is its -P.

@@ -3,6 +3,7 @@ package zfs
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,8 @@ type backend interface {
 	run(*request) error
 	// createPool makes the pool and may change its name, size and GUID.
 	createPool(*Pool) error
+	// makePool is createPool under the name as it is, with properties for the top filesystem.
+	makePool(pool *Pool, given values, stdin io.Reader) error
 	pull(Pool) error
 	insert(Pool, Insertion) error
 	// remount leaves mounted what a boot would.
@@ -47,6 +50,14 @@ func (s sandbox) path(elem ...string) string {
 	return filepath.Join(tool.StatePath(s.dir, "zfs"), filepath.Join(elem...))
 }
 
+// under is where a path of the simulated host lies: the sandbox stands for / to a path outside it.
+func (s sandbox) under(path string) string {
+	if path = filepath.Clean(path); within(path, s.dir) {
+		return path
+	}
+	return filepath.Join(s.dir, path)
+}
+
 // storage implements Storage.
 type storage struct {
 	sandbox
@@ -74,10 +85,12 @@ func newGUID() uint64 { return max(1, rand.Uint64()) }
 
 func (s *storage) Run(call *tool.Call) int { return call.Exit(s.dispatch(call)) }
 
-func (s *storage) ZFS(args ...string) (string, error) {
+func (s *storage) ZFS(args ...string) (string, error) { return s.feedZFS("", args...) }
+
+func (s *storage) feedZFS(stdin string, args ...string) (string, error) {
 	for try := 0; ; try++ {
 		var stdout, stderr strings.Builder
-		code := s.Run(&tool.Call{Dir: s.dir, Name: "zfs", Args: args, Stdin: strings.NewReader(""), Stdout: &stdout, Stderr: &stderr})
+		code := s.Run(&tool.Call{Dir: s.dir, Name: "zfs", Args: args, Stdin: strings.NewReader(stdin), Stdout: &stdout, Stderr: &stderr})
 		if code == 0 {
 			return stdout.String(), nil
 		}
@@ -92,8 +105,8 @@ func (s *storage) CreatePool(spec PoolSpec) (Pool, error) {
 	if !within(spec.Mountpoint, s.dir) {
 		return Pool{}, fmt.Errorf("pool %s: mountpoint %q is outside the sandbox", spec.Name, spec.Mountpoint)
 	}
-	if why := nameFault(spec.Name); why != "" || strings.ContainsAny(spec.Name, "/@") {
-		return Pool{}, fail("cannot create '%s': invalid pool name", spec.Name)
+	if why := poolNameFault(spec.Name); why != "" {
+		return Pool{}, fail("cannot create '%s': %s", spec.Name, why)
 	}
 	pool := Pool{PoolSpec: spec, GUID: newGUID(), Disk: ramdisk, Place: Imported, Health: Online}
 	if !spec.Root || s.host.Plain {
@@ -116,15 +129,13 @@ func (s *storage) CreatePool(spec PoolSpec) (Pool, error) {
 	if !spec.Crypt {
 		return pool, nil
 	}
-	if err := tool.WriteFile(s.keyPath(), []byte(sandboxKey)); err != nil {
-		return pool, err
-	}
-	_, err := s.ZFS("create", "-o", "encryption=aes-256-gcm", "-o", "keyformat=raw",
-		"-o", "keylocation=file://"+s.keyPath(), pool.Name+"/crypt")
-	return pool, err
+	return pool, s.createCrypt(pool)
 }
 
 func (s *storage) Pull(name string) error {
+	if spare, err := s.moveSpare(name, true); spare || err != nil {
+		return err
+	}
 	pool, err := s.findPool(name, Imported, Exported)
 	if err != nil {
 		return err
@@ -139,6 +150,9 @@ func (s *storage) Pull(name string) error {
 }
 
 func (s *storage) Insert(name string, how Insertion) error {
+	if spare, err := s.moveSpare(name, false); spare || err != nil {
+		return err
+	}
 	pool, err := s.findPool(name, Pulled)
 	if err != nil {
 		return err
@@ -152,6 +166,9 @@ func (s *storage) Reboot(cold bool) error {
 		return err
 	}
 	errs := []error{s.forgetAllUses()}
+	if cold {
+		errs = append(errs, s.pullSpareU2s())
+	}
 	for _, pool := range pools {
 		if cold && pool.Removable && pool.Place != Pulled {
 			errs = append(errs, s.pull(pool))

@@ -10,7 +10,7 @@ import (
 // poolProperty is a property of pools; column, in lower case, is also an alias.
 type poolProperty struct {
 	name, column string
-	// initial is the value of a property that the model never changes.
+	// initial is the default of a property that is not computed.
 	initial string
 }
 
@@ -24,19 +24,43 @@ var poolProperties = []poolProperty{
 	{"checkpoint", "CKPOINT", noValue}, {"multihost", "", "off"}, {"ashift", "", "0"}, {"autotrim", "", "off"},
 }
 
+// features are all enabled on every pool.
+const features = "async_destroy,empty_bpobj,lz4_compress,multi_vdev_crash_dump,spacemap_histogram,enabled_txg,hole_birth," +
+	"extensible_dataset,embedded_data,bookmarks,filesystem_limits,large_blocks,large_dnode,sha512,skein,edonr,device_removal," +
+	"obsolete_counts,zpool_checkpoint,spacemap_v2,allocation_classes,resilver_defer,encryption,bookmark_v2,userobj_accounting," +
+	"project_quota,log_spacemap"
+
+func allPoolProperties() []poolProperty {
+	all := slices.Clone(poolProperties)
+	for feature := range strings.SplitSeq(features, ",") {
+		all = append(all, poolProperty{name: "feature@" + feature})
+	}
+	return all
+}
+
+func findPoolProperty(name string) *poolProperty {
+	if feature, ok := strings.CutPrefix(name, "feature@"); ok && inList(features, feature) {
+		return &poolProperty{name: name}
+	}
+	for i, prop := range poolProperties {
+		if prop.name == name || name != "" && strings.ToLower(prop.column) == name {
+			return &poolProperties[i]
+		}
+	}
+	return nil
+}
+
 func (r *request) poolPropertyList(list string) ([]poolProperty, error) {
 	if list == "all" {
-		return poolProperties[1:], nil
+		return allPoolProperties()[1:], nil
 	}
 	var props []poolProperty
 	for name := range strings.SplitSeq(list, ",") {
-		i := slices.IndexFunc(poolProperties, func(p poolProperty) bool {
-			return p.name == name || name != "" && strings.ToLower(p.column) == name
-		})
-		if i < 0 {
+		prop := findPoolProperty(name)
+		if prop == nil {
 			return nil, r.usage("bad property list: invalid property '%s'", name)
 		}
-		props = append(props, poolProperties[i])
+		props = append(props, *prop)
 	}
 	return props, nil
 }
@@ -52,6 +76,10 @@ func (m *model) poolValue(entry Pool, prop poolProperty, exact bool) (value, sou
 		return entry.id(), noValue, nil
 	case entry.Health == Faulted:
 		return noValue, noValue, nil
+	case prop.isFeature():
+		return m.featureState(entry, prop.name)
+	case entry.Properties[prop.name] != "":
+		return entry.Properties[prop.name], "local", nil
 	case prop.name == "bootfs" && entry.Root:
 		return entry.Name + bootEnvironment, "local", nil
 	case prop.name == "readonly" && entry.ReadOnly:
@@ -80,6 +108,19 @@ func (m *model) poolValue(entry Pool, prop poolProperty, exact bool) (value, sou
 		return strconv.FormatUint(bytes, 10), noValue, err
 	}
 	return format(bytes), noValue, err
+}
+
+func (m *model) featureState(entry Pool, name string) (value, source string, err error) {
+	value = "enabled"
+	if name == "feature@encryption" {
+		err = m.locked(entry, func(p *pool) error {
+			if slices.ContainsFunc(p.datasets, func(d *dataset) bool { return d.key != "" }) {
+				value = "active"
+			}
+			return nil
+		})
+	}
+	return value, "local", err
 }
 
 // eachPool runs act on the imported pools that the request names, or on all.
