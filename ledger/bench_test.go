@@ -11,8 +11,19 @@ const benchZones = 1000
 
 // Each benchmark has 1,000 records and a full history on two copies.
 func BenchmarkLedger(b *testing.B) {
+	for _, revisions := range []int{0, 10} {
+		b.Run(fmt.Sprint(revisions, "Revisions"), func(b *testing.B) { benchmarkLedger(b, revisions) })
+	}
+}
+
+func benchmarkLedger(b *testing.B, revisions int) {
 	s, ctx := newSled(b), b.Context()
-	s.update(populate(benchZones, DefaultHistoryLimit))
+	s.update(populate(0, DefaultHistoryLimit), func(tx *Tx) {
+		for i := range benchZones {
+			tx.PutIntent(revised(fmt.Sprint("z", i), revisions))
+		}
+	})
+	b.Logf("a copy takes %d KiB", len(s.bytes("a"))>>10)
 	l, twin := s.open(), s.open()
 	var round uint64
 	step := func(l *Ledger, zone int) error {

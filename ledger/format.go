@@ -98,9 +98,9 @@ type table[T Record | Shared] map[string]*entry[T]
 // newEntry holds a copy of value, as a later process will decode it.
 func newEntry[T Record | Shared](bucket, key string, write uint64, value T) (*entry[T], error) {
 	var decoded T
-	body, err := json.Marshal(value)
+	body, err := marshal(value)
 	if err == nil {
-		err = json.Unmarshal(body, &decoded)
+		err = unmarshal(body, &decoded)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot record %q: %w", key, err)
@@ -111,8 +111,27 @@ func newEntry[T Record | Shared](bucket, key string, write uint64, value T) (*en
 // encode is for values that were decoded from JSON or hold only strings and
 // integers, which always encode.
 func encode[T Record | Shared | Intent | head](value T) []byte {
-	body, _ := json.Marshal(value)
+	body, _ := marshal(value)
 	return body
+}
+
+func marshal[T Record | Shared | Intent | head](value T) ([]byte, error) {
+	if record, ok := any(value).(Record); ok {
+		return json.Marshal(pack(record))
+	}
+	return json.Marshal(value)
+}
+
+func unmarshal[T Record | Shared](body []byte, into *T) (err error) {
+	record, ok := any(into).(*Record)
+	if !ok {
+		return json.Unmarshal(body, into)
+	}
+	var packed storedRecord
+	if err = json.Unmarshal(body, &packed); err == nil {
+		*record, err = packed.unpack()
+	}
+	return err
 }
 
 func sameEntry[T Record | Shared](a, b *entry[T]) bool {

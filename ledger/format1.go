@@ -140,10 +140,11 @@ func (r record1) isUnderstood() bool {
 	return among(in.Want, "running", "stopped", "removed") && among(in.Disposal, "purge", "keep-data") &&
 		among(zone.Brand, "omicron1", "sparse", "lipkg", "ipkg", "pkgsrc") &&
 		among(zone.Root, "disposable", "keep") && among(zone.OnBoot, "start", "stop") &&
-		!slices.ContainsFunc(zone.NICs, func(nic nic1) bool { return among(nic.Over, "auto") })
+		!slices.ContainsFunc(zone.NICs, func(nic nic1) bool { return among(nic.Over, "auto") || nic.Address == "dhcp" || nic.Address == "addrconf" })
 }
 
-func (s shared1) isUnderstood() bool { return among(s.Kind, "container", "template") }
+// Of a kept dataset, the most that such a program does is to forget it.
+func (s shared1) isUnderstood() bool { return among(s.Kind, "container", "template", "kept") }
 
 // among reports whether word is empty or one of words.
 func among(word string, words ...string) bool { return word == "" || slices.Contains(words, word) }

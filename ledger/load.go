@@ -314,7 +314,7 @@ func readTable[T Record | Shared](r *reader, bucket string, known []table[T]) (t
 	for share := range slices.Chunk(undecoded, max(32, len(undecoded)/runtime.GOMAXPROCS(0)+1)) {
 		decoders.Go(func() error {
 			for _, e := range share {
-				if err := json.Unmarshal(e.body(), &e.value); err != nil {
+				if err := unmarshal(e.body(), &e.value); err != nil {
 					return fmt.Errorf("in the %s, %w", bucket, err)
 				}
 			}

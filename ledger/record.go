@@ -185,7 +185,7 @@ type Shared struct {
 	Dataset string     `json:"dataset"`
 	Kind    SharedKind `json:"kind"`
 	Pool    Pool       `json:"pool"`
-	// Zone is the scratch zone that installs a template, or the zone that a kept dataset had.
+	// Zone is the scratch zone that installs a template.
 	Zone string `json:"zone,omitempty"`
 }
 

@@ -230,6 +230,17 @@ func intent(name string, want Want) Intent {
 	}
 }
 
+// revised has earlier revisions that each differ in one property.
+func revised(name string, revisions int) Intent {
+	in := intent(name, Running)
+	for n := range revisions {
+		earlier := intent(name, Running).Spec
+		earlier.Services[0].Properties[3].Values = []string{fmt.Sprint(n)}
+		in.Earlier = append(in.Earlier, Revision{Number: uint64(n), Spec: earlier, Digests: []string{fmt.Sprintf("%064d", n)}})
+	}
+	return in
+}
+
 func put(name string, want Want) func(*Tx) { return func(tx *Tx) { tx.PutIntent(intent(name, want)) } }
 func forget(name string) func(*Tx)         { return func(tx *Tx) { tx.Forget(name) } }
 

@@ -120,6 +120,10 @@ func (v *view) listed() (paths []string) {
 	for _, s := range v.sides {
 		paths = union(paths, s.content.Copies)
 	}
+	// A plain host's only copy, found by another path, is not also away.
+	if len(paths) == 1 && v.sides[0].content.Host == Plain && fileAt(v.files, paths[0]) == nil {
+		return nil
+	}
 	for _, f := range v.files {
 		if v.err != nil && f.head != nil {
 			paths = union(paths, f.head.Copies)

@@ -10,17 +10,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/sledctl/sledctl/internal/host"
 )
 
-// Limits of what one folder keeps. The oldest copies go first.
+// Limits of what one folder keeps. The earliest copies go first, whatever the clock says.
 const (
 	MaxTotalBytes = 64 << 20
 	MaxCopies     = 2000
 	MaxPerZone    = 5
-	MaxAge        = 90 * 24 * time.Hour
 	// Reserve is the free space that saving leaves to the ledger beside it.
 	Reserve = 128 << 20
 )
@@ -110,22 +108,15 @@ func write(file, text string) error {
 // prune makes room for one more copy of that size.
 func prune(newestFirst []Copy, zone string, total int64) {
 	count, ofZone := 1, 1
-	var newest time.Time
 	for _, c := range newestFirst {
 		info, err := os.Stat(c.Path)
 		if err != nil {
 			continue
 		}
-		if newest.IsZero() {
-			newest = info.ModTime()
-		}
 		if c.Zone == zone {
 			ofZone++
 		}
-		// An age of decades is a clock that was unset or has jumped, not old logs.
-		age := newest.Sub(info.ModTime())
-		expired := age > MaxAge && age < 10*365*24*time.Hour
-		if expired || count >= MaxCopies || total+info.Size() > MaxTotalBytes || c.Zone == zone && ofZone > MaxPerZone {
+		if count >= MaxCopies || total+info.Size() > MaxTotalBytes || c.Zone == zone && ofZone > MaxPerZone {
 			_ = os.Remove(c.Path)
 			continue
 		}

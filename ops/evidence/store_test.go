@@ -83,16 +83,14 @@ func TestStoreBoundsItsSizeAndLeavesOtherFiles(t *testing.T) {
 	must(t, err)
 }
 
-func TestStoreExpiresByAgeButNotByAJumpOfTheClock(t *testing.T) {
+func TestStoreKeepsCopiesWhateverTheClockSays(t *testing.T) {
 	const year = 365 * 24 * time.Hour
-	for age, want := range map[time.Duration][]uint64{time.Hour: {1}, year: nil, 40 * year: {1}, -40 * year: {1}} {
-		t.Run(age.String(), func(t *testing.T) {
-			store := newStore(t)
-			when := time.Now().Add(-age)
-			must(t, os.Chtimes(save(t, store, "old", 1), when, when))
-			save(t, store, "db", 2)
-			save(t, store, "db", 3)
-			wantRoots(t, store, "old", want...)
-		})
+	for _, age := range []time.Duration{year, 40 * year, -40 * year} {
+		store := newStore(t)
+		when := time.Now().Add(-age)
+		must(t, os.Chtimes(save(t, store, "old", 1), when, when))
+		save(t, store, "db", 2)
+		save(t, store, "db", 3)
+		wantRoots(t, store, "old", 1)
 	}
 }
