@@ -42,8 +42,12 @@ linters:
         ledger:
           list-mode: lax
           files: ["**/ledger/*.go", "!$test"]
-          allow: [github.com/sledctl/sledctl/spec]
-          deny: [{pkg: github.com/sledctl/sledctl, desc: ledger imports only spec}]
+          allow:
+            - github.com/sledctl/sledctl/spec
+            - github.com/sledctl/sledctl/zonex/zonecfg
+            - github.com/sledctl/sledctl/internal/host
+            - github.com/sledctl/sledctl/internal/watchdog
+          deny: [{pkg: github.com/sledctl/sledctl, desc: ledger runs no command and judges no record}]
         ops:
           files: ["**/ops/**", "!$test"]
           deny: [{pkg: github.com/sledctl/sledctl/cmd, desc: ops knows nothing of the command line}]

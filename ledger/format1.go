@@ -140,7 +140,11 @@ func (r record1) isUnderstood() bool {
 	return among(in.Want, "running", "stopped", "removed") && among(in.Disposal, "purge", "keep-data") &&
 		among(zone.Brand, "omicron1", "sparse", "lipkg", "ipkg", "pkgsrc") &&
 		among(zone.Root, "disposable", "keep") && among(zone.OnBoot, "start", "stop") &&
-		!slices.ContainsFunc(zone.NICs, func(nic nic1) bool { return among(nic.Over, "auto") || nic.Address == "dhcp" || nic.Address == "addrconf" })
+		!slices.ContainsFunc(zone.NICs, nic1.usesLaterWord)
+}
+
+func (n nic1) usesLaterWord() bool {
+	return among(n.Over, "auto") || n.Address == "dhcp" || n.Address == "addrconf"
 }
 
 // Of a kept dataset, the most that such a program does is to forget it.

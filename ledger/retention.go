@@ -54,12 +54,14 @@ func (h *history) trimmed(limit int, records table[Record]) *history {
 	ofSource, ofGist := map[uint64]int{}, make(map[uint64]int, len(h.events))
 	kept := make([]storedEvent, 0, len(h.events))
 	for _, e := range slices.Backward(h.events) {
-		used := &others
+		var used *allowance
 		switch EventKind(e.kind) {
 		case Request:
 			used = &requests
 		case Outcome:
 			used = &outcomes
+		default:
+			used = &others
 		}
 		if ofGist[e.gist]++; ofGist[e.gist] > repeatLimit {
 			continue
