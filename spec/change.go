@@ -4,49 +4,77 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
-
-	"github.com/sledctl/sledctl/internal/names"
 )
 
-// NeedsReplace lists the spec fields whose change from old to next cannot be made while the zone runs.
+// NeedsReplace lists the spec fields whose change from old to next cannot be made while the zone runs. That is every
+// change that lessLive does not name.
 func NeedsReplace(old, next Zone) []string {
+	// A service may be added but not dropped, and a disk may grow but not shrink.
+	next.Services = slices.DeleteFunc(slices.Clone(next.Services), func(s Service) bool {
+		_, had := old.service(s.FMRI)
+		return !had
+	})
+	next.Disks = slices.Clone(next.Disks)
+	for i := range min(len(old.Disks), len(next.Disks)) {
+		next.Disks[i].SizeBytes = min(next.Disks[i].SizeBytes, old.Disks[i].SizeBytes)
+	}
+	before, after := reflect.ValueOf(old.lessLive()), reflect.ValueOf(next.lessLive())
 	var fields []string
-	compare := func(field string, same bool) {
-		if !same {
-			fields = append(fields, field)
+	for field := range before.Type().Fields() {
+		if !same(before.FieldByIndex(field.Index), after.FieldByIndex(field.Index)) {
+			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			fields = append(fields, key)
 		}
 	}
-	compare("pool", old.Pool == next.Pool)
-	compare("brand", old.Brand == next.Brand)
-	compare("install_args", slices.Equal(old.InstallArgs, next.InstallArgs))
-	compare("images", slices.Equal(old.Images, next.Images))
-	compare("root", old.Root == next.Root)
-	compare("caps", old.Caps == next.Caps)
-	compare("limitpriv", slices.Equal(old.LimitPriv, next.LimitPriv))
-	compare("devices", sameSet(old.Devices, next.Devices, func(a, b string) bool { return a == b }))
-	compare("mounts", slices.Equal(old.Mounts, next.Mounts))
-	compare("nics", sameSet(old.NICs, next.NICs, func(a, b NIC) bool { return reflect.DeepEqual(a, b) }))
-	compare("data", sameSet(old.Data, next.Data, func(a, b Data) bool {
-		return a.Name == b.Name && a.Mount == b.Mount && a.Pool == b.Pool && a.Dataset == b.Dataset
-	}))
-	compare("services", containsAll(next.Services, old.Services, func(a, b Service) bool { return a.FMRI == b.FMRI }))
 	return fields
 }
 
-// sameSet compares two lists without repeats, in any order.
-func sameSet[T any](a, b []T, equal func(T, T) bool) bool {
-	return len(a) == len(b) && containsAll(a, b, equal)
+// lessLive returns z without what can change while it runs, and with lists whose order means nothing sorted.
+func (z Zone) lessLive() Zone {
+	z.Name, z.EachPool, z.MinPools, z.Rollout = "", "", 0, 0
+	z.OnBoot, z.Restart, z.After, z.NeedsTime, z.Labels = "", "", nil, false, nil
+	z.Caps, z.Packages, z.Files, z.Setup, z.Ready = Caps{}, nil, nil, nil, ""
+	z.Services = edited(z.sortedServices(), func(s *Service) { s.Disabled, s.Properties = false, nil })
+	z.Disks = edited(z.Disks, func(d *Disk) { d.Properties = nil })
+	z.Data = edited(sortedBy(z.Data, func(d Data) string { return d.Name }), func(d *Data) {
+		if d.Properties, d.Was = nil, ""; d.Dataset != "" {
+			d.Mount = ""
+		}
+	})
+	z.Devices, z.Zonecfg = slices.Sorted(slices.Values(z.Devices)), z.Zonecfg.Normalize()
+	// A guest numbers its NICs in order.
+	if !z.row().VM {
+		z.NICs = sortedBy(z.NICs, func(n NIC) string { return n.Name })
+	}
+	return z
 }
 
-func containsAll[T any](all, some []T, equal func(T, T) bool) bool {
-	for _, wanted := range some {
-		if !slices.ContainsFunc(all, func(item T) bool { return equal(item, wanted) }) {
-			return false
-		}
-	}
-	return true
+// Disrupts reports whether going from old to next restarts the zone or one of its services.
+func Disrupts(old, next Zone) bool {
+	return len(NeedsReplace(old, next)) > 0 ||
+		!reflect.DeepEqual(old.sortedServices(), next.sortedServices()) || !reflect.DeepEqual(old.restartingFiles(), next.restartingFiles())
+}
+
+func (z Zone) sortedServices() []Service {
+	return sortedBy(z.Services, func(s Service) string { return string(s.FMRI) })
+}
+
+func (z Zone) restartingFiles() []File {
+	return sortedBy(slices.DeleteFunc(slices.Clone(z.Files), func(f File) bool { return f.Restart == "" }), func(f File) string { return f.Path })
+}
+
+// sortedBy returns a sorted copy, or nil.
+func sortedBy[T any](items []T, key func(T) string) []T {
+	return slices.SortedFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(key(a), key(b)) })
+}
+
+// same takes an empty list or map for none.
+func same(a, b reflect.Value) bool {
+	bothEmpty := (a.Kind() == reflect.Slice || a.Kind() == reflect.Map) && a.Len()+b.Len() == 0
+	return bothEmpty || reflect.DeepEqual(a.Interface(), b.Interface())
 }
 
 // Diff returns a unified diff of two specs, or "" if they are equal. A value that is secret in either is hidden in
@@ -58,24 +86,4 @@ func Diff(old, next Zone) string {
 		return "cannot compare the specs: " + err.Error() + "\n"
 	}
 	return udiff.Unified(old.Name+" (recorded)", next.Name+" (new)", string(before), string(after))
-}
-
-// maskedBeside hides what is secret in z or in other, with the mask ifChanged where the two differ.
-func (z Zone) maskedBeside(other Zone, ifChanged string) Zone {
-	return z.mapValues(func(fmri names.FMRI, p Property) []string {
-		service, _ := other.service(fmri)
-		i := slices.IndexFunc(service.Properties, func(twin Property) bool { return twin.Name == p.Name })
-		switch {
-		case !p.Secret && (i < 0 || !service.Properties[i].Secret):
-			return p.Values
-		case i >= 0 && !slices.Equal(p.Values, service.Properties[i].Values):
-			return []string{ifChanged}
-		}
-		return []string{hiddenSecret}
-	})
-}
-
-// Disrupts reports whether going from old to next restarts the zone or one of its services.
-func Disrupts(old, next Zone) bool {
-	return len(NeedsReplace(old, next)) > 0 || !reflect.DeepEqual(old.Services, next.Services) || !reflect.DeepEqual(old.Files, next.Files)
 }

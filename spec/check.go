@@ -2,46 +2,34 @@ package spec
 
 import (
 	"cmp"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
+	"math"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/sledctl/sledctl/internal/names"
-	"github.com/sledctl/sledctl/zonex/brand"
 )
 
 const (
 	// maxHookArgs leaves the rest of a hook's line to the hook's own command, the zone's name and its path.
-	maxHookArgs = names.MaxHookLine - 323
-	maxKey      = 63
-	maxText     = 1000
-	minMTU      = 576
-	maxMTU      = 65535
+	maxHookArgs  = names.MaxHookLine - 323
+	maxKey       = 63
+	maxText      = 1000
+	digestLength = 64
 )
 
-func brands() []brand.Name  { return brand.Names() }
-func rootKinds() []RootKind { return []RootKind{Disposable, Keep} }
-func bootChoices() []OnBoot { return []OnBoot{StartOnBoot, StopOnBoot} }
-
-// WithDefaults fills Brand, Root and OnBoot, and checks what depends on the brand.
-func (z Zone) WithDefaults(name brand.Name) (Zone, error) {
-	z.Brand = cmp.Or(z.Brand, name)
-	root := Keep
-	if brand.Of(z.Brand).Disposable {
-		root = Disposable
-	}
-	z.Root, z.OnBoot = cmp.Or(z.Root, root), cmp.Or(z.OnBoot, StartOnBoot)
-	var c checker
-	if z.Brand == "" {
-		c.failf("brand", "this host has no default brand; %s", advise("", brands()))
-	}
-	c.brand(z)
-	return z, joinErrors(c.problems)
-}
+var (
+	rootKinds      = []RootKind{Disposable, Keep}
+	bootChoices    = []OnBoot{StartOnBoot, StopOnBoot}
+	restartChoices = []Restart{RestartAlways, RestartNever}
+	valueTypes     = names.ValueTypes()
+)
 
 // Check checks the values of an expanded zone as Load does. Its errors are *Error values joined, with no position.
 func (z Zone) Check() error { return joinErrors(z.problems()) }
@@ -51,10 +39,12 @@ func (z Zone) problems() []*Error {
 	c.check("name", names.CheckZone(z.Name))
 	c.checkIfSet("pool", z.Pool, names.CheckPool)
 	c.checkIfSet("each_pool", z.EachPool, checkPoolGlob)
-	c.check("root", checkChoice(z.Root, rootKinds()))
-	c.check("on_boot", checkChoice(z.OnBoot, bootChoices()))
+	c.check("root", checkChoice(z.Root, rootKinds))
+	c.check("on_boot", checkChoice(z.OnBoot, bootChoices))
+	c.check("restart", checkChoice(z.Restart, restartChoices))
+	c.root(z)
 	c.brand(z)
-	c.hookArgs("images", z.ImagePaths())
+	c.caps(z.Caps)
 	c.hookArgs("install_args", z.InstallArgs)
 	c.uniqueList("after", z.After, checkZoneName)
 	c.uniqueList("devices", z.Devices, checkDevice)
@@ -77,8 +67,18 @@ func (z Zone) problems() []*Error {
 		c.nic(fieldPath("nics").index(i), nic)
 	}
 	for i, data := range z.Data {
-		c.data(fieldPath("data").index(i), data, z.IsSet())
+		c.data(fieldPath("data").index(i), data)
 	}
+	for i, disk := range z.Disks {
+		c.disk(fieldPath("disks").index(i), disk)
+	}
+	for i, data := range z.Data {
+		c.was(fieldPath("data").index(i).key("was"), data.Was)
+	}
+	c.uniqueList("cdroms", z.CDROMs, checkPath)
+	c.dns(z.DNS)
+	c.provisioning(z)
+	c.configuration(z)
 	for i, service := range z.Services {
 		c.service(fieldPath("services").index(i), service)
 	}
@@ -98,7 +98,7 @@ func (c *checker) failf(at fieldPath, format string, args ...any) {
 }
 
 func (c *checker) check(at fieldPath, err error) {
-	if err != nil {
+	if err != nil && len(c.problems) <= maxProblems {
 		c.problems = append(c.problems, &Error{Field: string(at), Cause: err.Error()})
 	}
 }
@@ -107,6 +107,21 @@ func (c *checker) checkIfSet(at fieldPath, value string, check func(string) erro
 	if value != "" {
 		c.check(at, check(value))
 	}
+}
+
+// refuse reports a field if it is there.
+func (c *checker) refuse(at fieldPath, given bool, cause string) {
+	if given {
+		c.check(at, errors.New(cause))
+	}
+}
+
+// within checks a number that may be left out.
+func within[T int | uint64](n, least, most T) error {
+	if n != 0 && (n < least || n > most) {
+		return fmt.Errorf("%d is not from %d to %d", n, least, most)
+	}
+	return nil
 }
 
 func (c *checker) unique(at fieldPath, kind, value string) {
@@ -134,16 +149,50 @@ func checkChoice[T ~string](value T, choices []T) error {
 	return fmt.Errorf("unknown value %.40q; %s", value, advise(string(value), choices))
 }
 
-func (c *checker) brand(z Zone) {
-	err := checkChoice(z.Brand, brands())
-	switch {
-	case err != nil:
-		c.check("brand", err)
-	case len(z.Images) > 0 && z.Brand != "" && brand.Of(z.Brand).Source != brand.Layers:
-		c.failf("images", "brand %s installs from packages and takes no images; set brand: omicron1, or use install_args", z.Brand)
-	case len(z.InstallArgs) > 0 && (brand.Of(z.Brand).Source == brand.Layers || len(z.Images) > 0):
-		c.failf("install_args", "brand omicron1 installs from images and takes no install_args")
+// root checks where the root lies and what it is made from.
+func (c *checker) root(z Zone) {
+	if z.Zonepath != "" {
+		c.check("zonepath", cmp.Or(checkPath(z.Zonepath), names.CheckHookWord(z.Zonepath)))
+		c.refuse("zonepath", z.Zonepath == "/", "it must be a folder of the zone's own, such as /zones/web1")
+		c.refuse("zonepath", z.Pool != "" || z.IsSet(), "the zonepath decides the pool; a zone has one of zonepath, pool and each_pool")
 	}
+	if z.CloneOf != "" {
+		c.check("clone_of", names.CheckZone(z.CloneOf))
+		c.refuse("clone_of", z.CloneOf == z.Name, "a zone cannot be a clone of itself")
+		c.refuse("clone_of", len(z.Images)+len(z.InstallArgs) > 0, "a clone is not installed, so it takes no images or install_args")
+	}
+	words := make([]string, len(z.Images))
+	for i, image := range z.Images {
+		c.image(fieldPath("images").index(i), image)
+		// A fetched image is kept under its digest.
+		words[i] = cmp.Or(image.Path, strings.Repeat("0", digestLength))
+	}
+	c.hookArgs("images", words)
+}
+
+func (c *checker) image(at fieldPath, image Image) {
+	c.refuse(at, (image.Path == "") == (image.URL == ""), "an image has either path or url")
+	if _, err := hex.DecodeString(image.SHA256); err != nil || image.SHA256 != "" && len(image.SHA256) != digestLength {
+		c.failf(at.key("sha256"), "it must be %d hex digits, as digest -a sha256 prints them", digestLength)
+	}
+	if image.URL == "" {
+		return
+	}
+	c.refuse(at, image.SHA256 == "", "an image with a url needs its sha256, as in {url: URL, sha256: DIGEST}")
+	if address, err := url.Parse(image.URL); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		c.failf(at.key("url"), "it must be an address that starts with http:// or https://")
+	} else {
+		c.refuse(at.key("url"), address.User != nil, "it has a user or password, which would show in logs; fetch the file and give its path")
+	}
+}
+
+// caps applies zonecfg's least values, which it does not check in a bare rctl.
+func (c *checker) caps(caps Caps) {
+	c.refuse("caps.swap", caps.SwapBytes != 0 && caps.SwapBytes < 50<<20, "it must be at least 50M")
+	c.refuse("caps.locked", caps.MemoryBytes != 0 && caps.LockedBytes > caps.MemoryBytes, "it is more than caps.memory")
+	c.check("caps.shares", within(caps.Shares, 1, math.MaxUint16))
+	c.check("caps.lwps", within(caps.LWPs, 100, math.MaxInt32))
+	c.check("caps.processes", within(caps.Processes, 100, math.MaxInt32))
 }
 
 func (c *checker) hookArgs(at fieldPath, words []string) {
@@ -199,12 +248,11 @@ func checkLine(text string) error {
 	return names.CheckXMLText(text)
 }
 
-func checkPath(text string) error {
-	if err := names.CheckZonecfgValue(text); err != nil {
-		return err
-	}
+func checkPath(text string) error { return cmp.Or(names.CheckZonecfgValue(text), checkAbsolute(text)) }
+
+func checkAbsolute(text string) error {
 	if !path.IsAbs(text) || slices.Contains(strings.Split(text, "/"), "..") {
-		return fmt.Errorf("%q must be an absolute path with no .. in it", text)
+		return fmt.Errorf("%.200q must be an absolute path with no .. in it", text)
 	}
 	return nil
 }
@@ -217,45 +265,6 @@ func (c *checker) mountPoint(at fieldPath, dir string) {
 	} else {
 		c.unique(at, "mount point", dir)
 	}
-}
-
-func (c *checker) nic(at fieldPath, nic NIC) {
-	c.check(at.key("name"), names.CheckName("name", nic.Name, maxKey, "-_."))
-	c.unique(at.key("name"), "nic", nic.Name)
-	c.check(at.key("over"), names.CheckLink(nic.Over))
-	c.checkIfSet(at.key("mac"), nic.MAC, checkMAC)
-	if nic.MTU != 0 && (nic.MTU < minMTU || nic.MTU > maxMTU) {
-		c.failf(at.key("mtu"), "%d is not from %d to %d", nic.MTU, minMTU, maxMTU)
-	}
-	if nic.VLAN < 0 || nic.VLAN > names.MaxVLAN {
-		c.failf(at.key("vlan"), "%d is not from 1 to %d", nic.VLAN, names.MaxVLAN)
-	}
-	address, addressErr := names.ParseAddress(strings.Join(nic.Addresses, ","))
-	if strings.Join(nic.Addresses, ",") != "" && addressErr != nil {
-		c.failf(at.key("address"), "%.80q is %w", strings.Join(nic.Addresses, ","), addressErr)
-	} else if address.Is6() && !strings.Contains(strings.Join(nic.Addresses, ","), "/") {
-		c.failf(at.key("address"), "an IPv6 address needs its prefix length, as in %s/64", strings.Join(nic.Addresses, ","))
-	}
-	switch gateway, err := names.ParseAddress(strings.Join(nic.Gateways, ",")); {
-	case strings.Join(nic.Gateways, ",") == "":
-	case strings.Join(nic.Addresses, ",") == "":
-		c.failf(at.key("gateway"), "a gateway needs an address beside it")
-	case err != nil || strings.Contains(strings.Join(nic.Gateways, ","), "/"):
-		c.failf(at.key("gateway"), "%.80q is not an IP address without a prefix length", strings.Join(nic.Gateways, ","))
-	case addressErr == nil && gateway.Is4() != address.Is4():
-		c.failf(at.key("gateway"), "the gateway and the address must both be IPv4 or both IPv6")
-	}
-}
-
-func checkMAC(mac string) error {
-	address, err := names.ParseMAC(mac)
-	if err != nil {
-		return err
-	}
-	if address[0]&1 != 0 || address == [6]byte{} {
-		return fmt.Errorf("%s is a multicast or zero address, which a VNIC cannot have", mac)
-	}
-	return nil
 }
 
 func (c *checker) service(at fieldPath, service Service) {
@@ -272,7 +281,7 @@ func (c *checker) property(at fieldPath, p Property) {
 		c.check(at, err)
 		return
 	}
-	if err := checkChoice(p.Type, names.ValueTypes()); err != nil {
+	if err := checkChoice(p.Type, valueTypes); err != nil {
 		c.check(at.key("type"), err)
 		return
 	}
@@ -280,7 +289,7 @@ func (c *checker) property(at fieldPath, p Property) {
 		_, typeErr := cmp.Or(p.Type, names.AString).Normalize(value)
 		_, err := names.QuoteSvccfg(value)
 		if err = cmp.Or(err, typeErr); p.Secret && value == hiddenSecret {
-			err = errors.New("this is the mask that stands for a hidden secret; give the secret itself")
+			err = errMask
 		}
 		if err != nil && len(p.Values) > 1 {
 			err = fmt.Errorf("item %d: %w", i+1, err)

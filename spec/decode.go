@@ -4,19 +4,24 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sledctl/sledctl/internal/names"
 )
 
 // decoder reads one zone from its nodes, and gives each problem its line.
 type decoder struct {
 	vars map[string]string
 	dir  string
-	// room is how many more bytes variables may add.
+	// room is how many more bytes variables and files may add.
 	room int
-	// secret is set while reading a property that may be one: nothing of it is quoted.
+	// variables counts those that are left for Expand.
+	variables int
+	// secret is set while reading a property or file that may be one: nothing of it is quoted.
 	secret bool
 
 	lines    map[fieldPath]int
@@ -39,11 +44,12 @@ func (d *decoder) zone(node *yaml.Node) Zone {
 	if d.room < 0 {
 		return zone
 	}
-	standIns := zone.standIns()
 	d.checkSet(zone)
+	d.settle(&zone)
+	standIns := zone.standIns()
 	variable := map[fieldPath]bool{}
 	for _, use := range d.uses {
-		variable[use.at] = true
+		variable[use.at], variable[fieldPath(strings.TrimSuffix(string(use.at), "[0]"))] = true, true
 		d.checkUse(use, zone, standIns)
 	}
 	// A name that is wrong is reported once, not again in each value that holds it.
@@ -72,7 +78,51 @@ func (d *decoder) checkSet(zone Zone) {
 		d.failOnce("name", "only a set, which has each_pool, may have ${pool} or ${index} in its name")
 	case !zone.IsSet() && zone.MinPools != 0:
 		d.failOnce("min_pools", "only a set, which has each_pool, may have min_pools")
+	case !zone.IsSet() && d.given("rollout"):
+		d.failOnce("rollout", "only a set, which has each_pool, may have rollout")
 	}
+	unshared := func(list fieldPath, i int, key, template string) {
+		if zone.IsSet() && template != "" && !hasVariable(template) {
+			d.failOnce(list.index(i).key(key), "the members of a set cannot share one "+key+"; put ${pool}, ${index} or ${name} in it")
+		}
+	}
+	for i, nic := range zone.NICs {
+		unshared("nics", i, "link", nic.Link)
+	}
+	for i, disk := range zone.Disks {
+		unshared("disks", i, "dataset", disk.Dataset)
+	}
+	for i, data := range zone.Data {
+		unshared("data", i, "dataset", data.Dataset)
+	}
+}
+
+// settle finishes the fields that depend on others, and refuses what a record may hold but a new spec may not.
+func (d *decoder) settle(zone *Zone) {
+	if strings.Contains(zone.Zonepath, "${pool}") {
+		d.failOnce("zonepath", "${pool} cannot stand here, since the zonepath decides the pool")
+	}
+	zone.Zonepath = Bindings{Name: zone.standIns().Name}.expand(zone.Zonepath)
+	for i, file := range zone.Files {
+		if file.Restart != "" && zone.row().SMF {
+			zone.Files[i].Restart = string(names.WholeFMRI(file.Restart))
+		}
+	}
+	for i, data := range zone.Data {
+		if data.Dataset != "" && data.Mount != "" {
+			d.failOnce(fieldPath("data").index(i).key("mount"), "an attached dataset appears at its own mountpoint; leave mount out, and set that with zfs")
+		}
+	}
+}
+
+func (d *decoder) given(at fieldPath) bool { return d.lines[at] != 0 }
+
+// hostPath makes a path absolute, from the spec file's folder.
+func (d *decoder) hostPath(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(d.dir, path)
 }
 
 func (d *decoder) checkUse(use variableUse, zone Zone, standIns Bindings) {
@@ -80,6 +130,9 @@ func (d *decoder) checkUse(use variableUse, zone Zone, standIns Bindings) {
 		choices := []string{"name", "pool", "index"}
 		for _, data := range zone.Data {
 			choices = append(choices, "data."+data.Name)
+		}
+		for _, disk := range zone.Disks {
+			choices = append(choices, "disk."+disk.Name)
 		}
 		for _, nic := range zone.NICs {
 			choices = append(choices, "nic."+nic.Name)
@@ -226,6 +279,8 @@ const (
 	fixedText textKind = iota
 	// nameText takes those of a set's name.
 	nameText
+	// placeText names something on the host, and takes ${name}, ${pool} and ${index}.
+	placeText
 	// templateText takes all.
 	templateText
 	// freeText takes all, and a bare null or ~ is text like any other.
@@ -273,8 +328,12 @@ func (d *decoder) addVariable(out *templateBuilder, p piece, at fieldPath, kind 
 		return fmt.Sprintf("%.80q cannot stand here; only ${var.NAME} can", "${"+p.text+"}")
 	case kind == nameText && p.text != "pool" && p.text != "index":
 		return fmt.Sprintf("%.80q cannot stand in a name; only ${var.NAME} can, and in a set's ${pool} and ${index}", "${"+p.text+"}")
+	case kind == placeText && !slices.Contains([]string{"name", "pool", "index"}, p.text):
+		return fmt.Sprintf("%.80q cannot stand here; only ${name}, ${pool}, ${index} and ${var.NAME} can", "${"+p.text+"}")
+	case d.variables == maxZoneValues:
+		return fmt.Sprintf("the zone has more than %d variables, which is the limit", maxZoneValues)
 	default:
-		if kind != nameText {
+		if d.variables++; kind != nameText {
 			d.uses = append(d.uses, variableUse{at: at, name: p.text})
 		}
 		out.addVariable(p.text)

@@ -57,6 +57,14 @@ func (p fieldPath) key(key string) fieldPath {
 
 func (p fieldPath) index(i int) fieldPath { return p + "[" + fieldPath(strconv.Itoa(i)) + "]" }
 
+// item is index for a list that is mostly written as a lone value.
+func (p fieldPath) item(i, count int) fieldPath {
+	if count == 1 {
+		return p
+	}
+	return p.index(i)
+}
+
 func (p fieldPath) parent() fieldPath { return p[:max(0, strings.LastIndexAny(string(p), ".["))] }
 
 // closest returns the choice that word most likely misspells, or "".

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -42,8 +43,9 @@ func anyOf(schemas ...*jsonschema.Schema) *jsonschema.Schema {
 type textForm[T ~string] struct {
 	value *T
 	kind  textKind
-	// choices are offered by the schema; Check enforces them.
+	// choices are offered by the schema; Check enforces them, unless they are open.
 	choices []T
+	open    bool
 	// tidy, if set, gives the one spelling that is kept.
 	tidy func(d *decoder, text string) T
 }
@@ -56,7 +58,7 @@ func choice[T ~string](value *T, choices []T) form {
 
 func (f textForm[T]) read(d *decoder, node *yaml.Node, at fieldPath) {
 	text, ok := d.text(node, at, f.kind)
-	if ok && text == "" && f.kind == fixedText {
+	if ok && text == "" && (f.kind == fixedText || f.kind == placeText) {
 		// An empty --set must not quietly choose the default pool, root or dataset.
 		d.fail(at, "it is empty; give it a value or leave it out")
 	}
@@ -79,6 +81,9 @@ func (f textForm[T]) schema() *jsonschema.Schema {
 	enum := &jsonschema.Schema{}
 	for _, choice := range f.choices {
 		enum.Enum = append(enum.Enum, string(choice))
+	}
+	if f.open {
+		return anyOf(enum, scalarSchema())
 	}
 	return anyOf(enum, &jsonschema.Schema{Type: "string", Pattern: `\$\{var\.`})
 }
@@ -141,24 +146,29 @@ func parseDecimal(text string) (float64, bool) {
 	return n, err == nil && n >= 0 && strings.Trim(text, "0123456789.eE+-") == ""
 }
 
-func integer(value *int) form {
-	parse := func(text string) (int, error) {
-		n, ok := parseDecimal(text)
-		if !ok || n != math.Trunc(n) || n > math.MaxInt32 {
-			return 0, errors.New("it must be a whole decimal number from 0 to 2147483647")
-		}
-		return int(n), nil
+func integer[T int | uint64](value *T) form {
+	return parsedForm[T]{value, "integer", parseInteger[T], func(n T) string { return fmt.Sprint(n) }}
+}
+
+func parseInteger[T int | uint64](text string) (T, error) {
+	n, ok := parseDecimal(text)
+	if !ok || n != math.Trunc(n) || n > math.MaxInt32 {
+		return 0, errors.New("it must be a whole decimal number from 0 to 2147483647")
 	}
-	return parsedForm[int]{value, "integer", parse, strconv.Itoa}
+	return T(n), nil
 }
 
 // listForm is a list. One item may stand without the list around it.
 type listForm[T any] struct {
 	items *[]T
 	item  func(*T) form
+	// short writes a lone item that way.
+	short bool
 }
 
-func list[T any](items *[]T, item func(*T) form) form { return listForm[T]{items, item} }
+func list[T any](items *[]T, item func(*T) form) form { return listForm[T]{items: items, item: item} }
+
+func shortList[T any](items *[]T, item func(*T) form) form { return listForm[T]{items, item, true} }
 
 func texts(items *[]string, kind textKind) form {
 	return list(items, func(item *string) form { return text(item, kind) })
@@ -187,6 +197,9 @@ func (f listForm[T]) write() *yaml.Node {
 		}
 		node.Content = append(node.Content, item)
 	}
+	if f.short && len(node.Content) == 1 {
+		return node.Content[0]
+	}
 	return node
 }
 
@@ -203,16 +216,20 @@ type mapForm struct {
 
 func (f mapForm) read(d *decoder, node *yaml.Node, at fieldPath) {
 	for _, e := range d.entries(node, at) {
-		var value string
-		d.read(text(&value, freeText), e.value, at.key(e.key), e.line)
-		if f.tidy != nil {
-			value = f.tidy(e.key, value)
-		}
-		if *f.values == nil {
-			*f.values = map[string]string{}
-		}
-		(*f.values)[e.key] = value
+		f.readEntry(d, e, at)
 	}
+}
+
+func (f mapForm) readEntry(d *decoder, e entry, at fieldPath) {
+	var value string
+	d.read(text(&value, freeText), e.value, at.key(e.key), e.line)
+	if f.tidy != nil {
+		value = f.tidy(e.key, value)
+	}
+	if *f.values == nil {
+		*f.values = map[string]string{}
+	}
+	(*f.values)[e.key] = value
 }
 
 func (f mapForm) write() *yaml.Node {
@@ -226,6 +243,56 @@ func (f mapForm) write() *yaml.Node {
 func (f mapForm) schema() *jsonschema.Schema {
 	return &jsonschema.Schema{Type: "object", AdditionalProperties: scalarSchema()}
 }
+
+// settledForm runs settle on what its form has read, for a value that depends on others.
+type settledForm struct {
+	form
+	settle func(d *decoder, node *yaml.Node, at fieldPath)
+}
+
+func (f settledForm) read(d *decoder, node *yaml.Node, at fieldPath) {
+	f.form.read(d, node, at)
+	f.settle(d, node, at)
+}
+
+// secretForm is a map with a value that is secret if the map says so, or if it is faulty and may have meant to.
+type secretForm struct {
+	secret *bool
+	form
+}
+
+func (f secretForm) read(d *decoder, node *yaml.Node, at fieldPath) {
+	uses, problems := len(d.uses), len(d.problems)
+	d.secret = node.Kind == yaml.MappingNode
+	f.form.read(d, node, at)
+	d.secret = false
+	for i := uses; i < len(d.uses); i++ {
+		d.uses[i].secret = *f.secret || len(d.problems) > problems
+	}
+}
+
+// briefForm is a map that may be written as its main value alone, and is whenever it has no other.
+type briefForm struct {
+	brief form
+	whole objectForm
+}
+
+func (f briefForm) read(d *decoder, node *yaml.Node, at fieldPath) {
+	if node.Kind == yaml.MappingNode {
+		f.whole.read(d, node, at)
+	} else {
+		f.brief.read(d, node, at)
+	}
+}
+
+func (f briefForm) write() *yaml.Node {
+	if node := f.whole.write(); node != nil && len(node.Content) > 2 {
+		return node
+	}
+	return f.brief.write()
+}
+
+func (f briefForm) schema() *jsonschema.Schema { return anyOf(f.brief.schema(), f.whole.schema()) }
 
 // withEntry adds to a map, which is nil until it has an entry.
 func withEntry(node *yaml.Node, key string, value *yaml.Node) *yaml.Node {

@@ -43,6 +43,9 @@ type jsonParser struct {
 	decoder      *json.Decoder
 	text         []byte
 	offset, line int
+	// values counts those of the present zone, and inList says that it is one of a list.
+	values int
+	inList bool
 }
 
 func newJSONParser(text []byte) *jsonParser {
@@ -51,7 +54,21 @@ func newJSONParser(text []byte) *jsonParser {
 	return &jsonParser{decoder: decoder, text: text, line: 1}
 }
 
-func (p *jsonParser) document() (*yaml.Node, *Error) { return p.value(0) }
+// document gives a list's zones one by one, so that only one is in memory.
+func (p *jsonParser) document() (*yaml.Node, *Error) {
+	for {
+		p.values = 0
+		if !p.inList && bytes.HasPrefix(bytes.TrimSpace(p.text[p.offset:]), []byte("[")) {
+			_, err := p.decoder.Token()
+			p.inList = err == nil
+		}
+		node, problem := p.value(0)
+		if node != nil || problem != nil || !p.inList {
+			return node, problem
+		}
+		p.inList = false
+	}
+}
 
 // value returns nil, nil at the end of a list, a map or the text.
 func (p *jsonParser) value(depth int) (*yaml.Node, *Error) {
@@ -63,6 +80,9 @@ func (p *jsonParser) value(depth int) (*yaml.Node, *Error) {
 	}
 	raw := p.text[p.offset:p.decoder.InputOffset()]
 	p.offset, p.line = p.offset+len(raw), p.line+bytes.Count(raw, []byte("\n"))
+	if p.values++; p.values > 2*maxZoneValues {
+		return nil, tooManyValues(p.line)
+	}
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: stringTag, Line: p.line}
 	switch token := token.(type) {
 	case nil:
@@ -88,10 +108,10 @@ func (p *jsonParser) value(depth int) (*yaml.Node, *Error) {
 		}
 		for {
 			child, problem := p.value(depth + 1)
-			if child == nil {
-				return node, problem
-			} else if problem != nil {
+			if problem != nil {
 				return nil, problem
+			} else if child == nil {
+				return node, nil
 			}
 			node.Content = append(node.Content, child)
 		}

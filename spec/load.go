@@ -19,7 +19,8 @@ import (
 // The limits of one Load. Values and expanded bytes count an alias or a variable each time it is used.
 const (
 	maxInputBytes    = 16 << 20
-	maxSeparators    = 1_500_000
+	maxValueBytes    = 2 << 20
+	maxAnchored      = 100_000
 	maxZones         = 10_000
 	maxDepth         = 32
 	maxZoneValues    = 50_000
@@ -77,6 +78,9 @@ type loader struct {
 	file, dir string
 
 	inputBytes, values, expandedBytes int
+	// anchored counts the values under anchors, which the parser keeps until the file ends.
+	anchors  map[*yaml.Node]bool
+	anchored int
 }
 
 func (l *loader) report(problem *Error) {
@@ -170,10 +174,10 @@ func (l *loader) loadText(input io.Reader, dir string) {
 		l.stop(&Error{Cause: fmt.Sprintf("the input is larger than %d MiB, which is the limit", maxInputBytes>>20)})
 		return
 	}
-	// The parser builds a whole document before it can be measured, which takes seconds for millions of tiny items.
-	if bytes.Count(text, []byte(","))+bytes.Count(text, []byte("\n")) > maxSeparators {
-		l.stop(&Error{Cause: fmt.Sprintf("the file has more than %d lines and commas, which is the limit", maxSeparators)})
-		return
+	l.anchors, l.anchored = map[*yaml.Node]bool{}, 0
+	if !bytes.HasSuffix(text, []byte("\n")) {
+		// A block of text that ends the file would lack it.
+		text = append(text, '\n')
 	}
 	for document, problem := range documents(l.file, text) {
 		if problem != nil {
@@ -252,13 +256,21 @@ func (l *loader) measure(node *yaml.Node, depth, zoneLimit int) *Error {
 	case depth > maxDepth:
 		return tooDeep(0)
 	case l.values > zoneLimit:
-		return &Error{Cause: fmt.Sprintf("with its aliases replaced, the zone has more than %d values, which is the limit", maxZoneValues)}
+		return tooManyValues(0)
+	case len(node.Value) > maxValueBytes:
+		return &Error{Cause: fmt.Sprintf("a value is larger than %d MiB, which is the limit", maxValueBytes>>20)}
 	case l.values > maxValues, l.expandedBytes > maxExpandedBytes:
 		return tooLarge(0)
 	}
+	before := l.values - 1
 	for _, child := range node.Content {
 		if problem := l.measure(child, depth+1, zoneLimit); problem != nil {
 			return problem
+		}
+	}
+	if node.Anchor != "" && !l.anchors[node] {
+		if l.anchors[node], l.anchored = true, l.anchored+l.values-before; l.anchored > maxAnchored {
+			return &Error{Cause: fmt.Sprintf("the file's anchors hold more than %d values, which is the limit", maxAnchored)}
 		}
 	}
 	return nil

@@ -178,7 +178,7 @@ func TestFolder(t *testing.T) {
 	}
 	equal(t, zones, []Zone{
 		{Name: "a"}, {Name: "b", Images: []Image{{Path: filepath.Join(filepath.Dir(dir), "x.tar.gz")}}}, {Name: "c"}, {Name: "d"},
-		{Name: "f", Images: []string{filepath.Join(dir, "y.tar.gz")}},
+		{Name: "f", Images: []Image{{Path: filepath.Join(dir, "y.tar.gz")}}},
 	})
 }
 
@@ -212,16 +212,22 @@ func TestLimits(t *testing.T) {
 	}
 	big := strings.Repeat("a", 1<<20)
 	for text, want := range map[string]string{
-		strings.Repeat("#"+big, 17):                          "larger than 16 MiB",
-		"[" + strings.Repeat("a,", maxSeparators+1):          "lines and commas",
-		repeat(maxZones+1, "- name: z%d\n"):                  "more than 10000 zones",
-		"name: " + strings.Repeat("[", 100_000):              "nested more than 32",
-		strings.Repeat("[", 99) + strings.Repeat("]", 99):    "nested more than 32",
-		"&a {name: a, <<: *a}":                               "nested more than 32",
-		bomb:                                                 "more than 50000 values",
-		"x-a: &a " + big + "\n" + repeat(99, "x-%d: *a\n"):   "larger than 64 MiB",
-		"name: " + strings.Repeat("${var.big}", 99):          "larger than 64 MiB",
-		repeat(maxProblems+50, "- {name: z%d, root: bad}\n"): "stopped after 200 problems",
+		strings.Repeat("#"+big, 17):                                             "larger than 16 MiB",
+		"[" + strings.Repeat("a,", maxMarks):                                    "punctuation marks",
+		strings.Repeat("- ", maxMarks+1):                                        "punctuation marks",
+		strings.Repeat("#\n---\n", maxMarks):                                    "punctuation marks",
+		`{"a": [` + strings.Repeat("[],", 3*maxZoneValues) + "1]}":              "more than 50000 values",
+		repeat(3, "---\nx-a: &a%d ["+strings.Repeat("a,", maxAnchored/3)+"]\n"): "anchors hold more",
+		"name: " + big + big + "a":                                              "larger than 2 MiB",
+		"name: " + strings.Repeat("${pool}", maxZoneValues+1):                   "more than 50000 variables",
+		repeat(maxZones+1, "- name: z%d\n"):                                     "more than 10000 zones",
+		"name: " + strings.Repeat("[", 100_000):                                 "nested more than 32",
+		strings.Repeat("[", 99) + strings.Repeat("]", 99):                       "nested more than 32",
+		"&a {name: a, <<: *a}":                                                  "nested more than 32",
+		bomb:                                                                    "more than 50000 values",
+		"x-a: &a " + big + "\n" + repeat(99, "x-%d: *a\n"):                      "larger than 64 MiB",
+		"name: " + strings.Repeat("${var.big}", 99):                             "larger than 64 MiB",
+		repeat(maxProblems+50, "- {name: z%d, root: bad}\n"):                    "stopped after 200 problems",
 	} {
 		if _, err := loadText(text, map[string]string{"big": big}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.30q: got %.300v, want %q", text, err, want)

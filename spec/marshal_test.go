@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"regexp"
@@ -62,6 +63,12 @@ func drawZone(t *rapid.T, name string) Zone {
 		})
 	}
 	zone.Services = append(zone.Services, service)
+	zone.Setup = []string{"a" + template.Draw(t, "setup")}
+	lines := rapid.Map(rapid.SliceOfN(awkwardText(), 0, 4), func(lines []string) []byte { return []byte(strings.Join(lines, "\n")) })
+	zone.Files = []File{{
+		Path: "/a", Content: append([]byte(nil), rapid.OneOf(lines, rapid.SliceOf(rapid.Byte())).Draw(t, "content")...),
+		Mode: fs.FileMode(rapid.IntRange(0, 0o7777).Draw(t, "mode")), Secret: rapid.Bool().Draw(t, "secret file"),
+	}}
 	return zone
 }
 
@@ -126,8 +133,8 @@ func TestSchema(t *testing.T) {
 		t.Fatal(err)
 	}
 	for text, valid := range map[string]bool{
-		fullSpec: true, "[{name: a, x-b: 1, after: b, root: '${var.r}'}]": true,
-		"pool: a": false, "{name: a, pol: b}": false, "{name: a, root: b}": false, "{name: a, nics: [{name: b}]}": false,
+		fullSpec: true, hostSpec: true, vmSpec: true, "{name: a, brand: emu}": true, "[{name: a, x-b: 1, after: b, root: '${var.r}'}]": true,
+		"pool: a": false, "{name: a, pol: b}": false, "{name: a, root: b}": false, "{name: a, nics: [{over: b0}]}": false,
 	} {
 		var document any
 		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
@@ -139,16 +146,24 @@ func TestSchema(t *testing.T) {
 	}
 }
 
+func schemaKeys(schema *jsonschema.Schema) []string {
+	if schema == nil {
+		return nil
+	}
+	keys := slices.Collect(maps.Keys(schema.Properties))
+	for _, part := range slices.AppendSeq(append(slices.Clone(schema.AnyOf), schema.Items, schema.AdditionalProperties), maps.Values(schema.Properties)) {
+		keys = append(keys, schemaKeys(part)...)
+	}
+	return keys
+}
+
 func TestManual(t *testing.T) {
 	manual, err := os.ReadFile("../docs/spec.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	keys := slices.Collect(maps.Keys(loadSchema(t).Definitions["zone"].Properties))
-	for _, part := range []form{new(Caps).form(), new(Mount).form(), new(NIC).form(), new(Data).form(), new(Service).form(), new(Property).form()} {
-		keys = append(keys, part.schema().PropertyOrder...)
-	}
-	for _, key := range append(keys, nativeProperties()...) {
+	keys := schemaKeys(loadSchema(t).Definitions["zone"])
+	for _, key := range slices.AppendSeq(keys, maps.Keys(zfsProperties)) {
 		if !strings.Contains(string(manual), "`"+key+"`") {
 			t.Errorf("the manual lacks %s", key)
 		}
@@ -162,7 +177,7 @@ func TestManual(t *testing.T) {
 // FuzzLoad holds that any input gives printable problems, or zones that survive being written and read again.
 func FuzzLoad(f *testing.F) {
 	for _, seed := range []string{
-		fullSpec, "", "\ufeff[{\"name\": \"a\\/\", \"labels\": {\"a\": \"\\ud83d\\ude00\"}}]", "- &a {name: a}\n- {<<: *a, name: b}",
+		fullSpec, hostSpec, vmSpec, "", "\ufeff[{\"name\": \"a\\/\", \"labels\": {\"a\": \"\\ud83d\\ude00\"}}]", "- &a {name: a}\n- {<<: *a, name: b}",
 		"name: a\nlabels: {a: '$$${name}${var.v}{'}", "{name: ${var.v}}", "&a [*a]", "name: a\ndata: {name: b, properties: {quota: 1 GiB}}",
 	} {
 		f.Add(seed)

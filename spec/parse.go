@@ -32,6 +32,9 @@ func documents(file string, text []byte) iter.Seq2[*yaml.Node, *Error] {
 		} else if strings.EqualFold(filepath.Ext(file), ".json") {
 			yield(nil, problem)
 			return
+		} else if problem := checkMarks(text); problem != nil {
+			yield(nil, problem)
+			return
 		} else {
 			next = yamlParser{yaml.NewDecoder(bytes.NewReader(text)), text}.document
 		}
@@ -46,6 +49,10 @@ func documents(file string, text []byte) iter.Seq2[*yaml.Node, *Error] {
 
 func lineAt(text []byte, offset int) int {
 	return 1 + bytes.Count(text[:min(max(offset, 0), len(text))], []byte("\n"))
+}
+
+func tooManyValues(line int) *Error {
+	return &Error{Line: line, Cause: fmt.Sprintf("with its aliases replaced, the zone has more than %d values, which is the limit", maxZoneValues)}
 }
 
 func tooDeep(line int) *Error {

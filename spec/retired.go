@@ -11,7 +11,7 @@ import (
 // Its JSON form is part of the ledger's stored format.
 type Retired struct {
 	Services []RetiredService `json:"services,omitempty"`
-	// Data maps a data name to ZFS properties.
+	// Data maps the name of data or of a disk to ZFS properties.
 	Data map[string][]string `json:"data,omitempty"`
 	// Files are paths in the zone.
 	Files []string `json:"files,omitempty"`
@@ -66,13 +66,16 @@ func (r Retired) dataAfter(old, next Zone) map[string][]string {
 	for name, properties := range r.Data {
 		everSet[name] = slices.Clone(properties)
 	}
-	for _, data := range old.Data {
-		everSet[data.Name] = slices.AppendSeq(everSet[data.Name], maps.Keys(data.Properties))
+	for name, properties := range old.propertiesSet() {
+		everSet[name] = append(everSet[name], properties...)
 	}
-	stillSet := map[string][]string{}
 	for _, data := range next.Data {
-		stillSet[data.Name] = slices.Collect(maps.Keys(data.Properties))
+		if data.Was != "" {
+			everSet[data.Name] = append(everSet[data.Name], everSet[data.Was]...)
+			delete(everSet, data.Was)
+		}
 	}
+	stillSet := next.propertiesSet()
 	for name, properties := range everSet {
 		if everSet[name] = without(properties, stillSet[name]); everSet[name] == nil {
 			delete(everSet, name)
@@ -82,6 +85,17 @@ func (r Retired) dataAfter(old, next Zone) map[string][]string {
 		return nil
 	}
 	return everSet
+}
+
+func (z Zone) propertiesSet() map[string][]string {
+	set := map[string][]string{}
+	for _, data := range z.Data {
+		set[data.Name] = slices.Collect(maps.Keys(data.Properties))
+	}
+	for _, disk := range z.Disks {
+		set[disk.Name] = slices.Collect(maps.Keys(disk.Properties))
+	}
+	return set
 }
 
 func (z Zone) service(fmri names.FMRI) (Service, bool) {

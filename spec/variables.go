@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sledctl/sledctl/internal/names"
+	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
 // piece is a run of literal text, or the name inside one ${...}.
@@ -62,11 +64,24 @@ func (b *templateBuilder) String() string { return b.done.String() + escape(b.li
 
 // escape doubles each run of dollars that ends at a brace.
 func escape(literal string) string {
-	parts := strings.Split(literal, "{")
-	for i, part := range parts[:len(parts)-1] {
-		parts[i] = part + strings.Repeat("$", trailingDollars(part))
+	var out strings.Builder
+	for {
+		before, after, found := strings.Cut(literal, "${")
+		if out.WriteString(before); !found {
+			return out.String()
+		}
+		out.WriteString(strings.Repeat("$", trailingDollars(before)) + "$${")
+		literal = after
 	}
-	return strings.Join(parts, "{")
+}
+
+func hasVariable(template string) bool {
+	for p := range pieces(template) {
+		if p.variable {
+			return true
+		}
+	}
+	return false
 }
 
 // Bindings are the values of the variables that placement decides.
@@ -115,38 +130,47 @@ func (b Bindings) expand(template string) string {
 	return out.String()
 }
 
-func (b Bindings) expandList(templates []string) []string {
-	list := slices.Clone(templates)
-	for i := range list {
-		list[i] = b.expand(list[i])
+func (b Bindings) expandEach(templates ...*string) {
+	for _, template := range templates {
+		*template = b.expand(*template)
 	}
-	return list
 }
 
-func (b Bindings) expandMap(templates map[string]string) map[string]string {
-	values := maps.Clone(templates)
-	for key, template := range templates {
-		values[key] = b.expand(template)
+func (b Bindings) expandLists(lists ...*[]string) {
+	for _, list := range lists {
+		*list = edited(*list, func(template *string) { b.expandEach(template) })
 	}
-	return values
+}
+
+func (b Bindings) expandMaps(all ...*map[string]string) {
+	for _, values := range all {
+		*values = maps.Clone(*values)
+		for key, template := range *values {
+			(*values)[key] = b.expand(template)
+		}
+	}
 }
 
 // exampleBindings has short values of the right shape, for checking a zone before it is placed.
 func exampleBindings() Bindings { return Bindings{Pool: "pool0", Index: 1} }
 
 func (z Zone) standIns() Bindings {
+	// A name that is too long is refused by itself, and must not multiply in the values that hold it.
+	clip := func(name string) string { return name[:min(len(name), names.MaxDataset+1)] }
 	b := exampleBindings()
-	if z.Pool != "" {
-		b.Pool = z.Pool
+	b.Pool = clip(cmp.Or(z.Pool, b.Pool))
+	b.Name, b.Data, b.Disks, b.NICs = clip(b.expand(z.Name)), map[string]string{}, map[string]string{}, map[string]string{}
+	dataset := func(name, attached string) string {
+		return clip(cmp.Or(b.expand(attached), b.Pool+"/data/"+b.Name+"/"+name))
 	}
-	b.Name, b.Data, b.NICs = b.expand(z.Name), map[string]string{}, map[string]string{}
 	for _, data := range z.Data {
-		if b.Data[data.Name] = data.Dataset; data.Dataset == "" {
-			b.Data[data.Name] = b.Pool + "/data/" + b.Name + "/" + data.Name
-		}
+		b.Data[data.Name] = dataset(data.Name, data.Dataset)
+	}
+	for _, disk := range z.Disks {
+		b.Disks[disk.Name] = dataset(disk.Name, disk.Dataset)
 	}
 	for i, nic := range z.NICs {
-		b.NICs[nic.Name] = "vnic" + strconv.Itoa(i)
+		b.NICs[nic.Name] = clip(cmp.Or(b.expand(nic.Link), "vnic"+strconv.Itoa(i)))
 	}
 	return b
 }
@@ -160,41 +184,49 @@ func (z Zone) MemberName(pool string, index int) (string, error) {
 	return name, nil
 }
 
-// Expand returns a deep copy with every variable replaced, and checks nothing. After stays as it is, since it names a
-// set by its unexpanded name.
+// Expand returns a copy with every variable replaced, which shares only its files' bytes with z, and checks nothing.
+// After stays as it is, since it names a set by its unexpanded name.
 func (z Zone) Expand(b Bindings) Zone {
-	z.Name = b.expand(z.Name)
-	z.InstallArgs, z.Devices, z.Labels = b.expandList(z.InstallArgs), b.expandList(z.Devices), b.expandMap(z.Labels)
-	z.Images, z.After, z.LimitPriv = slices.Clone(z.Images), slices.Clone(z.After), slices.Clone(z.LimitPriv)
-	z.Mounts, z.NICs, z.Data = slices.Clone(z.Mounts), slices.Clone(z.NICs), slices.Clone(z.Data)
-	for i := range z.Mounts {
-		mount := &z.Mounts[i]
-		mount.Source, mount.Dir = b.expand(mount.Source), b.expand(mount.Dir)
-	}
-	for i := range z.NICs {
-		nic := &z.NICs[i]
-		nic.Over, nic.MAC, nic.Addresses, nic.Gateways = b.expand(nic.Over), b.expand(nic.MAC), b.expandList(nic.Addresses), b.expandList(nic.Gateways)
-	}
-	for i := range z.Data {
-		data := &z.Data[i]
-		data.Mount, data.Properties = b.expand(data.Mount), b.expandMap(data.Properties)
-	}
-	z = z.mapValues(func(_ names.FMRI, p Property) []string { return b.expandList(p.Values) })
-	for i := range z.Services {
-		z.Services[i].FMRI = names.FMRI(b.expand(string(z.Services[i].FMRI)))
-	}
+	b.expandEach(&z.Name, &z.Ready, &z.DNS.Domain)
+	b.expandLists(&z.InstallArgs, &z.Devices, &z.CDROMs, &z.Setup, &z.DNS.Servers)
+	b.expandMaps(&z.Labels, &z.Attrs, &z.Zonecfg.Properties)
+	z.Images, z.After, z.LimitPriv, z.Packages = slices.Clone(z.Images), slices.Clone(z.After), slices.Clone(z.LimitPriv), slices.Clone(z.Packages)
+	z.Mounts = edited(z.Mounts, func(m *Mount) { b.expandEach(&m.Source, &m.Dir) })
+	z.NICs = edited(z.NICs, func(n *NIC) {
+		b.expandEach(&n.Over, &n.Link, &n.MAC)
+		b.expandLists(&n.Addresses, &n.Gateways)
+		b.expandMaps(&n.Properties)
+	})
+	z.Data = edited(z.Data, func(d *Data) {
+		b.expandEach(&d.Mount, &d.Dataset)
+		b.expandMaps(&d.Properties)
+	})
+	z.Disks = edited(z.Disks, func(d *Disk) {
+		b.expandEach(&d.Dataset)
+		b.expandMaps(&d.Properties)
+	})
+	z.Files = edited(z.Files, func(f *File) {
+		if b.expandEach(&f.Path, &f.Restart); f.Template {
+			f.Content, f.Template = []byte(b.expand(string(f.Content))), false
+		}
+	})
+	z.Services = edited(z.Services, func(s *Service) {
+		s.FMRI = names.FMRI(b.expand(string(s.FMRI)))
+		s.Properties = edited(s.Properties, func(p *Property) { b.expandLists(&p.Values) })
+	})
+	z.Zonecfg.Resources = edited(z.Zonecfg.Resources, func(r *zonecfg.Resource) {
+		b.expandMaps(&r.Properties, &r.Attributes)
+		b.expandLists(&r.Options)
+		r.Values = slices.Clone(r.Values)
+	})
 	return z
 }
 
-// mapValues returns z with a copy of its services, in which each property has the values that change gives.
-func (z Zone) mapValues(change func(names.FMRI, Property) []string) Zone {
-	z.Services = slices.Clone(z.Services)
-	for i := range z.Services {
-		service := &z.Services[i]
-		service.Properties = slices.Clone(service.Properties)
-		for j, property := range service.Properties {
-			service.Properties[j].Values = change(service.FMRI, property)
-		}
+// edited returns a copy of items, each changed by edit.
+func edited[T any](items []T, edit func(*T)) []T {
+	items = slices.Clone(items)
+	for i := range items {
+		edit(&items[i])
 	}
-	return z
+	return items
 }

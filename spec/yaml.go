@@ -3,6 +3,7 @@ package spec
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -10,6 +11,33 @@ import (
 
 	"go.yaml.in/yaml/v3"
 )
+
+const maxMarks = 400_000
+
+// checkMarks bounds the parser's memory, since it builds a whole document before that can be measured. A mark makes
+// at most two nodes. Comments are kept until the file ends.
+func checkMarks(text []byte) *Error {
+	var number, inDocument, inFile int
+	for line := range bytes.Lines(text) {
+		number++
+		if rest, ok := bytes.CutPrefix(line, []byte("---")); ok && len(rest) > 0 && rest[0] <= ' ' {
+			inDocument = 0
+			inFile++
+		}
+		inFile += bytes.Count(line, []byte("#"))
+		for i, c := range line {
+			// YAML also breaks lines at characters beyond ASCII.
+			if strings.IndexByte(",:[{?", c) >= 0 || c == '-' && i+1 < len(line) && (line[i+1] <= ' ' || line[i+1] > '~') {
+				inDocument++
+			}
+		}
+		if inDocument+inFile > maxMarks {
+			const cause = "the document has more than %d punctuation marks, which is the limit; put a line of --- between zones"
+			return &Error{Line: number, Cause: fmt.Sprintf(cause, maxMarks)}
+		}
+	}
+	return nil
+}
 
 type yamlParser struct {
 	decoder *yaml.Decoder

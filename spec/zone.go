@@ -17,7 +17,7 @@ type Zone struct {
 	Name     string `json:"name"`
 	EachPool string `json:"each_pool,omitempty"`
 	MinPools int    `json:"min_pools,omitempty"`
-	// Rollout is 0 unless written; see BatchSize.
+	// Rollout is 0 for the default; see BatchSize.
 	Rollout     int        `json:"rollout,omitempty"`
 	Pool        string     `json:"pool,omitempty"`
 	Zonepath    string     `json:"zonepath,omitempty"`
@@ -188,8 +188,9 @@ type Disk struct {
 // File is a file that is kept in the zone.
 type File struct {
 	Path string `json:"path"`
-	// Content is final: Expand leaves it as it is.
-	Content []byte `json:"content,omitempty"`
+	// Content is final, unless Template is set; in an expanded zone it never is.
+	Content  []byte `json:"content,omitempty"`
+	Template bool   `json:"template,omitempty"`
 	// Mode holds chmod's twelve bits as they are: setuid is 04000, not fs.ModeSetuid. Load fills in the default.
 	Mode   fs.FileMode `json:"mode,omitempty"`
 	Owner  string      `json:"owner,omitempty"`

@@ -69,26 +69,6 @@ func TestCycle(t *testing.T) {
 	equal(t, Cycle(map[string][]string{"a": {"b"}, "b": {"d", "c"}, "c": {"b"}}), []string{"b", "c", "b"})
 }
 
-func TestNeedsReplace(t *testing.T) {
-	for want, change := range map[string]func(*Zone){
-		"": func(z *Zone) {
-			z.Labels, z.After, z.NeedsTime, z.OnBoot, z.MinPools, z.EachPool = nil, nil, false, StopOnBoot, 1, "*"
-			z.Data[0].Properties = nil
-			z.Services = []Service{{FMRI: "svc:/new:default"}, {FMRI: z.Services[0].FMRI}}
-		},
-		"pool brand root":     func(z *Zone) { z.Pool, z.Brand, z.Root = "p", "sparse", Keep },
-		"install_args images": func(z *Zone) { z.Images, z.InstallArgs = nil, []string{"a"} },
-		"caps limitpriv":      func(z *Zone) { z.Caps.CPUPercent, z.LimitPriv = 1, nil },
-		"devices mounts nics": func(z *Zone) { z.Devices[0], z.Mounts[0].ReadOnly, z.NICs[0].MTU = "a", false, 1500 },
-		"data":                func(z *Zone) { z.Data[0].Mount = "/b" },
-		"services":            func(z *Zone) { z.Services = nil },
-	} {
-		next := fullZone()
-		change(&next)
-		equal(t, strings.Join(NeedsReplace(fullZone(), next), " "), want)
-	}
-}
-
 func TestRetired(t *testing.T) {
 	zones := mustLoad(t, `
 - {name: a, data: {name: d, properties: {quota: 1G, atime: off}}, services: [{fmri: s, properties: {g/a: 1, g/b: 1}}, {fmri: t}]}

@@ -34,6 +34,8 @@ type Brand struct {
 	Source Source
 	// Package is what to pkg install to get the brand.
 	Package string
+	// InstallOptions are those that its installer takes, as getopt spells them.
+	InstallOptions string
 	// Disposable makes a root disposable unless the spec says otherwise.
 	Disposable bool
 	// Portable means that a root holds nothing of its zone's name or path, so that
@@ -60,18 +62,18 @@ type Brand struct {
 
 var table = []Brand{
 	{Name: "omicron1", Source: Layers, Package: "system/zones/brand/omicron1", Disposable: true, Portable: true, SMF: true},
-	fromPackages("ipkg", IPS),
-	fromPackages("lipkg", IPS),
-	fromPackages("sparse", IPS),
-	fromPackages("pkgsrc", Pkgin),
-	{Name: "lx", Source: Seed, NetProperties: true, Attrs: map[string]string{"kernel-version": "4.4"}},
-	{Name: "illumos", Source: Seed, SMF: true},
+	fromPackages("ipkg", IPS, "a:c:d:e:k:P:psuv"),
+	fromPackages("lipkg", IPS, "a:c:d:e:k:P:psuv"),
+	fromPackages("sparse", IPS, "sv"),
+	fromPackages("pkgsrc", Pkgin, "sv"),
+	{Name: "lx", Source: Seed, InstallOptions: "s:t:", NetProperties: true, Attrs: map[string]string{"kernel-version": "4.4"}},
+	{Name: "illumos", Source: Seed, InstallOptions: "s:t:", SMF: true},
 	{Name: "bhyve", VM: true, PowerOff: []string{"bhyvectl", "--force-poweroff", "--vm="}, Logs: []string{"root/tmp/init.log"}},
 	{Name: "kvm", VM: true, Logs: []string{"root/tmp/init.log"}},
 }
 
-func fromPackages(name Name, packager Packager) Brand {
-	return Brand{Name: name, Source: Repository, BootEnvironments: true, SMF: true, Packager: packager}
+func fromPackages(name Name, packager Packager, options string) Brand {
+	return Brand{Name: name, Source: Repository, InstallOptions: options, BootEnvironments: true, SMF: true, Packager: packager}
 }
 
 // Of returns a brand's row. A brand without one gets plain zoneadm handling.
