@@ -46,6 +46,7 @@ var commands = []command{
 	{"zfs unload-key", "ar", "", 0, many, 0, false, (*model).unloadKey, "[-r] <-a | filesystem|volume>"},
 	{"zfs send", "i:I:RDpvnPLeht:cwb", "iIDvnPhtb", 1, 1, 0, true, (*model).send, "[-pRLecw] <snapshot>"},
 	{"zfs receive", "o:x:dehnuvFsA", "dehnvsA", 1, 1, 0, false, (*model).receive, "[-uF] [-o property=value] ... [-x property] ... <filesystem|volume|snapshot>"},
+	{"zfs program", "t:m:jn", "", 2, many, 0, false, (*model).program, "[-jn] [-t <instruction limit>] [-m <memory limit (b)>] <pool> <program file> [lua args...]"},
 	{"zpool create", "fndBR:m:o:O:t:", "dBRt", 2, many, 0, false, nil, "[-fnd] [-B] [-o property=value] ... [-O file-system-property=value] ... [-m mountpoint] [-R root] [-t tempname] <pool> <vdev> ..."},
 	{"zpool set", "", "", 2, 2, 1, false, (*model).poolSet, "<property=value> <pool>"},
 	{"zpool list", "gHLo:pPT:v", "gLPTv", 0, many, 0, true, (*model).poolList, "[-gHLpPv] [-o property[,...]] [-T d|u] [pool] ..."},
@@ -56,7 +57,7 @@ var commands = []command{
 }
 
 // unmodelledCommands exist on illumos.
-const unmodelledCommands = "zfs allow,zfs bookmark,zfs change-key,zfs diff,zfs groupspace,zfs program,zfs project," +
+const unmodelledCommands = "zfs allow,zfs bookmark,zfs change-key,zfs diff,zfs groupspace,zfs project," +
 	"zfs projectspace,zfs remap,zfs share,zfs unallow,zfs unshare,zfs upgrade,zfs userspace," +
 	"zpool add,zpool attach,zpool checkpoint,zpool clear,zpool destroy,zpool detach,zpool history," +
 	"zpool initialize,zpool iostat,zpool labelclear,zpool offline,zpool online,zpool reguid,zpool remove,zpool reopen," +

@@ -1,6 +1,7 @@
 package zfs
 
 import (
+	"bytes"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -41,6 +42,8 @@ func (m *machine) run(r *request) error {
 	switch r.command.name {
 	case "zfs receive":
 		err = m.receive(r)
+	case "zfs program":
+		err = m.program(r)
 	case "zpool status":
 		err = m.poolStatus(r, reg)
 	case "zpool export":
@@ -78,7 +81,7 @@ func dropForeign(r *request, reg registry) error {
 			return false
 		}
 		switch {
-		case r.Name == "zpool":
+		case r.Name == "zpool" || r.command.name == "zfs program":
 			errs = append(errs, errNoPool(name))
 		case r.command.name == "zfs create":
 			errs = append(errs, fail("cannot create '%s': no such pool '%s'", name, poolOf(name)))
@@ -148,6 +151,16 @@ func (m *machine) receive(r *request) error {
 		return err
 	}
 	return m.mountTree(filesystemOf(r.names[0]))
+}
+
+// program hands the script over on standard input, since the command runs in another folder.
+func (m *machine) program(r *request) error {
+	script, err := r.script()
+	if err != nil {
+		return err
+	}
+	r.rest = append([]string{"-"}, r.rest[1:]...)
+	return m.exec(&tool.Call{Name: r.Name, Stdin: bytes.NewReader(script), Stdout: r.Stdout, Stderr: r.Stderr}, r.argv())
 }
 
 func (v values) or(name, otherwise string) string {

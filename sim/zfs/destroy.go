@@ -13,10 +13,7 @@ import (
 // dependents lists what must go before the given datasets can, ending with them:
 // child filesystems, then snapshots, each after its clones.
 func (p *pool) dependents(tops []*dataset) []*dataset {
-	children := map[string][]*dataset{}
-	for _, d := range p.datasets {
-		children[parentOf(d.name)] = append(children[parentOf(d.name)], d)
-	}
+	children := p.childrenByParent()
 	var order []*dataset
 	seen := map[*dataset]bool{}
 	var visit func([]*dataset)
@@ -156,6 +153,9 @@ func (p *pool) remove(batch []*dataset) error {
 		delete(p.byName, d.name)
 		p.box.dropUsers(d.name)
 		p.trash = append(p.trash, p.store(d))
+		if d.shelf != "" {
+			p.trash = append(p.trash, p.shelfPath(d))
+		}
 	}
 	if slices.ContainsFunc(batch, (*dataset).isVolume) {
 		return p.linkVolumes()

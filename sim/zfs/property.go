@@ -158,9 +158,11 @@ func (p *property) allows(value string) bool {
 	})
 }
 
+const maxUserValue = 8191
+
 // normalise checks a value and returns it as -p prints it.
 func (p *property) normalise(value string) (string, error) {
-	const maxUserValue, maxNativeValue, maxRecord = 8191, 1023, 1 << 20
+	const maxNativeValue, maxRecord = 1023, 1 << 20
 	switch {
 	case isUserProperty(p.name):
 		if len(p.name) > maxNameLength {

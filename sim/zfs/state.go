@@ -291,8 +291,9 @@ func compareValues(a, b string) int {
 
 // newDataset starts a dataset in the open transaction group.
 func (p *pool) newDataset(name string) *dataset {
+	const spareBits = 11 // are cleared, so that a channel program's floats hold the GUID exactly
 	return &dataset{
-		name: name, guid: strconv.FormatUint(newGUID(), 10), txg: strconv.FormatUint(p.txg, 10),
+		name: name, guid: strconv.FormatUint(max(1, newGUID()>>spareBits)<<spareBits, 10), txg: strconv.FormatUint(p.txg, 10),
 		created: strconv.FormatInt(p.box.host.Now().Unix(), 10),
 	}
 }
@@ -304,6 +305,14 @@ func (p *pool) add(d *dataset) {
 }
 
 func (p *pool) parent(d *dataset) *dataset { return p.byName[parentOf(d.name)] }
+
+func (p *pool) childrenByParent() map[string][]*dataset {
+	children := map[string][]*dataset{}
+	for _, d := range p.datasets {
+		children[parentOf(d.name)] = append(children[parentOf(d.name)], d)
+	}
+	return children
+}
 
 func (p *pool) filter(keep func(*dataset) bool) []*dataset {
 	var kept []*dataset
