@@ -71,7 +71,7 @@ func TestContract(t *testing.T) {
 		c := h.Config(t)
 		z := zone{SMF: smfx.New(h.Runner), host: h, name: c.Name}
 		t.Run("absent zone", z.unavailable)
-		zonehost.Is(t, h.Zones.Configure(t.Context(), c), nil)
+		zonehost.Is(t, h.Zones.CreateConfig(t.Context(), c.Name, c.Config), nil)
 		zonehost.Is(t, h.Zones.Install(t.Context(), c.Name, nil), nil)
 		t.Run("halted zone", z.unavailable)
 

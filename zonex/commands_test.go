@@ -12,22 +12,14 @@ import (
 	"github.com/sledctl/sledctl/zonex/brand"
 )
 
-var (
-	noZone = zonehost.Fails("zoneadm: web: No such zone configured")
-	web    = zonex.Config{Name: "web", Path: "/zone/web", Brand: "omicron1", Owner: "me"}
-)
+var noZone = zonehost.Fails("zoneadm: web: No such zone configured")
 
 func TestDryRunShowsEachCommand(t *testing.T) {
 	host := zonehost.NewCanned(t)
 	ctx, z := run.WithDryRun(host.Ctx), host.Zones
-	c := web
-	c.LimitPriv, c.Devices, c.Datasets = []string{"default", "dtrace_proc"}, []string{"/dev/vmm/*"}, []string{"tank/data"}
-	c.Mounts = []zonex.Mount{{Source: "/opt/a b", Dir: "/a", ReadOnly: true}}
-	c.Nets = []zonex.Net{{Link: "net0", Address: "192.0.2.7/24", Gateway: "192.0.2.1"}}
-	c.CPUPercent, c.MemoryBytes = 150, 1<<30
 	zonehost.Is(t, errors.Join(
 		z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e1000g0", MAC: "2:8:20:a:b:c", VLAN: 4094, MTU: 9000, Temporary: true}),
-		z.Configure(ctx, c),
+		z.CreateConfig(ctx, "web", webConfig), z.EditConfig(ctx, "web", webConfig, webConfig.WithAttr("comment", "a b")),
 		z.Install(ctx, "sledctl-1", []string{"-e", "web/server@1.2"}),
 		z.Attach(ctx, "web"), z.Boot(ctx, "web"), z.Shutdown(ctx, "web", time.Second), z.Halt(ctx, "web"),
 		z.Unmount(ctx, "web"), z.Uninstall(ctx, "web"), z.Delete(ctx, "web"), z.DeleteVNIC(ctx, "net0"),
@@ -41,37 +33,15 @@ dladm set-linkprop -t -p mtu=9000 net0
 zonecfg -z web -f -
 create -F -b
 set zonepath="/zone/web"
-set brand="omicron1"
-set autoboot=false
-set ip-type=exclusive
+set brand="sparse"
+set autoboot="false"
+set ip-type="exclusive"
+commit
+zonecfg -z web -f -
 add attr
-set name=sledctl-owner
-set type=string
-set value="me"
-end
-set limitpriv="default,dtrace_proc"
-add fs
-set dir="/a"
-set special="/opt/a b"
-set type=lofs
-add options ro
-end
-add net
-set physical="net0"
-set allowed-address="192.0.2.7/24"
-set defrouter="192.0.2.1"
-end
-add device
-set match="/dev/vmm/*"
-end
-add dataset
-set name="tank/data"
-end
-add capped-cpu
-set ncpus="1.50"
-end
-add capped-memory
-set physical="1073741824"
+set name="comment"
+set type="string"
+set value="a b"
 end
 commit
 zoneadm -z sledctl-1 install -e web/server@1.2
@@ -97,11 +67,6 @@ zlogin web '# remove /etc/motd'`)
 func TestBadValuesRunNothing(t *testing.T) {
 	host := zonehost.NewCanned(t)
 	ctx, z := host.Ctx, host.Zones
-	configure := func(change func(*zonex.Config)) error {
-		c := web
-		change(&c)
-		return z.Configure(ctx, c)
-	}
 	for i, tc := range []struct {
 		err   error
 		cause string
@@ -126,16 +91,8 @@ func TestBadValuesRunNothing(t *testing.T) {
 		{z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e0", MAC: "factory"}), "MAC"},
 		{z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e0", MAC: "2:8:20:a:b"}), "MAC"},
 		{z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e0", VLAN: 4095}), "VLAN"},
-		{configure(func(c *zonex.Config) { c.Name = "" }), "empty"},
-		{configure(func(c *zonex.Config) { c.Path = "zone/web" }), "absolute"},
-		{configure(func(c *zonex.Config) { c.Path = "/zone/`id`" }), "zonepath"},
-		{configure(func(c *zonex.Config) { c.Brand = "" }), "brand"},
-		{configure(func(c *zonex.Config) { c.Owner = strings.Repeat("x", 256) }), "limit is 255"},
-		{configure(func(c *zonex.Config) { c.LimitPriv = []string{"default,all"} }), "one privilege"},
-		{configure(func(c *zonex.Config) { c.Devices = []string{`/dev/a"; end`} }), "double quote"},
-		{configure(func(c *zonex.Config) { c.Datasets = []string{"tank/a@b"} }), "'@'"},
-		{configure(func(c *zonex.Config) { c.Mounts = []zonex.Mount{{Source: "/a\nend", Dir: "/a"}} }), "line break"},
-		{configure(func(c *zonex.Config) { c.Nets = []zonex.Net{{Link: "net0", Address: "a,b"}} }), "IP address"},
+		{z.CreateConfig(ctx, "", webConfig), "empty"},
+		{z.CreateConfig(ctx, "web", webConfig.WithAttr("comment", `a"; end`)), "double quote"},
 	} {
 		if tc.err == nil || !strings.Contains(tc.err.Error(), tc.cause) {
 			t.Errorf("case %d: got %v, want an error with %q", i, tc.err, tc.cause)
@@ -175,12 +132,12 @@ func TestComplaintsAreTyped(t *testing.T) {
 	}
 }
 
-func TestConfigureNoticesAZoneInstalledMeanwhile(t *testing.T) {
+func TestCreateConfigNoticesAZoneInstalledMeanwhile(t *testing.T) {
 	host := zonehost.NewCanned(t, noZone, zonehost.Reply{Stderr: "Zone web already installed; create not allowed.\n"})
-	zonehost.Is(t, host.Zones.Configure(host.Ctx, web), zonex.ErrExists)
+	zonehost.Is(t, host.Zones.CreateConfig(host.Ctx, "web", webConfig), zonex.ErrExists)
 }
 
-func TestConfigureNeedsToKnowTheState(t *testing.T) {
+func TestCreateConfigNeedsToKnowTheState(t *testing.T) {
 	for _, reply := range []zonehost.Reply{
 		zonehost.Fails("zoneadm: zone 'web': missing or invalid brand"),
 		{},
@@ -188,7 +145,7 @@ func TestConfigureNeedsToKnowTheState(t *testing.T) {
 		{Stdout: "-:other:configured:/zone/web::omicron1:excl\n"},
 	} {
 		host := zonehost.NewCanned(t, reply)
-		if err := host.Zones.Configure(host.Ctx, web); err == nil {
+		if err := host.Zones.CreateConfig(host.Ctx, "web", webConfig); err == nil {
 			t.Errorf("no error after %+v", reply)
 		}
 		zonehost.Equal(t, host.Calls, []string{"zoneadm -z web list -p"})

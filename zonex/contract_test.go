@@ -1,6 +1,7 @@
 package zonex_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -10,6 +11,8 @@ import (
 	"github.com/sledctl/sledctl/sim"
 	"github.com/sledctl/sledctl/test/testhost/zonehost"
 	"github.com/sledctl/sledctl/zonex"
+	"github.com/sledctl/sledctl/zonex/brand"
+	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
 // TestContract holds what sledctl relies on of a host, simulated or real.
@@ -17,31 +20,45 @@ func TestContract(t *testing.T) {
 	zonehost.Each(t, func(t *testing.T, h *zonehost.Host) {
 		t.Run("absent zone", func(t *testing.T) { absentZone(t, h) })
 		t.Run("configuration", func(t *testing.T) { configuration(t, h) })
-		t.Run("memory cap", func(t *testing.T) { memoryCap(t, h) })
-		t.Run("claim", func(t *testing.T) { claim(t, h) })
+		t.Run("refused edit", func(t *testing.T) { refusedEdit(t, h) })
+		t.Run("host", func(t *testing.T) { hostFacts(t, h) })
+		t.Run("persistent links", func(t *testing.T) { persistentLinks(t, h) })
 		t.Run("links", func(t *testing.T) { links(t, h) })
 		t.Run("lifecycle", func(t *testing.T) { lifecycle(t, h) })
 		t.Run("stuck zones", func(t *testing.T) { stuckZones(t, h) })
 	})
 }
 
-func wantState(t *testing.T, h *zonehost.Host, c zonex.Config, state zonex.State) {
+func wantState(t *testing.T, h *zonehost.Host, c zonehost.Zone, state zonex.State) {
 	t.Helper()
 	zones, err := h.Zones.List(t.Context())
 	zonehost.Is(t, err, nil)
 	got := zones[c.Name]
-	zonehost.Equal(t, got, zonex.Zone{ID: got.ID, Name: c.Name, State: state, Path: c.Path, Brand: c.Brand})
+	zonehost.Equal(t, got, zonex.Zone{ID: got.ID, Name: c.Name, State: state, Path: c.Path, Brand: h.Brand})
 	zonehost.Equal(t, got.ID != zonex.NoID, state.InKernel())
 	alone, err := h.Zones.Get(t.Context(), c.Name)
 	zonehost.Is(t, err, nil)
 	zonehost.Equal(t, alone, got)
 }
 
-func wantConfig(t *testing.T, h *zonehost.Host, want zonex.Config) {
+// wantConfig checks the zone's file, and zonecfg's export, which is read where there is no etc/zones.
+func wantConfig(t *testing.T, h *zonehost.Host, want zonehost.Zone) {
 	t.Helper()
-	got, err := h.Zones.Config(t.Context(), want.Name)
+	for _, z := range []*zonex.Zones{h.Zones, zonex.New(h.Runner, t.TempDir())} {
+		got, err := z.ReadConfig(t.Context(), want.Name)
+		zonehost.Is(t, err, nil)
+		zonehost.Equal(t, got, want.Config.Normalize())
+	}
+}
+
+// edited returns a zone as a zonecfg script would leave it.
+func edited(t *testing.T, zone zonehost.Zone, script string) zonehost.Zone {
+	t.Helper()
+	var err error
+	zone.Config, err = zone.Config.Apply(script)
 	zonehost.Is(t, err, nil)
-	zonehost.Equal(t, got, want)
+	zone.Path = zone.Config.Properties["zonepath"]
+	return zone
 }
 
 func absentZone(t *testing.T, h *zonehost.Host) {
@@ -54,9 +71,9 @@ func absentZone(t *testing.T, h *zonehost.Host) {
 		}
 	}
 	_, getErr := z.Get(ctx, name)
-	_, configErr := z.Config(ctx, name)
+	_, configErr := z.ReadConfig(ctx, name)
 	for _, err := range []error{
-		getErr, configErr, z.Claim(ctx, name, "owner"), z.Delete(ctx, name), z.Install(ctx, name, nil), z.Uninstall(ctx, name),
+		getErr, configErr, z.Ready(ctx, name), z.Delete(ctx, name), z.Install(ctx, name, nil), z.Uninstall(ctx, name),
 		z.Attach(ctx, name), z.Boot(ctx, name), z.Halt(ctx, name), z.Unmount(ctx, name), z.Shutdown(ctx, name, time.Minute),
 	} {
 		zonehost.Is(t, err, zonex.ErrNoZone)
@@ -65,21 +82,29 @@ func absentZone(t *testing.T, h *zonehost.Host) {
 
 func configuration(t *testing.T, h *zonehost.Host) {
 	ctx, z, bare := t.Context(), h.Zones, h.Config(t)
-	full := bare
-	full.Path += ":colon"
-	full.Owner = `a b; end; add attr # $(x) \ ='é' [y]`
-	full.LimitPriv = []string{"default", "dtrace_proc", "!net_rawaccess"}
-	full.Devices = []string{"/dev/vmm/*", "/dev/odd name;[0-9]"}
-	full.Datasets = []string{h.Dataset + "/with space"}
-	full.Mounts = []zonex.Mount{{Source: "/opt/a b", Dir: "/a;b", ReadOnly: true}, {Source: `/opt/c\`, Dir: "/c=(d)"}}
-	full.Nets = []zonex.Net{{Link: h.Name()}, {Link: h.Name(), Address: "fd00::7/64", Gateway: "fd00::1"}}
-	full.CPUPercent = 29
-	zonehost.Is(t, z.Configure(ctx, full), nil)
+	bare = edited(t, bare, "set zonepath="+bare.Path+":colon\n")
+	full := edited(t, bare, `set limitpriv=default,dtrace_proc,!net_rawaccess; set fs-allowed=ufs; set cpu-shares=10
+add attr; set name=comment; set type=string; set value="a b; end; add attr # $(x) \ ='é' [y] <&>"; end
+add device; set match="/dev/odd name;[0-9]"; end
+add dataset; set name="`+h.Dataset+`/with space"; end
+add fs; set special="/opt/a b"; set dir="/a;b"; set type=lofs; add options ro; end
+add fs; set special="/opt/c\"; set dir="/c=(d)"; set type=lofs; end
+add net; set physical=`+h.Name()+`; end
+add net; set physical=`+h.Name()+`; set allowed-address=fd00::7/64; set defrouter=fd00::1; end
+add capped-cpu; set ncpus=0.29; end
+add capped-memory; set physical=4G; set swap=8G; end
+`)
+	zonehost.Is(t, z.CreateConfig(ctx, full.Name, full.Config), nil)
 	wantState(t, h, full, zonex.Configured)
 	wantConfig(t, h, full)
 
-	// Configuring again replaces all of it.
-	zonehost.Is(t, z.Configure(ctx, bare), nil)
+	zonehost.Is(t, z.EditConfig(ctx, full.Name, full.Config, bare.Config), nil)
+	wantConfig(t, h, bare)
+	zonehost.Is(t, z.EditConfig(ctx, full.Name, bare.Config, full.Config), nil)
+	wantConfig(t, h, full)
+
+	// Creating it again replaces all of it.
+	zonehost.Is(t, z.CreateConfig(ctx, bare.Name, bare.Config), nil)
 	wantConfig(t, h, bare)
 
 	for _, err := range []error{z.Boot(ctx, bare.Name), z.Halt(ctx, bare.Name), z.Uninstall(ctx, bare.Name), z.Shutdown(ctx, bare.Name, time.Minute)} {
@@ -89,26 +114,39 @@ func configuration(t *testing.T, h *zonehost.Host) {
 	zonehost.Is(t, z.Delete(ctx, bare.Name), zonex.ErrNoZone)
 }
 
-// OmniOS exports the cap as the rctl zone.max-physical-memory, and illumos-gate as a capped-memory resource.
-func memoryCap(t *testing.T, h *zonehost.Host) {
+// refusedEdit removes an attr that somebody else has removed already.
+func refusedEdit(t *testing.T, h *zonehost.Host) {
 	c := h.Config(t)
-	c.MemoryBytes = 4 << 30
-	zonehost.Is(t, h.Zones.Configure(t.Context(), c), nil)
+	zonehost.Is(t, h.Zones.CreateConfig(t.Context(), c.Name, c.Config), nil)
+	err := h.Zones.EditConfig(t.Context(), c.Name, c.Config.WithAttr("gone", "x"), c.Config.WithAttr("new", "x"))
+	wantCause(t, err, "exit status 1")
 	wantConfig(t, h, c)
 }
 
-func claim(t *testing.T, h *zonehost.Host) {
-	c := h.Config(t)
-	c.Owner = ""
-	zonehost.Is(t, h.Zones.Configure(t.Context(), c), nil)
-	h.Run(t, "zonecfg", "-z", c.Name, "set autoboot=true; add attr; set name=comment; set type=string; set value=other; end")
-	c.Autoboot = true
-	wantConfig(t, h, c)
-	for _, owner := range []string{"first owner", "second", "second"} {
-		zonehost.Is(t, h.Zones.Claim(t.Context(), c.Name, owner), nil)
-		c.Owner, c.Autoboot = owner, false
-		wantConfig(t, h, c)
+func hostFacts(t *testing.T, h *zonehost.Host) {
+	for name, want := range map[brand.Name]bool{brand.Name(h.Brand): true, "no-such-brand": false} {
+		has, err := h.Zones.HasBrand(name)
+		zonehost.Is(t, err, nil)
+		zonehost.Equal(t, has, want)
 	}
+	links, err := h.Zones.Links(t.Context())
+	zonehost.Is(t, err, nil)
+	for _, address := range []string{"", "192.0.2.7/24", "2001:db8::7/64"} {
+		if link, err := h.Zones.RouteLink(t.Context(), address); !errors.Is(err, zonex.ErrNoRoute) && links[link].Name == "" {
+			t.Errorf("the route to %q is by %q: %v", address, link, err)
+		}
+	}
+}
+
+func persistentLinks(t *testing.T, h *zonehost.Host) {
+	ctx, z, stub := t.Context(), h.Zones, h.Name()
+	h.Run(t, "dladm", "create-etherstub", stub)
+	defer h.Run(t, "dladm", "delete-etherstub", stub)
+	vnic := zonex.VNIC{Name: h.Name(), Over: stub, MTU: 4000}
+	zonehost.Is(t, z.CreateVNIC(ctx, vnic), nil)
+	lasting, err := z.PersistentLinks(ctx)
+	zonehost.Is(t, errors.Join(err, z.DeleteVNIC(ctx, vnic.Name)), nil)
+	zonehost.Equal(t, lasting[vnic.Name], zonex.Link{Name: vnic.Name, Class: zonex.ClassVNIC, Over: stub})
 }
 
 func links(t *testing.T, h *zonehost.Host) {
@@ -139,24 +177,21 @@ func lifecycle(t *testing.T, h *zonehost.Host) {
 	ctx, z := t.Context(), h.Zones
 	vnic := zonex.VNIC{Name: h.Name(), Over: h.Etherstub(t), Temporary: true}
 	zonehost.Is(t, z.CreateVNIC(ctx, vnic), nil)
-	c := h.Config(t)
-	c.Nets = []zonex.Net{{Link: vnic.Name}}
-	zonehost.Is(t, z.Configure(ctx, c), nil)
+	c := edited(t, h.Config(t), "add net; set physical="+vnic.Name+"; end\n")
+	zonehost.Is(t, z.CreateConfig(ctx, c.Name, c.Config), nil)
 	zonehost.Is(t, z.Install(ctx, c.Name, nil), nil)
 	wantState(t, h, c, zonex.Installed)
 	zonehost.Is(t, z.Install(ctx, c.Name, nil), zonex.ErrState)
 	zonehost.Is(t, z.Halt(ctx, c.Name), nil)
 
-	intruder := c
-	intruder.Owner, intruder.Nets, intruder.Devices = "", nil, []string{"/dev/null"}
-	zonehost.Is(t, z.Configure(ctx, intruder), zonex.ErrExists)
+	zonehost.Is(t, z.CreateConfig(ctx, c.Name, c.Config.WithAttr("intruder", "x")), zonex.ErrExists)
 	wantConfig(t, h, c)
 
 	// A root outlives its configuration, and becomes a zone again by Attach.
 	marker := filepath.Join(c.Path, "root", "marker")
 	zonehost.Is(t, os.WriteFile(marker, nil, 0o600), nil)
 	zonehost.Is(t, z.Delete(ctx, c.Name), nil)
-	zonehost.Is(t, z.Configure(ctx, c), nil)
+	zonehost.Is(t, z.CreateConfig(ctx, c.Name, c.Config), nil)
 	zonehost.Is(t, z.Attach(ctx, c.Name), nil)
 	wantState(t, h, c, zonex.Installed)
 
@@ -165,12 +200,13 @@ func lifecycle(t *testing.T, h *zonehost.Host) {
 	wantState(t, h, c, zonex.Running)
 	_, err := os.Stat(marker)
 	zonehost.Is(t, err, nil)
-	for _, err := range []error{z.Delete(ctx, c.Name), z.Uninstall(ctx, c.Name), z.Attach(ctx, c.Name), z.Configure(ctx, c)} {
+	for _, err := range []error{z.Delete(ctx, c.Name), z.Uninstall(ctx, c.Name), z.Attach(ctx, c.Name), z.CreateConfig(ctx, c.Name, c.Config)} {
 		zonehost.Is(t, err, zonex.ErrState)
 	}
 	zonehost.Is(t, z.DeleteVNIC(ctx, vnic.Name), zonex.ErrBusy)
-	c.Owner = "claimed while running"
-	zonehost.Is(t, z.Claim(ctx, c.Name, c.Owner), nil)
+	before := c.Config
+	c.Config = before.WithAttr(zonecfg.OwnerAttr, "claimed while running")
+	zonehost.Is(t, z.EditConfig(ctx, c.Name, before, c.Config), nil)
 	wantConfig(t, h, c)
 
 	// A zone that has only just booted may not take the request yet.
@@ -191,7 +227,7 @@ func stuckZones(t *testing.T, h *zonehost.Host) {
 		t.Skip("only the simulator can make a zone misbehave")
 	}
 	ctx, z, c := t.Context(), h.Zones, h.Config(t)
-	zonehost.Is(t, z.Configure(ctx, c), nil)
+	zonehost.Is(t, z.CreateConfig(ctx, c.Name, c.Config), nil)
 	zonehost.Is(t, z.Install(ctx, c.Name, nil), nil)
 
 	zonehost.Is(t, sim.ForceZone(h.Sandbox, c.Name, sim.Mounted), nil)
@@ -207,7 +243,7 @@ func stuckZones(t *testing.T, h *zonehost.Host) {
 	zonehost.Is(t, z.Halt(ctx, c.Name), nil)
 
 	zonehost.Is(t, sim.ForceZone(h.Sandbox, c.Name, sim.Incomplete), nil)
-	for _, err := range []error{z.Install(ctx, c.Name, nil), z.Boot(ctx, c.Name), z.Configure(ctx, c)} {
+	for _, err := range []error{z.Install(ctx, c.Name, nil), z.Boot(ctx, c.Name), z.CreateConfig(ctx, c.Name, c.Config)} {
 		zonehost.Is(t, err, zonex.ErrState)
 	}
 	wantState(t, h, c, zonex.Incomplete)

@@ -116,7 +116,7 @@ func (z *Zones) create(ctx context.Context, name, script string) error {
 }
 
 // EditConfig changes what differs between have and want, in a zone of any state, and runs nothing if that is nothing.
-// The zonepath and brand of an installed zone cannot change: that is ErrState. zonecfg saves the rest of a script
+// The zonepath and brand cannot change. zonecfg saves the rest of a script
 // that it refuses in part, so after a refusal the configuration is put back as it was.
 func (z *Zones) EditConfig(ctx context.Context, name string, have, want zonecfg.Config) error {
 	if run.IsDryRun(ctx) {

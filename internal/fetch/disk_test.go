@@ -23,19 +23,25 @@ type asItIs struct{ io.Writer }
 
 func (asItIs) Close() error { return nil }
 
-var packers = map[string]func(io.Writer) (io.WriteCloser, error){
-	"raw":  func(w io.Writer) (io.WriteCloser, error) { return asItIs{w}, nil },
-	"gzip": func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil },
-	"xz":   func(w io.Writer) (io.WriteCloser, error) { return xz.WriterConfig{DictCap: 1 << 16}.NewWriter(w) },
-	"zstd": func(w io.Writer) (io.WriteCloser, error) { return zstd.NewWriter(w) },
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+var packers = map[string]func(io.Writer) io.WriteCloser{
+	"raw":  func(w io.Writer) io.WriteCloser { return asItIs{w} },
+	"gzip": func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) },
+	"xz":   func(w io.Writer) io.WriteCloser { return must(xz.WriterConfig{DictCap: 1 << 16}.NewWriter(w)) },
+	"zstd": func(w io.Writer) io.WriteCloser { return must(zstd.NewWriter(w)) },
 }
 
 func pack(t testing.TB, format string, content []byte) []byte {
 	t.Helper()
 	var packed bytes.Buffer
-	w, err := packers[format](&packed)
-	check(t, err)
-	_, err = w.Write(content)
+	w := packers[format](&packed)
+	_, err := w.Write(content)
 	check(t, errors.Join(err, w.Close()))
 	return packed.Bytes()
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/sledctl/sledctl/sim"
 	"github.com/sledctl/sledctl/test/testhost"
 	"github.com/sledctl/sledctl/zonex"
+	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
 // BrandEnv names the brand that the suites use on a real host. The default is omicron1 where it is installed, and
@@ -122,12 +123,20 @@ func (h *Host) Etherstub(t *testing.T) string {
 	return stub
 }
 
-// Config returns the configuration of a new scratch zone, and makes the dataset for its root. The zone, if it comes
-// to exist, is removed when the test ends.
-func (h *Host) Config(t *testing.T) zonex.Config {
+// Zone is a scratch zone.
+type Zone struct {
+	Name, Path string
+	Config     zonecfg.Config
+}
+
+// Config describes a new scratch zone, and makes the dataset for its root. The zone, if it comes to exist, is removed
+// when the test ends.
+func (h *Host) Config(t *testing.T) Zone {
 	t.Helper()
 	name := h.Name()
-	c := zonex.Config{Name: name, Path: filepath.Join(h.Dir, name), Brand: h.Brand, Owner: h.prefix}
+	c := Zone{Name: name, Path: filepath.Join(h.Dir, name)}
+	c.Config.Properties = map[string]string{"zonepath": c.Path, "brand": h.Brand, "autoboot": "false", "ip-type": "exclusive"}
+	c.Config = c.Config.WithAttr(zonecfg.OwnerAttr, h.prefix)
 	h.Run(t, "zfs", "create", h.Dataset+"/"+name)
 	if err := os.Chmod(c.Path, 0o700); err != nil {
 		t.Fatal(err)
