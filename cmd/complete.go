@@ -24,7 +24,26 @@ func completeZones(c *cobra.Command, args []string, typed string) ([]string, cob
 	if engine, err := open(c); err == nil {
 		names, _ = engine.Ledger.Names(c.Context())
 	}
-	return offer(names, typed, args)
+	names, directive := offer(names, typed, args)
+	if len(names) > 1 && strings.Contains(c.Use, "NAME...") {
+		names = cobra.AppendActiveHelp(names, "a quoted glob, such as 'web*', names several")
+	}
+	return names, directive
+}
+
+// completeZone is for a command that takes one zone, and after it perhaps one of its services.
+func completeZone(c *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return completeZones(c, nil, typed)
+	}
+	return completeFromRecords(c, typed, func(record *ledger.Record) (services []string) {
+		if len(args) == 1 && record.Name == args[0] && strings.Contains(c.Use, "SERVICE") {
+			for _, service := range plan.Expand(record.Intent).Services {
+				services = append(services, strings.TrimPrefix(string(service.FMRI), "svc:/"))
+			}
+		}
+		return services
+	})
 }
 
 func completeFromRecords(c *cobra.Command, typed string, wordsOf func(*ledger.Record) []string) ([]string, cobra.ShellCompDirective) {

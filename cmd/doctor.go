@@ -12,20 +12,21 @@ func (a *app) doctor() *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the host and the ledger",
-		Long: `Doctor checks the tools, privilege, the ledger's copies, the pools, the brands, the
-sled agent and the clock, and gives the cure for each problem. It changes nothing,
-and exits 1 if there is a problem; a warning is not one.`,
+		Long: `Doctor checks the tools, privilege, the ledger's copies, the pools, the brands,
+the sled agent and the clock, and gives the fix for each problem. It changes
+nothing, and exits 1 if there is a problem; a warning is not one.`,
 		Example: "  sledctl doctor",
 		Args:    cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			return a.work(c, ops.Request{}, func(e *ops.Engine, r ops.Request) error {
-				checks := e.Doctor(c.Context(), r)
-				a.printChecks(checks)
-				if slices.ContainsFunc(checks, func(d ops.Diagnosis) bool { return d.Grade == ops.Problem }) {
-					return ExitFailed
-				}
-				return nil
-			})
+			checks, err := work(a, c, ops.Request{}, func(e *ops.Engine, r ops.Request) ([]ops.Diagnosis, error) { return e.Doctor(c.Context(), r), nil })
+			if err != nil {
+				return err
+			}
+			a.printChecks(checks)
+			if slices.ContainsFunc(checks, func(d ops.Diagnosis) bool { return d.Grade == ops.Problem }) {
+				return ExitFailed
+			}
+			return nil
 		},
 	}
 }

@@ -52,17 +52,20 @@ func outcomeError(outcome ops.Outcome) error {
 }
 
 // exit says what went wrong, and gives the code for it.
-func (a *app) exit(c *cobra.Command, err error) int {
+func (a *app) exit(c *cobra.Command, err error) ExitCode {
 	var code ExitCode
-	if err == nil || errors.As(err, &code) {
-		return int(code)
+	if err == nil || errors.As(err, &code) && !errors.Is(err, errInterrupted) {
+		return code
 	}
 	text := err.Error()
 	switch {
 	case errors.Is(err, errInterrupted):
 		code, text = ExitInterrupted, "interrupted; nothing is lost\n  run the command again to go on, or see where things stand with sledctl status"
+	case a.out.failure != nil && errors.Is(err, a.out.failure):
+		// Main judges a failed write.
+		return ExitDone
 	case !a.parsed:
-		code, text = ExitUsage, fmt.Sprintf("%s\n  see %s --help", text, c.CommandPath())
+		code, text = ExitUsage, explainUsage(c, err)
 	case errors.Is(err, ops.ErrUsage):
 		code = ExitUsage
 	case errors.Is(err, ledger.ErrAbsent):
@@ -84,7 +87,7 @@ func (a *app) exit(c *cobra.Command, err error) int {
 			Changed bool   `json:"changed"`
 			Error   string `json:"error"`
 			Exit    int    `json:"exit"`
-		}{false, text, int(code)})
+		}{errors.Is(err, ops.ErrChanged), text, int(code)})
 	}
-	return int(code)
+	return code
 }

@@ -34,14 +34,20 @@ type selectFlags struct {
 func addSelectFlags(c *cobra.Command, needsOne bool) *selectFlags {
 	s := &selectFlags{all: !needsOne}
 	c.Flags().StringSliceVarP(&s.labels, "selector", "l", nil, "only zones with this label, as `key=value`; several must all match")
-	c.Flags().StringVar(&s.pool, "pool", "", "only zones with a root or data on this `pool`")
+	c.Flags().StringVar(&s.pool, "pool", "", "only zones with a root or data on this `pool`; a unique prefix of its name will do")
 	if needsOne {
 		c.Flags().BoolVar(&s.all, "all", false, "every zone and set")
 	}
-	c.ValidArgsFunction = completeZones
+	takesNames(c)
 	_ = c.RegisterFlagCompletionFunc("selector", completeLabels)
 	_ = c.RegisterFlagCompletionFunc("pool", completePools)
 	return s
+}
+
+// takesNames is for a command whose operands are recorded zones.
+func takesNames(c *cobra.Command) {
+	c.ValidArgsFunction = completeZones
+	c.Long += "\n\nA NAME is a zone, a set, or a quoted glob such as 'web*'."
 }
 
 func (s *selectFlags) selection(c *cobra.Command, names []string) (ops.Selection, error) {
@@ -91,7 +97,7 @@ func (s *specFlags) load(a *app, more ...string) ([]spec.Zone, error) {
 	if err != nil {
 		return nil, err
 	}
-	zones, err := spec.Load(spec.Source{Paths: slices.Concat(s.files, more), Stdin: a.in, Vars: vars})
+	zones, err := spec.Load(spec.Source{Paths: slices.Concat(s.files, more), Stdin: a.streams.In, Vars: vars})
 	if err != nil {
 		return nil, ops.Usagef("%w", err)
 	}
@@ -101,7 +107,7 @@ func (s *specFlags) load(a *app, more ...string) ([]spec.Zone, error) {
 // stopFlags say how gently a zone with state is stopped.
 func addStopFlags(c *cobra.Command) (stop func(names []string) (ops.Stop, error)) {
 	selected := addSelectFlags(c, true)
-	timeout := c.Flags().Duration("timeout", 0, "halt a zone with data or a kept root if it has not shut down by then (default 1m)")
+	timeout := c.Flags().Duration("timeout", 0, "halt a zone with data or a kept root if it has not shut down by then (default: the setting timeouts.stop)")
 	now := c.Flags().Bool("now", false, "halt at once, without a graceful shutdown")
 	c.MarkFlagsMutuallyExclusive("timeout", "now")
 	return func(names []string) (ops.Stop, error) {

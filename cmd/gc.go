@@ -11,7 +11,7 @@ import (
 func (a *app) gc() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "gc",
-		Short: "Finish owed cleanup, and report what looks leaked",
+		Short: "Finish pending cleanup, and report what looks leaked",
 		Long: `Gc finishes the cleanup of stopped and removed zones, and destroys the templates
 and empty parent datasets that nothing needs. What looks leaked but is not
 provably sledctl's, it only reports. It never starts a zone or destroys data.

@@ -18,9 +18,9 @@ func (a *app) history() *cobra.Command {
 		Long: `History prints each request, each command that changed the host with its exit and
 duration, and what became of each zone. Events are in the order in which they
 were recorded, whatever the clock said; the oldest are dropped in time.`,
-		Example:           "  sledctl history db\n  sledctl history --boot -1\n  sledctl history --last 20",
-		ValidArgsFunction: completeZones,
+		Example: "  sledctl history db\n  sledctl history --boot -1\n  sledctl history --last 20",
 	}
+	takesNames(c)
 	var history ops.History
 	boot := c.Flags().Int("boot", 0, "only this `boot`: 0 is the present one, -1 the one before")
 	c.Flags().IntVar(&history.Last, "last", 0, "only this `many` of the newest events")

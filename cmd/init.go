@@ -20,11 +20,7 @@ there is a ledger already it changes nothing.`,
 	request := &ops.Request{}
 	addDryRun(c, request)
 	c.RunE = func(c *cobra.Command, _ []string) error {
-		return a.work(c, *request, func(e *ops.Engine, r ops.Request) error {
-			report, err := e.Init(c.Context(), r)
-			a.printLedger(report, err, "created")
-			return err
-		})
+		return a.onLedger(c, *request, "created", func(e *ops.Engine, r ops.Request) (*ops.LedgerReport, error) { return e.Init(c.Context(), r) })
 	}
 	return c
 }

@@ -9,7 +9,7 @@ import (
 func (a *app) launch() *cobra.Command {
 	c := &cobra.Command{
 		Use:        "launch {-f FILE | NAME...}",
-		SuggestFor: []string{"start", "boot", "create", "apply", "update", "restart", "reboot"},
+		SuggestFor: []string{"create", "apply", "update"},
 		Short:      "Record that zones should run, and bring them up",
 		Long: `Launch records the specs in the ledger, or marks recorded zones as running again,
 clears any failure, and brings each zone up until its services are online with
@@ -25,7 +25,7 @@ change is restarted. A change of anything that the zone is built from needs
 	}
 	request, specs, selected := changeFlags(c, 0), addSpecFlags(c), addSelectFlags(c, true)
 	var launch ops.Launch
-	c.Flags().BoolVar(&launch.Replace, "replace", false, "restart the zone if its spec or images have changed; a kept root and data stay")
+	addReplace(c, &launch)
 	c.Flags().BoolVar(&launch.Restart, "restart", false, "stop and start it, on a new root if that is disposable; a kept root and data stay")
 	generation := c.Flags().Uint64("if-generation", 0, "refuse unless the ledger is still at this `generation`")
 	for _, other := range []string{"selector", "pool", "all"} {
@@ -53,4 +53,8 @@ change is restarted. A change of anything that the zone is built from needs
 		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) { return e.Launch(c.Context(), r, launch) })
 	}
 	return c
+}
+
+func addReplace(c *cobra.Command, launch *ops.Launch) {
+	c.Flags().BoolVar(&launch.Replace, "replace", false, "restart the zone if its spec or images have changed; a kept root and data stay")
 }

@@ -15,8 +15,8 @@ import (
 func (a *app) ledger() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "ledger",
-		Short:   "Check, mend or export the ledger",
-		Long:    "The ledger holds what should run, and the history. A sled has a copy on each M.2.",
+		Short:   "Check, repair or export the ledger",
+		Long:    "The ledger holds what should run, and the history. A sled has a copy\non each M.2.",
 		Example: "  sledctl ledger status",
 		Args:    cobra.NoArgs,
 		RunE:    func(c *cobra.Command, _ []string) error { return c.Help() },
@@ -29,15 +29,11 @@ func (a *app) ledgerStatus() *cobra.Command {
 	return &cobra.Command{
 		Use:     "status",
 		Short:   "Show the health of each copy",
-		Long:    "Ledger status reads every copy whole and checks it. After a fork it names the zones\non which the copies disagree. It changes nothing.",
+		Long:    "Ledger status reads every copy whole and checks it. After a fork it names the\nzones on which the copies disagree. It changes nothing.",
 		Example: "  sledctl ledger status",
 		Args:    cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			return a.work(c, ops.Request{}, func(e *ops.Engine, _ ops.Request) error {
-				report, err := e.LedgerStatus(c.Context())
-				a.printLedger(report, err, "")
-				return err
-			})
+			return a.onLedger(c, ops.Request{}, "", func(e *ops.Engine, _ ops.Request) (*ops.LedgerReport, error) { return e.LedgerStatus(c.Context()) })
 		},
 	}
 }
@@ -56,11 +52,7 @@ M.2, --from names the copy that wins; the other is kept aside.`,
 	addDryRun(c, request)
 	from := c.Flags().String("from", "", "the `path` of the copy that wins")
 	c.RunE = func(c *cobra.Command, _ []string) error {
-		return a.work(c, *request, func(e *ops.Engine, r ops.Request) error {
-			report, err := e.Repair(c.Context(), r, *from)
-			a.printLedger(report, err, "repaired")
-			return err
-		})
+		return a.onLedger(c, *request, "repaired", func(e *ops.Engine, r ops.Request) (*ops.LedgerReport, error) { return e.Repair(c.Context(), r, *from) })
 	}
 	return c
 }
@@ -69,9 +61,9 @@ func (a *app) ledgerExport() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "export [NAME...]",
 		Short: "Print the recorded specs",
-		Long: `Ledger export prints the records as specs that launch and adopt read. Kept off the
-host, they are the way back if both M.2s are lost. Each secret becomes a variable
-that --set must supply, unless --secrets is given.`,
+		Long: `Ledger export prints the records as specs that launch and adopt read. Kept off
+the host, they are the way back if both M.2s are lost. Each secret becomes a
+variable that --set must supply, unless --secrets is given.`,
 		Example: "  sledctl ledger export > zones.yaml\n  sledctl ledger export db --secrets",
 	}
 	selected := addSelectFlags(c, false)
@@ -99,14 +91,20 @@ that --set must supply, unless --secrets is given.`,
 		text, err := marshal(zones, mode)
 		if err == nil {
 			// YAML has escaped every control character already.
-			_, err = fmt.Fprint(a.out.w, escapeControls(string(text), jsonEscape))
+			_, err = fmt.Fprint(a.out, escapeControls(string(text), jsonEscape))
 		}
 		return err
 	}
 	return c
 }
 
-// printLedger takes the word for what the command does if it changes anything.
+// onLedger takes the word for what the verb does if it changes anything.
+func (a *app) onLedger(c *cobra.Command, request ops.Request, done string, verb func(*ops.Engine, ops.Request) (*ops.LedgerReport, error)) error {
+	report, err := work(a, c, request, verb)
+	a.printLedger(report, err, done)
+	return err
+}
+
 func (a *app) printLedger(report *ops.LedgerReport, err error, done string) {
 	if report == nil || err != nil && len(report.Copies) == 0 {
 		return

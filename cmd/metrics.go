@@ -55,7 +55,7 @@ func (a *app) printMetrics(health *ops.Health, err error) error {
 		all.describe(health)
 	}
 	for _, family := range all {
-		_, writeErr := expfmt.MetricFamilyToText(a.out.w, family.MetricFamily)
+		_, writeErr := expfmt.MetricFamilyToText(a.out, family.MetricFamily)
 		err = cmp.Or(err, writeErr)
 	}
 	return err

@@ -25,7 +25,7 @@ func (a *app) resume() *cobra.Command {
 	return a.withPause(&cobra.Command{
 		Use:     "resume NAME...",
 		Short:   "Let replay and gc act on paused zones again",
-		Long:    "Resume ends a pause. It starts nothing itself: the next replay or gc does what is due.",
+		Long:    "Resume ends a pause. It starts nothing itself: the next replay or gc does what\nis due.",
 		Example: "  sledctl resume db\n  sledctl replay",
 	}, "resumed", func(ops.Request) *ledger.Pause { return nil })
 }

@@ -19,13 +19,11 @@ On a sled, only a pool whose role is zones is ever chosen for a zone.`,
 		Example: "  sledctl pools\n  sledctl pools --json",
 		Args:    cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			return a.work(c, ops.Request{}, func(e *ops.Engine, r ops.Request) error {
-				report, err := e.Pools(c.Context(), r)
-				if err == nil {
-					a.printPools(report)
-				}
-				return err
-			})
+			report, err := work(a, c, ops.Request{}, func(e *ops.Engine, r ops.Request) (*ops.PoolsReport, error) { return e.Pools(c.Context(), r) })
+			if err == nil {
+				a.printPools(report)
+			}
+			return err
 		},
 	}
 }

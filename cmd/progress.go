@@ -1,104 +1,73 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/sledctl/sledctl/ops"
 )
 
-// progress shows events as lines. On a terminal, what is under way is also
-// redrawn below them.
+// longWait is how long a wait that should end by itself goes unmentioned.
+const longWait = 5 * time.Second
+
+// progress shows events: a line for each zone and for each cause of a wait, and
+// with -v for each step. On a terminal, what is under way is redrawn below them.
 type progress struct {
 	*app
 	dryRun bool
 
-	mu       sync.Mutex
-	underWay []activity
-	drawn    int
-	// done is nil unless there is a live display.
-	done chan struct{}
+	mu sync.Mutex
+	// live is nil until a terminal has something to show.
+	live    *live
+	stopped bool
+	settled int
+	steps   map[string][]step
+	// waits are by cause, and causes by zone.
+	waits  map[string]*wait
+	causes map[string]string
 }
 
-type activity struct {
-	zone, text string
-	isWait     bool
-	began      time.Time
+// step is a step or a transfer that is under way.
+type step struct {
+	text       string
+	isTransfer bool
+	line       *liveLine
+}
+
+// wait is what some zones wait for.
+type wait struct {
+	zones     int
+	mentioned bool
+	line      *liveLine
 }
 
 func (a *app) newProgress(dryRun bool) *progress {
-	p := &progress{app: a, dryRun: dryRun}
-	if a.err.isTerminal() && !a.quiet && !a.json && !dryRun {
-		p.done = make(chan struct{})
-		go p.animate(p.done)
-	}
-	return p
+	return &progress{app: a, dryRun: dryRun, steps: map[string][]step{}, waits: map[string]*wait{}, causes: map[string]string{}}
 }
 
-func (p *progress) animate(done <-chan struct{}) {
-	ticker := time.NewTicker(100 * time.Millisecond)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-done:
-			return
-		case <-ticker.C:
-			p.mu.Lock()
-			p.erase()
-			p.draw()
-			p.mu.Unlock()
-		}
+func (p *progress) chatty() bool { return p.verbose || !p.quiet && !p.json }
+
+func (p *progress) addLine(zone, text string) *liveLine {
+	if p.live == nil && p.err.isTerminal() && !p.quiet && !p.json {
+		p.live = startLive(p.out, p.err)
 	}
+	return p.live.add(yellow, zone, text)
 }
 
 func (p *progress) stop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.erase()
-	if p.underWay = nil; p.done != nil {
-		close(p.done)
-		p.done = nil
+	for zone := range p.steps {
+		p.endSteps(zone, func(step) bool { return true })
 	}
-}
-
-func (p *progress) erase() {
-	if p.drawn > 0 {
-		fmt.Fprintf(p.err.w, "\x1b[%dA\r\x1b[J", p.drawn)
-		p.drawn = 0
+	for zone := range p.causes {
+		p.endWait(zone)
 	}
-}
-
-func (p *progress) draw() {
-	const mostLines = 10
-	if p.done == nil {
-		return
-	}
-	for i, a := range p.underWay {
-		p.drawn++
-		if i == mostLines {
-			p.err.paint(dim, "and %d more\n", len(p.underWay)-i)
-			return
-		}
-		// A line that wrapped would not be erased.
-		p.err.paint(yellow, "%s (%s)\n", p.fitted(a.zone, a.text), took(time.Since(a.began)))
-	}
-}
-
-// fitted is a step's line, which on a terminal leaves room for its time. The zone
-// and the step are cut apart, so that a long name cannot crowd the step out.
-func (p *progress) fitted(zone, text string) string {
-	const timeWidth, leastWidth = 12, 30
-	if !p.err.isTerminal() {
-		return about(zone, text)
-	}
-	room := max(p.err.width()-timeWidth, leastWidth)
-	text = strings.Join(strings.Fields(escapeControls(text, textEscape)), " ")
-	zone = elide(zone, max(room/3, room-len(": ")-len(text)))
-	return about(zone, elide(text, room-len(": ")-utf8.RuneCountInString(zone)))
+	p.live.stop()
+	p.stopped = true
 }
 
 func about(zone, text string) string {
@@ -111,61 +80,140 @@ func about(zone, text string) string {
 func (p *progress) show(event ops.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if event.Kind == ops.CommandRan && !p.verbose {
+	if p.stopped {
 		return
 	}
-	p.erase()
-	defer p.draw()
-	p.track(event)
-	chatty := p.verbose || !p.quiet && !p.json
+	zone, text := event.Zone, event.Text
+	detail := func(c colour, text string) {
+		if p.verbose {
+			p.err.paint(c, "%s (%s)\n", about(zone, text), took(event.Took))
+		}
+	}
 	switch event.Kind {
 	case ops.CommandRan:
-		p.err.paint(dim, "%s (%s)\n", about(event.Zone, "$ "+event.Text), took(event.Took))
-	case ops.StepEnded:
-		if chatty {
-			p.err.paint(dim, "%s (%s)\n", p.fitted(event.Zone, event.Text), took(event.Took))
+		detail(dim, "$ "+text)
+	case ops.StepBegan:
+		p.endWait("")
+		if p.endWait(zone); !p.dryRun {
+			p.steps[zone] = append(p.steps[zone], step{text: text, line: p.addLine(zone, text)})
 		}
-	case ops.StepFailed:
-		if chatty {
-			p.err.paint(yellow, "%s did not succeed (%s)\n", about(event.Zone, event.Text), took(event.Took))
+	case ops.StepEnded, ops.StepFailed:
+		if p.endSteps(zone, func(s step) bool { return s.text == text || s.isTransfer }); event.Kind == ops.StepFailed {
+			detail(yellow, text+" did not succeed")
+		} else {
+			detail(dim, text)
 		}
+	case ops.Progressed:
+		p.transfer(event)
 	case ops.Noted:
-		if chatty {
-			p.err.paint(dim, "%s\n", about(event.Zone, event.Text))
+		if p.verbose || p.showNotes && p.chatty() {
+			p.err.paint(dim, "%s\n", about(zone, text))
 		}
 	case ops.Warned:
-		p.printWarnings([]string{event.Text})
+		p.printWarnings([]string{text})
 	case ops.WaitBegan:
-		if chatty && (p.done == nil || event.Advice != "") {
+		p.beginWait(event)
+	case ops.Settled:
+		p.endWait("")
+		p.endWait(zone)
+		p.endSteps(zone, func(step) bool { return true })
+		p.settle(event)
+	}
+}
+
+func (p *progress) endSteps(zone string, ended func(step) bool) {
+	p.steps[zone] = slices.DeleteFunc(p.steps[zone], func(s step) bool {
+		if ended(s) {
+			s.line.remove()
+		}
+		return ended(s)
+	})
+	if len(p.steps[zone]) == 0 {
+		delete(p.steps, zone)
+	}
+}
+
+// transfer shows how far an image has come. Off a terminal it only says that it has begun.
+func (p *progress) transfer(event ops.Event) {
+	this := func(s step) bool { return s.isTransfer && s.text == event.Text }
+	if event.Total > 0 && event.Done >= event.Total {
+		p.endSteps(event.Zone, this)
+		return
+	}
+	text := event.Text + ": " + size(uint64(event.Done))
+	if event.Total > 0 {
+		text += fmt.Sprintf(" of %s, %d%%", size(uint64(event.Total)), 100*event.Done/event.Total)
+	}
+	if i := slices.IndexFunc(p.steps[event.Zone], this); i >= 0 {
+		p.steps[event.Zone][i].line.set(event.Zone, text)
+		return
+	}
+	line := p.addLine(event.Zone, text)
+	if p.steps[event.Zone] = append(p.steps[event.Zone], step{event.Text, true, line}); line == nil && p.chatty() {
+		p.err.printf("%s\n", about(event.Zone, text))
+	}
+}
+
+// beginWait mentions each cause once: at once if someone must act on it, and else when it has lasted.
+func (p *progress) beginWait(event ops.Event) {
+	cause := cmp.Or(event.Cause, event.Text)
+	if old, waiting := p.causes[event.Zone]; !waiting || old != cause {
+		p.endWait("")
+		p.endWait(event.Zone)
+		if p.waits[cause] == nil {
+			p.waits[cause] = &wait{line: p.addLine(event.Zone, event.Text)}
+		}
+		p.causes[event.Zone] = cause
+		p.countWaiting(cause, 1)
+	}
+	w := p.waits[cause]
+	mention := func() {
+		if p.verbose || p.chatty() && !w.mentioned {
+			w.mentioned = true
 			p.err.printf("%s\n", about(event.Zone, event.Text))
 			printAdvice(p.err, event.Advice)
 		}
-	case ops.Settled:
-		p.settle(event)
-	case ops.StepBegan:
+	}
+	if p.verbose || event.Advice != "" || event.Zone == "" {
+		mention()
+	} else if w.line == nil {
+		time.AfterFunc(longWait, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if p.waits[cause] == w {
+				mention()
+			}
+		})
 	}
 }
 
-func (p *progress) track(event ops.Event) {
-	if p.done == nil || event.Kind == ops.CommandRan || event.Kind == ops.Noted || event.Kind == ops.Warned {
-		return
-	}
-	p.underWay = slices.DeleteFunc(p.underWay, func(a activity) bool {
-		mine := a.zone == event.Zone
-		return a.isWait && (mine || a.zone == "") || mine && (a.text == event.Text || event.Kind == ops.Settled)
-	})
-	if event.Kind == ops.StepBegan || event.Kind == ops.WaitBegan {
-		p.underWay = append(p.underWay, activity{event.Zone, event.Text, event.Kind == ops.WaitBegan, time.Now()})
+func (p *progress) endWait(zone string) {
+	if cause, waiting := p.causes[zone]; waiting {
+		delete(p.causes, zone)
+		p.countWaiting(cause, -1)
 	}
 }
 
-// settle shows at once what became of a zone.
+func (p *progress) countWaiting(cause string, more int) {
+	w := p.waits[cause]
+	if w.zones += more; w.zones == 0 {
+		w.line.remove()
+		delete(p.waits, cause)
+	} else if w.zones > 1 || more < 0 {
+		w.line.set(count(w.zones, "zone"), cause)
+	}
+}
+
+// settle shows at once what became of a zone. One that is still waiting is left for the result, which knows who shares its cause.
 func (p *progress) settle(event ops.Event) {
 	zone := *event.Report
+	if p.settled++; p.live != nil {
+		p.live.footer.set("", fmt.Sprintf("working, %d finished", p.settled))
+	}
 	switch {
 	case p.streaming && p.json:
 		printJSONLine(p.app, zone)
-	case p.dryRun || p.json:
+	case p.dryRun || p.json, zone.Outcome == ops.StillWaiting && !p.streaming:
 	case zone.Outcome != ops.Done:
 		printZone(p.err, zone)
 	case p.quiet:

@@ -26,7 +26,7 @@ have died. SIGTERM ends it and leaves the zones running.`,
 	request := changeFlags(c, 10*time.Minute)
 	var replay ops.Replay
 	c.Flags().BoolVar(&replay.Follow, "follow", false, "keep going until SIGTERM")
-	c.Flags().BoolVar(&replay.Verify, "verify", false, "also compare SMF and dataset properties with the spec, and mend them")
+	c.Flags().BoolVar(&replay.Verify, "verify", false, "also compare SMF and dataset properties with the spec, and fix them")
 	c.Flags().BoolVar(&replay.Cold, "cold", false, "with --dry-run, rehearse the next boot")
 	c.MarkFlagsMutuallyExclusive("follow", "dry-run")
 	c.RunE = func(c *cobra.Command, _ []string) error {

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,6 +36,60 @@ func headline(zone ops.ZoneReport) string {
 
 func printZone(s *screen, zone ops.ZoneReport) {
 	s.paint(colourOf(zone.Outcome), "%s\n", headline(zone))
+	if !strings.Contains(zone.Reason, zone.Cause) {
+		s.printf("  cause: %s\n", zone.Cause)
+	}
+	printEvidence(s, zone)
+}
+
+// causeOf is what a zone has in common with others that wait, or else its own reason.
+func causeOf(zone ops.ZoneReport) string { return cmp.Or(zone.Cause, zone.Reason) }
+
+// printWaits reports the zones that are still waiting. Those that share a cause are reported once, and first.
+func printWaits(s *screen, zones []ops.ZoneReport) {
+	var causes []string
+	waiting, held := []ops.ZoneReport{}, map[string][]ops.ZoneReport{}
+	for _, zone := range zones {
+		if zone.Outcome == ops.StillWaiting {
+			waiting, held[causeOf(zone)] = append(waiting, zone), append(held[causeOf(zone)], zone)
+		}
+	}
+	for _, zone := range waiting {
+		if len(held[zone.Cause]) > 1 && zone.Cause != "" && !slices.Contains(causes, zone.Cause) {
+			causes = append(causes, zone.Cause)
+			printCause(s, zone.Cause, held[zone.Cause])
+		}
+	}
+	for _, zone := range waiting {
+		if !slices.Contains(causes, causeOf(zone)) {
+			printZone(s, zone)
+		}
+	}
+}
+
+func printCause(s *screen, cause string, zones []ops.ZoneReport) {
+	const mostNames = 6
+	// The zone that meets the cause itself has the evidence and the advice.
+	root := zones[max(0, slices.IndexFunc(zones, func(z ops.ZoneReport) bool { return z.Need != plan.NeedDependency && !z.IsSet }))]
+	var names []string
+	for _, zone := range zones {
+		if !zone.IsSet {
+			names = append(names, zone.Name)
+		}
+	}
+	text := "holds back " + count(len(names), "zone")
+	if waited := root.Waited(); waited > 0 {
+		text += " for " + waited.String()
+	}
+	if len(names) > mostNames {
+		names = append(names[:mostNames], fmt.Sprintf("and %d more", len(names)-mostNames))
+	}
+	s.paint(yellow, "%s\n", cause)
+	s.printf("  %s\n", strings.TrimSuffix(text+": "+strings.Join(names, ", "), ": "))
+	printEvidence(s, root)
+}
+
+func printEvidence(s *screen, zone ops.ZoneReport) {
 	if zone.Detail != "" {
 		s.printf("%s", indent(zone.Detail, "  | "))
 	}
@@ -69,7 +124,7 @@ func tally(zones []ops.ZoneReport) string {
 	return count(len(zones), "zone") + ": " + strings.Join(words, ", ")
 }
 
-// printResult closes a changing command; progress has shown each zone already.
+// printResult closes a changing command; progress has shown each zone that is not waiting.
 func (a *app) printResult(result *ops.Result) {
 	a.printWarnings(result.Warnings)
 	if a.json && a.streaming {
@@ -79,18 +134,24 @@ func (a *app) printResult(result *ops.Result) {
 		printJSON(a, result)
 		return
 	}
-	if result.DryRun {
-		for _, zone := range result.All() {
+	zones := result.All()
+	switch {
+	case result.DryRun:
+		slices.SortStableFunc(zones, func(x, y ops.ZoneReport) int { return x.Order - y.Order })
+		for _, zone := range zones {
 			a.printForecast(zone)
 		}
-	}
-	// Progress has shown each problem, but may have scrolled it off the screen since.
-	if a.err.isTerminal() && result.Changed && !result.DryRun && !a.quiet && len(result.Zones) > 1 {
-		for _, zone := range result.All() {
-			if zone.Outcome != ops.Done {
-				a.err.paint(colourOf(zone.Outcome), "%s\n", headline(zone))
+		printWaits(a.out, slices.DeleteFunc(zones, hasForecast))
+	case !a.streaming:
+		// A failure may have scrolled off the screen since progress showed it.
+		if a.err.isTerminal() && result.Changed && (a.verbose || len(zones) > liveLines) {
+			for _, zone := range zones {
+				if zone.Outcome == ops.Failed || zone.Outcome == ops.Refused {
+					a.err.paint(red, "%s\n", headline(zone))
+				}
 			}
 		}
+		printWaits(a.err, zones)
 	}
 	verb := "destroyed"
 	if result.DryRun {
@@ -150,8 +211,12 @@ func summary(result *ops.Result, destroyed string) string {
 	return strings.Join(parts, "; ")
 }
 
+func hasForecast(zone ops.ZoneReport) bool { return len(zone.Steps) > 0 || zone.Diff != "" }
+
 func (a *app) printForecast(zone ops.ZoneReport) {
 	switch {
+	case zone.Outcome == ops.StillWaiting && !hasForecast(zone):
+		// It is reported with its cause.
 	case len(zone.Steps) > 0 && zone.Outcome == ops.Done:
 		a.out.paint(green, "%s\n", strings.TrimSuffix(zone.Name+": would be "+string(zone.Want)+": "+zone.Reason, ": "))
 	case zone.Changed || zone.Outcome != ops.Done || zone.Reason != "":

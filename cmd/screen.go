@@ -24,6 +24,20 @@ type screen struct {
 	// fd is that of a terminal, or -1.
 	fd     int
 	colour bool
+	// failure is the first write that failed; onFailure, unless nil, is called then.
+	failure   error
+	onFailure func()
+}
+
+// Write is for text that is known to be safe.
+func (s *screen) Write(text []byte) (int, error) {
+	n, err := s.w.Write(text)
+	if err != nil && s.failure == nil {
+		if s.failure = err; s.onFailure != nil {
+			s.onFailure()
+		}
+	}
+	return n, err
 }
 
 type colour string
@@ -73,13 +87,15 @@ func (s *screen) top(text string) string {
 func (s *screen) printf(format string, args ...any) { s.paint(plain, format, args...) }
 
 func (s *screen) paint(c colour, format string, args ...any) {
-	text := escapeControls(fmt.Sprintf(format, args...), textEscape)
-	if line, ends := strings.CutSuffix(text, "\n"); s.colour && c != plain {
-		if text = "\x1b[" + string(c) + "m" + line + "\x1b[0m"; ends {
-			text += "\n"
-		}
+	fmt.Fprint(s, s.tint(c, escapeControls(fmt.Sprintf(format, args...), textEscape)))
+}
+
+func (s *screen) tint(c colour, text string) string {
+	if !s.colour || c == plain {
+		return text
 	}
-	fmt.Fprint(s.w, text)
+	line := strings.TrimSuffix(text, "\n")
+	return "\x1b[" + string(c) + "m" + line + "\x1b[0m" + text[len(line):]
 }
 
 const (
@@ -114,7 +130,7 @@ func writeJSON[T any](a *app, value T, indent string) {
 		a.err.printf("sledctl: %v\n", err)
 	}
 	// The encoder leaves DEL and the C1 controls raw.
-	fmt.Fprint(a.out.w, escapeControls(text.String(), jsonEscape))
+	fmt.Fprint(a.out, escapeControls(text.String(), jsonEscape))
 	a.wroteJSON = true
 }
 

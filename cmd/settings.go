@@ -26,67 +26,72 @@ import (
 
 const defaultConfig = "/etc/sledctl.toml"
 
-// setting is one key of the settings file, with its default as text.
+// setting is one key of the settings file.
 type setting struct {
-	key      string
-	fallback []string
-	isList   bool
-	parse    func(values []string) error
+	key string
+	set func(*viper.Viper) error
 }
 
-func one[T string | int | bool | time.Duration](key, fallback string, into *T, parse func(string) (T, error)) setting {
-	return setting{key: key, fallback: []string{fallback}, parse: func(values []string) (err error) {
-		*into, err = parse(strings.TrimSpace(values[0]))
+// one parses the value as text, as viper's own conversions would take 30 for 30ns and "many" for 0.
+func one[T string | int | bool | time.Duration](key string, into *T, parse func(string) (T, error)) setting {
+	return setting{key, func(v *viper.Viper) error {
+		text, err := cast.ToStringE(v.Get(key))
+		if err != nil {
+			return errors.New("it takes one value, not a list")
+		}
+		*into, err = parse(strings.TrimSpace(text))
 		return err
 	}}
 }
 
-func many(key string, fallback []string, into *[]string, parse func(string) (string, error)) setting {
-	return setting{key: key, fallback: fallback, isList: true, parse: func(values []string) error {
-		for _, value := range values {
-			parsed, err := parse(strings.TrimSpace(value))
-			if err != nil {
-				return err
-			}
-			*into = append(*into, parsed)
+// many takes a list, or one text with commas between the items.
+func many(key string, into *[]string, parse func(string) (string, error)) setting {
+	return setting{key, func(v *viper.Viper) error {
+		var items []string
+		err := v.UnmarshalKey(key, &items)
+		for i := 0; err == nil && i < len(items); i++ {
+			items[i], err = parse(strings.TrimSpace(items[i]))
 		}
-		return nil
+		*into = items
+		return err
 	}}
 }
 
 // settingsOf lists every setting. docs/settings.md describes them.
 func settingsOf(s *ops.Settings) []setting {
 	return []setting{
-		one("tool_path", "/usr/sbin:/usr/bin:/sbin", &s.ToolPath, parseToolPath),
-		one("run_dir", "/var/run/sledctl", &s.RunDir, parsePath),
-		one("host_root", "/", &s.HostRoot, parsePath),
-		one("parallel", "32", &s.Parallel, parseCount),
-		one("templates", "true", &s.Policy.Templates, parseBool),
-		one("time_check", "chronyc waitsync 1", &s.Observe.TimeCheck, parseText),
-		many("ledger.paths", []string{ops.SledLedgerPath, ops.PlainLedgerPath}, &s.Policy.LedgerPaths, parsePathGlob),
-		one("ledger.grace", "3s", &s.LedgerGrace, parseDuration),
-		one("pools.root", "rpool", &s.Policy.RootPool, parseText),
-		many("pools.include", nil, &s.Observe.IncludePools, parseGlob),
-		many("pools.import_dirs", nil, &s.Observe.ImportDirs, parsePath),
-		many("omicron1.baseline_dirs", []string{"/var/run/brand/omicron1/baseline", "/usr/lib/brand/omicron1/baseline"}, &s.Observe.BaselineDirs, parsePath),
-		one("timeouts.query", "15s", &s.Commands.Query, parseTimeout),
-		one("timeouts.change", "2m", &s.Commands.Change, parseTimeout),
-		one("timeouts.install", "30m", &s.Commands.Install, parseTimeout),
-		one("timeouts.service", "5m", &s.ServiceTimeout, parseTimeout),
-		one("timeouts.stop", "1m", &s.Policy.StopTimeout, parseDuration),
+		one("tool_path", &s.ToolPath, parseToolPath),
+		one("run_dir", &s.RunDir, parsePath),
+		one("host_root", &s.HostRoot, parsePath),
+		one("parallel", &s.Parallel, parseCount),
+		one("templates", &s.Policy.Templates, parseBool),
+		one("time_check", &s.Observe.TimeCheck, parseText),
+		many("ledger.paths", &s.Policy.LedgerPaths, parsePathGlob),
+		one("ledger.grace", &s.LedgerGrace, parseDuration),
+		one("pools.root", &s.Policy.RootPool, parseText),
+		many("pools.include", &s.Observe.IncludePools, parseGlob),
+		many("pools.import_dirs", &s.Observe.ImportDirs, parsePath),
+		one("keys.command", &s.KeyCommand, func(text string) (string, error) { return text, nil }),
+		many("disks.claim", &s.ClaimDisks, parseGlob),
+		many("omicron1.baseline_dirs", &s.Observe.BaselineDirs, parsePath),
+		one("timeouts.query", &s.Commands.Query, parseTimeout),
+		one("timeouts.change", &s.Commands.Change, parseTimeout),
+		one("timeouts.install", &s.Commands.Install, parseTimeout),
+		one("timeouts.service", &s.ServiceTimeout, parseTimeout),
+		one("timeouts.stop", &s.Policy.StopTimeout, parseDuration),
 	}
 }
 
 func addSettingFlags(flags *pflag.FlagSet) {
 	flags.String("config", "", "read settings from this `file` (default $SLEDCTL_CONFIG, or "+defaultConfig+")")
-	flags.String("parallel", "", "work on at most this `many` zones at once (default 32)")
+	flags.Int("parallel", defaultSettings().Parallel, "work on at most this `many` zones at once")
 	flags.String("tool-path", "", "find the host's commands in these `folders`, joined by colons")
 	flags.String("run-dir", "", "keep locks in this `folder`, which a reboot must empty")
 }
 
 // loadSettings takes each from its flag, else SLEDCTL_*, else the file, else its default.
 func loadSettings(flags *pflag.FlagSet) (ops.Settings, error) {
-	var settings ops.Settings
+	settings := defaultSettings()
 	all := settingsOf(&settings)
 	v := viper.New()
 	named, _ := flags.GetString("config")
@@ -96,20 +101,18 @@ func loadSettings(flags *pflag.FlagSet) (ops.Settings, error) {
 		return settings, ops.Usagef("settings: %w", err)
 	}
 	for _, s := range all {
-		variable := "SLEDCTL_" + strings.ToUpper(strings.ReplaceAll(s.key, ".", "_"))
-		source := file + ": " + s.key
+		// Viper does not say where a value came from, and an error must.
+		source, variable := file+": "+s.key, "SLEDCTL_"+strings.ToUpper(strings.ReplaceAll(s.key, ".", "_"))
 		if v.MustBindEnv(s.key, variable); os.Getenv(variable) != "" {
 			source = variable
 		}
 		if flag := flags.Lookup(strings.ReplaceAll(s.key, "_", "-")); flag != nil && flag.Changed {
-			v.Set(s.key, flag.Value.String())
-			source = "--" + flag.Name
+			source, _ = "--"+flag.Name, v.BindPFlag(s.key, flag)
 		}
-		values, err := s.values(v)
-		if err == nil {
-			err = s.parse(values)
+		if !v.IsSet(s.key) {
+			continue
 		}
-		if err != nil {
+		if err := s.set(v); err != nil {
 			return settings, ops.Usagef("settings: %s: %w", source, err)
 		}
 	}
@@ -117,23 +120,6 @@ func loadSettings(flags *pflag.FlagSet) (ops.Settings, error) {
 		return settings, ops.Usagef("settings: %s: ledger.paths is empty", file)
 	}
 	return settings, nil
-}
-
-// values gives a list's items, which in one piece of text are joined by commas.
-func (s setting) values(v *viper.Viper) ([]string, error) {
-	if !v.IsSet(s.key) {
-		return s.fallback, nil
-	}
-	text, err := cast.ToStringE(v.Get(s.key))
-	switch {
-	case err == nil && s.isList:
-		return strings.Split(text, ","), nil
-	case err == nil:
-		return []string{text}, nil
-	case s.isList:
-		return cast.ToStringSliceE(v.Get(s.key))
-	}
-	return nil, errors.New("it takes one value, not a list")
 }
 
 func readSettingsFile(v *viper.Viper, name string, all []setting) error {

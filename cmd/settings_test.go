@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
 
 	"github.com/sledctl/sledctl/ops"
 )
@@ -23,18 +24,20 @@ func settingsPage(t *testing.T) string {
 }
 
 func TestEverySettingIsDocumentedWithItsDefault(t *testing.T) {
-	want, got := map[string]string{}, map[string]string{}
-	for _, s := range settingsOf(&ops.Settings{}) {
-		want[s.key] = "none"
-		if len(s.fallback) > 0 {
-			want[s.key] = "`" + strings.Join(s.fallback, "`, `") + "`"
-		}
-	}
+	v, entries := viper.New(), map[string]string{}
 	for _, entry := range regexp.MustCompile("(?m)^`([^`]+)`, default (none|.*?`)\\. ").FindAllStringSubmatch(settingsPage(t), -1) {
-		got[entry[1]] = entry[2]
+		entries[entry[1]] = strings.ReplaceAll(entry[2], "`", "")
+		v.Set(entry[1], entries[entry[1]])
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("docs/settings.md (-code +page):\n%s", diff)
+	var documented ops.Settings
+	for _, s := range settingsOf(&documented) {
+		if text := entries[s.key]; text == "" || text != "none" && s.set(v) != nil {
+			t.Errorf("docs/settings.md has no valid default for %s", s.key)
+		}
+		delete(entries, s.key)
+	}
+	if diff := cmp.Diff(defaultSettings(), documented); diff != "" || len(entries) > 0 {
+		t.Errorf("docs/settings.md has the unknown %v; its defaults (-code +page):\n%s", entries, diff)
 	}
 }
 

@@ -12,33 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/plan"
 )
-
-// columns are those that status can show and sort by.
-var columns = map[string]func(ops.ZoneReport) string{
-	"name":     func(z ops.ZoneReport) string { return z.Name },
-	"want":     func(z ops.ZoneReport) string { return string(z.Want) },
-	"state":    func(z ops.ZoneReport) string { return string(z.State) },
-	"pool":     func(z ops.ZoneReport) string { return z.Pool },
-	"reason":   func(z ops.ZoneReport) string { return z.Reason },
-	"need":     func(z ops.ZoneReport) string { return string(z.Need) },
-	"brand":    func(z ops.ZoneReport) string { return z.Brand },
-	"set":      func(z ops.ZoneReport) string { return z.Set },
-	"root":     func(z ops.ZoneReport) string { return z.Root },
-	"zonepath": func(z ops.ZoneReport) string { return z.Zonepath },
-	"labels":   func(z ops.ZoneReport) string { return joinPairs(z.Labels) },
-	"links":    func(z ops.ZoneReport) string { return joinPairs(z.Links) },
-	"data":     func(z ops.ZoneReport) string { return joinPairs(z.Data) },
-	"paused":   func(z ops.ZoneReport) string { return ops.PauseText(z.Paused) },
-}
-
-func joinPairs(values map[string]string) string {
-	var list []string
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		list = append(list, key+"="+values[key])
-	}
-	return strings.Join(list, ",")
-}
 
 type statusOptions struct {
 	ops.Status
@@ -51,11 +26,16 @@ type statusOptions struct {
 func (a *app) status() *cobra.Command {
 	c := &cobra.Command{
 		Use:        "status [NAME...]",
-		SuggestFor: []string{"list", "ls", "ps", "info", "get", "show"},
+		Aliases:    []string{"list", "ls"},
+		SuggestFor: []string{"ps", "info", "get", "show"},
 		Short:      "Show what is wanted beside what the host has",
 		Long: `Status reads the live host and puts problems first. With a name, it walks that
 zone's needs to the first that is unmet, and says since when, which command ran
-last, and what to type next. It changes nothing and never waits for a launch.`,
+last, and what to type next. It changes nothing and never waits for a launch.
+
+Without --output the table has the columns that say something and that fit, and
+-H has name, want, state and pool. With -H a pool's name is whole, uptime is in
+seconds and disk in bytes.`,
 		Example: `  sledctl status
   sledctl status db
   sledctl status -H -o name,pool --selector role=storage
@@ -65,7 +45,7 @@ last, and what to type next. It changes nothing and never waits for a launch.`,
 	selected := addSelectFlags(c, false)
 	known := slices.Sorted(maps.Keys(columns))
 	flags := c.Flags()
-	flags.StringSliceVarP(&o.columns, "output", "o", []string{"name", "want", "state", "pool"}, "show these `columns`: "+strings.Join(known, ", "))
+	flags.StringSliceVarP(&o.columns, "output", "o", nil, "show these `columns`: "+strings.Join(known, ", "))
 	flags.StringSliceVarP(&o.sort, "sort", "s", nil, "sort by these `columns`, in place of problems first")
 	flags.BoolVarP(&o.bare, "no-header", "H", false, "print only the rows, with tabs between columns")
 	flags.BoolVar(&o.check, "check", false, "exit 1, 3 or 4 unless every zone is as wanted")
@@ -80,22 +60,22 @@ last, and what to type next. It changes nothing and never waits for a launch.`,
 	}
 	c.RunE = func(c *cobra.Command, names []string) (err error) {
 		for _, column := range slices.Concat(o.columns, o.sort) {
-			if columns[column] == nil {
+			if !slices.Contains(known, column) {
 				return ops.Usagef("there is no column %q; there are %s", column, strings.Join(known, ", "))
 			}
 		}
-		if len(o.columns) == 0 || o.metrics && a.json {
+		if flags.Changed("output") && len(o.columns) == 0 || o.metrics && a.json {
 			return ops.Usagef("--output needs a column, and --metrics cannot be JSON")
 		}
 		if o.Selection, err = selected.selection(c, names); err != nil {
 			return err
 		}
-		o.walk = len(names) > 0 && !o.bare && !flags.Changed("output")
+		o.walk = len(names) > 0 && !strings.ContainsAny(strings.Join(names, ""), "*?[") && !o.bare && !flags.Changed("output")
 		switch {
 		case o.metrics:
-			return a.work(c, ops.Request{}, func(e *ops.Engine, r ops.Request) error { return a.printMetrics(e.Health(c.Context(), r, o.Status)) })
+			return a.printMetrics(work(a, c, ops.Request{}, func(e *ops.Engine, r ops.Request) (*ops.Health, error) { return e.Health(c.Context(), r, o.Status) }))
 		case o.watch:
-			return endsSilently(c.Context(), a.watchStatus(c, o))
+			return a.view(c.Context(), func() error { return a.watchStatus(c, o) })
 		}
 		return a.showStatus(c, o)
 	}
@@ -103,23 +83,15 @@ last, and what to type next. It changes nothing and never waits for a launch.`,
 }
 
 func (a *app) showStatus(c *cobra.Command, o statusOptions) error {
-	return a.work(c, ops.Request{}, func(e *ops.Engine, r ops.Request) error {
-		result, err := e.Status(c.Context(), r, o.Status)
-		if result == nil || c.Context().Err() != nil {
-			return err
-		}
-		slices.SortStableFunc(result.Zones, func(x, y ops.ZoneReport) (order int) {
-			for _, column := range o.sort {
-				order = cmp.Or(order, cmp.Compare(columns[column](x), columns[column](y)))
-			}
-			return order
-		})
-		a.printStatus(result, o)
-		if o.check {
-			return cmp.Or(err, outcomeError(result.Outcome()))
-		}
+	result, err := work(a, c, ops.Request{}, func(e *ops.Engine, r ops.Request) (*ops.Result, error) { return e.Status(c.Context(), r, o.Status) })
+	if result == nil || c.Context().Err() != nil {
 		return err
-	})
+	}
+	a.printStatus(result, o)
+	if o.check {
+		return cmp.Or(err, outcomeError(result.Outcome()))
+	}
+	return err
 }
 
 func (a *app) watchStatus(c *cobra.Command, o statusOptions) error {
@@ -130,71 +102,101 @@ func (a *app) watchStatus(c *cobra.Command, o statusOptions) error {
 		if out.isTerminal() && !a.verbose {
 			a.err = a.out
 		}
-		code := ExitCode(a.exit(c, a.showStatus(c, o)))
+		code := a.exit(c, a.showStatus(c, o))
 		if a.out, a.err = out, errOut; frame.String() != shown && c.Context().Err() == nil {
 			if shown = frame.String(); out.isTerminal() {
-				fmt.Fprint(out.w, "\x1b[H\x1b[2J")
+				fmt.Fprint(out, "\x1b[H\x1b[2J")
 			}
-			fmt.Fprint(out.w, out.top(shown))
+			fmt.Fprint(out, out.top(shown))
 		}
 		return code
 	})
 }
 
 func (a *app) printStatus(result *ops.Result, o statusOptions) {
+	sortZones(result.Zones, o.sort)
 	if a.json {
 		a.printResult(result)
 		return
 	}
 	defer a.printWarnings(result.Warnings)
-	rows := table{}
-	for _, column := range o.columns {
-		rows.headings = append(rows.headings, strings.ToUpper(column))
-	}
-	for _, zone := range result.Zones {
-		cells := make([]string, len(o.columns))
-		for i, column := range o.columns {
-			cells[i] = columns[column](zone)
+	switch {
+	case o.bare:
+		scriptTable(result.Zones, o.columns).printBare(a.out)
+	case a.quiet:
+		a.printProblems(result)
+	case o.walk && len(result.Sets) == 0:
+		for _, zone := range result.Zones {
+			a.explain(zone)
 		}
-		rows.add(cells...)
+	default:
+		a.printOverview(result, o.columns)
 	}
-	if o.bare {
-		rows.printBare(a.out)
-		return
+}
+
+// printProblems leaves the evidence to status NAME.
+func (a *app) printProblems(result *ops.Result) {
+	zones := result.All()
+	for i := range zones {
+		if zones[i].Detail = ""; zones[i].Outcome == ops.Failed || zones[i].Outcome == ops.Refused {
+			printZone(a.out, zones[i])
+		}
 	}
-	walk := o.walk && len(result.Sets) == 0 && !a.quiet
-	if !a.quiet && !walk {
-		a.out.paint(colourOf(result.Outcome()), "%s\n", tally(result.Zones))
+	printWaits(a.out, zones)
+}
+
+func (a *app) printOverview(result *ops.Result, chosen []string) {
+	counts := tally(result.Zones)
+	if n := len(result.Unmanaged); n > 0 {
+		counts += fmt.Sprintf("; %d unmanaged", n)
 	}
+	a.out.paint(colourOf(result.Outcome()), "%s\n", counts)
+	a.printProblems(result)
 	for _, zone := range result.All() {
 		switch {
-		case walk:
-			a.explain(zone)
+		case zone.IsSet && zone.Rollout != "":
+			a.out.printf("%s: a set, roll-out %s\n", zone.Name, zone.Rollout)
 		case zone.Outcome != ops.Done:
-			zone.Detail = ""
-			printZone(a.out, zone)
-		case zone.Paused != nil && !a.quiet:
+		case zone.Paused != nil:
 			a.out.printf("%s: paused %s\n", zone.Name, ops.PauseText(zone.Paused))
-		case zone.IsSet && !a.quiet:
+		case zone.IsSet:
 			a.out.printf("%s: a set, %s\n", zone.Name, zone.State)
 		}
 	}
-	if !a.quiet && !walk && len(rows.rows) > 0 {
-		a.out.printf("\n")
-		rows.print(a.out)
+	unmanaged := &table{headings: []string{"UNMANAGED", "STATE", "BRAND", "ZONEPATH"}}
+	for _, zone := range result.Unmanaged {
+		unmanaged.add(zone.Name, zone.State, zone.Brand, zone.Zonepath)
+	}
+	for _, rows := range []*table{zoneTable(result.Zones, chosen), unmanaged} {
+		if len(rows.rows) > 0 {
+			a.out.printf("\n")
+			rows.print(a.out)
+		}
 	}
 }
 
 // explain walks one zone's needs to the first that is unmet.
 func (a *app) explain(zone ops.ZoneReport) {
 	a.out.paint(colourOf(zone.Outcome), "%s\n", headline(zone))
-	for _, column := range []string{"want", "paused", "brand", "set", "labels", "root", "zonepath", "data", "links"} {
-		if value := columns[column](zone); value != "" {
-			a.out.printf("  %-10s%s\n", column+":", value)
+	field := func(name, value string) {
+		if value != "" {
+			a.out.printf("  %-10s%s\n", name+":", value)
 		}
 	}
+	if !strings.Contains(zone.Reason, zone.Cause) {
+		field("cause", zone.Cause)
+	}
+	for _, name := range strings.Fields("want paused command rollout brand image revision set labels address uptime disk root zonepath data links") {
+		field(name, columns[name].forPeople(zone))
+	}
+	if zone.ImageChanged {
+		field("image", "it has changed on disk; use it with: sledctl launch --replace "+plan.Quote(zone.Name))
+	}
+	for _, difference := range zone.Drift {
+		field("drift", difference)
+	}
 	if !zone.FailedAt.IsZero() {
-		a.out.printf("  %-10s%s\n", "since:", zone.FailedAt.Local().Format(time.DateTime))
+		field("since", zone.FailedAt.Local().Format(time.DateTime))
 	}
 	if len(zone.Met) > 0 || zone.Need != "" {
 		a.out.printf("  needs:\n")
@@ -208,8 +210,5 @@ func (a *app) explain(zone ops.ZoneReport) {
 	if last := zone.LastCommand; last != nil && zone.Outcome != ops.Done {
 		a.out.printf("  last command, at %s:\n%s", last.Time.Local().Format(time.DateTime), indent(eventText(*last), "    "))
 	}
-	if zone.Detail != "" {
-		a.out.printf("%s", indent(zone.Detail, "  | "))
-	}
-	printAdvice(a.out, zone.Advice)
+	printEvidence(a.out, zone)
 }

@@ -23,6 +23,8 @@ const (
 type table struct {
 	headings []string
 	rows     [][]string
+	// uncut drops columns without cutting any first.
+	uncut bool
 }
 
 func (t *table) add(cells ...string) {
@@ -46,7 +48,7 @@ func (t *table) print(s *screen) { t.printWithin(s, s.width()) }
 // printWithin takes 0 for any width.
 func (t *table) printWithin(s *screen, room int) {
 	rows := append([][]string{t.headings}, t.rows...)
-	widths := fit(rows, room)
+	widths := t.fit(room)
 	var text strings.Builder
 	writer := tablewriter.NewTable(&text,
 		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
@@ -72,9 +74,9 @@ func (t *table) printWithin(s *screen, room int) {
 }
 
 // fit gives the width of each column that there is room for.
-func fit(rows [][]string, room int) []int {
-	natural := make([]int, len(rows[0]))
-	for _, row := range rows {
+func (t *table) fit(room int) []int {
+	natural := make([]int, len(t.headings))
+	for _, row := range append([][]string{t.headings}, t.rows...) {
 		for i, cell := range row {
 			natural[i] = max(natural[i], utf8.RuneCountInString(cell))
 		}
@@ -85,10 +87,10 @@ func fit(rows [][]string, room int) []int {
 		for _, width := range widths {
 			excess += width
 		}
-		for ; excess > 0 && slices.Max(widths[1:]) > narrowest; excess-- {
+		for ; excess > 0 && !t.uncut && slices.Max(widths[1:]) > narrowest; excess-- {
 			widths[1+slices.Index(widths[1:], slices.Max(widths[1:]))]--
 		}
-		if excess <= 0 {
+		if excess <= 0 || t.uncut && len(widths) == 2 {
 			return widths
 		}
 	}

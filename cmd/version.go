@@ -26,7 +26,7 @@ func (a *app) version() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
-		Long:    "Version prints sledctl's version, its platform and the ledger format that it writes.",
+		Long:    "Version prints sledctl's version, its platform and the ledger format that it\nwrites.",
 		Example: "  sledctl version",
 		Args:    cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {

@@ -1,0 +1,10 @@
+# Another illumos distribution, from a ZFS stream.
+name: guest
+brand: illumos
+images: [/var/tmp/distribution.zfs.gz]
+caps: {cpus: 2, memory: 2G}
+nics:
+  - {name: lan, over: auto, address: 192.0.2.10/24, gateway: 192.0.2.1}
+dns: {servers: [192.0.2.53]}
+data:                   # datasets that outlive the root
+  - {name: files, mount: /data, properties: {quota: 20G}}

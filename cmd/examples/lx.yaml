@@ -1,0 +1,11 @@
+# A Linux userland, from a tar file or a ZFS stream.
+name: linux
+brand: lx
+images: [/var/tmp/debian.tar.gz]
+attrs: {kernel-version: "5.10"}
+caps: {cpus: 2, memory: 2G}
+nics:
+  - {name: lan, over: auto, address: 192.0.2.10/24, gateway: 192.0.2.1}
+dns: {servers: [192.0.2.53]}
+data:                   # datasets that outlive the root
+  - {name: files, mount: /data, properties: {quota: 20G}}
