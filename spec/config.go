@@ -155,6 +155,15 @@ func (z Zone) nets(nic NIC, link string) []zonecfg.Resource {
 			p["vlan-id"] = strconv.Itoa(nic.VLAN)
 		}
 	}
-	maps.Copy(nets[0].Attributes, nic.Properties)
+	for name, value := range nic.Properties {
+		if !nic.GlobalNIC && slices.Contains(idleNetProperties(), name) {
+			nets[0].Properties[name] = value
+		} else {
+			nets[0].Attributes[name] = value
+		}
+	}
 	return nets
 }
+
+// idleNetProperties do nothing without global-nic, but zadm stores them all the same.
+func idleNetProperties() []string { return []string{"mac-addr", "vlan-id"} }

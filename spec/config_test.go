@@ -84,10 +84,11 @@ func TestConfig(t *testing.T) {
 			add attr; set name=resolvers; set type=string; set value=192.0.2.53,192.0.2.54; end
 			add attr; set name=dns-domain; set type=string; set value=example.org; end`},
 		"a mount comes after the one that it lies under": {spec.Zone{
-			Brand: "sparse", Mounts: []spec.Mount{{Source: "/srv", Dir: "/scratch/srv"}},
-			Zonecfg: script(t, "add fs; set dir=/scratch; set special=swap; set type=tmpfs; end"),
-		}, plain + `set brand=sparse; add fs; set dir=/scratch; set special=swap; set type=tmpfs; end
-			add fs; set dir=/scratch/srv; set special=/srv; set type=lofs; end`},
+			Brand: "sparse", Mounts: []spec.Mount{{Source: "/srv", Dir: "/a"}, {Source: "/srv", Dir: "/a/scratch/srv"}},
+			Zonecfg: script(t, "add fs; set dir=/a/scratch; set special=swap; set type=tmpfs; end"),
+		}, plain + `set brand=sparse; add fs; set dir=/a; set special=/srv; set type=lofs; end
+			add fs; set dir=/a/scratch; set special=swap; set type=tmpfs; end
+			add fs; set dir=/a/scratch/srv; set special=/srv; set type=lofs; end`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if diff := cmp.Diff(script(t, test.want), test.zone.Config(b)); diff != "" {

@@ -56,6 +56,8 @@ type Brand struct {
 	NetProperties bool
 	// Attrs are the string attrs without which a zone of this brand does not work, with their defaults.
 	Attrs map[string]string
+	// ZadmAttrs are the further attrs that zadm sets where its file leaves them out. Some differ from the brand's own.
+	ZadmAttrs map[string]string
 	// Logs are the files, relative to the zonepath, that say why a zone did not start.
 	Logs []string
 }
@@ -68,8 +70,15 @@ var table = []Brand{
 	fromPackages("pkgsrc", Pkgin, "sv"),
 	{Name: "lx", Source: Seed, InstallOptions: "s:t:", NetProperties: true, Attrs: map[string]string{"kernel-version": "4.4"}},
 	{Name: "illumos", Source: Seed, InstallOptions: "s:t:", SMF: true},
-	{Name: "bhyve", VM: true, PowerOff: []string{"bhyvectl", "--force-poweroff", "--vm="}, Logs: []string{"root/tmp/init.log"}},
-	{Name: "kvm", VM: true, Logs: []string{"root/tmp/init.log"}},
+	{Name: "bhyve", VM: true, PowerOff: []string{"bhyvectl", "--force-poweroff", "--vm="}, Logs: []string{"root/tmp/init.log"},
+		ZadmAttrs: map[string]string{
+			"ram": "1G", "vcpus": "1", "type": "generic", "diskif": "virtio", "netif": "virtio", "acpi": "on", "bootrom": "BHYVE",
+			"hostbridge": "i440fx", "rng": "off", "uefivars": "on", "xhci": "on", "cloud-init": "off",
+		}},
+	{Name: "kvm", VM: true, Logs: []string{"root/tmp/init.log"},
+		ZadmAttrs: map[string]string{
+			"ram": "1G", "vcpus": "1", "type": "generic", "diskif": "virtio", "netif": "virtio", "bootorder": "cd", "vnc": "off",
+		}},
 }
 
 func fromPackages(name Name, packager Packager, options string) Brand {
@@ -99,6 +108,12 @@ func Names() []Name {
 	}
 	return names
 }
+
+// The brand of a zonecfg script that names none, on OmniOS and OpenIndiana, and of such a zadm file.
+const (
+	Stock Name = "ipkg"
+	Zadm  Name = "lipkg"
+)
 
 // Default is the brand of a spec that names none.
 func Default(sled, hasImages bool) Name {

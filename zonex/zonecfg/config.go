@@ -137,7 +137,8 @@ func (r Resource) addressProperty() string {
 	return "allowed-address"
 }
 
-func (r Resource) equal(other Resource) bool {
+// Equal reports whether two normalized resources are the same.
+func (r Resource) Equal(other Resource) bool {
 	return r.Type == other.Type && r.Addition == other.Addition && maps.Equal(r.Properties, other.Properties) &&
 		slices.Equal(r.Options, other.Options) && slices.Equal(r.Values, other.Values) && maps.Equal(r.Attributes, other.Attributes)
 }
@@ -168,7 +169,7 @@ func (c Config) Equal(other Config) bool {
 			return false
 		}
 	}
-	return slices.EqualFunc(c.Resources, other.Resources, Resource.equal)
+	return slices.EqualFunc(c.Resources, other.Resources, Resource.Equal)
 }
 
 // effective returns a property's value. zadm writes limitpriv=default where others write nothing.
@@ -198,10 +199,12 @@ func (c Config) Keys() []Key {
 // Without returns c less some settings.
 func (c Config) Without(keys ...Key) Config {
 	c = c.Normalize()
+	gone := make(map[Key]bool, len(keys))
 	for _, key := range keys {
+		gone[key] = true
 		delete(c.Properties, string(key))
 	}
-	c.Resources = slices.DeleteFunc(c.Resources, func(r Resource) bool { return slices.Contains(keys, r.Key()) })
+	c.Resources = slices.DeleteFunc(c.Resources, func(r Resource) bool { return gone[r.Key()] })
 	return c.Normalize()
 }
 
@@ -236,6 +239,24 @@ func (c Config) Attr(name string) string {
 func (c Config) WithAttr(name, value string) Config {
 	if c = c.Without(Attr.Key(name)); value != "" {
 		c.Resources = append(c.Resources, StringAttr(name, value))
+	}
+	return c.Normalize()
+}
+
+// MapValues returns c with each of its texts changed. The names of properties stay.
+func (c Config) MapValues(change func(string) string) Config {
+	c = c.Normalize()
+	texts := []map[string]string{c.Properties}
+	for _, r := range c.Resources {
+		texts = append(texts, r.Properties, r.Attributes)
+		for i, option := range r.Options {
+			r.Options[i] = change(option)
+		}
+	}
+	for _, values := range texts {
+		for name, value := range values {
+			values[name] = change(value)
+		}
 	}
 	return c.Normalize()
 }

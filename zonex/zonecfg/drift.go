@@ -37,7 +37,7 @@ func (c Config) Drift(want Config) []Difference {
 		if r := c.Resources[i]; j == surplus {
 			differs[r.Key()] = true
 		} else if j >= 0 {
-			met[j] = r.equal(r.under(want.Resources[j])) || r.rounds(want.Resources[j])
+			met[j] = r.Equal(r.under(want.Resources[j])) || r.rounds(want.Resources[j])
 		}
 	}
 	told := map[Key]bool{}

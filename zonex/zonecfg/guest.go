@@ -19,8 +19,11 @@ func Disk(attr, path string, options ...string) []Resource {
 	if strings.HasPrefix(path, "/") {
 		return resources
 	}
-	return append(resources, Named(Device, "/dev/zvol/rdsk/"+path))
+	return append(resources, Named(Device, ZvolDevice(path)))
 }
+
+// ZvolDevice returns the path of a zvol's raw device.
+func ZvolDevice(dataset string) string { return "/dev/zvol/rdsk/" + dataset }
 
 // Numbered names one of a series of attrs whose first has no number, such as cdrom and cdrom1.
 func Numbered(attr string, i int) string {

@@ -104,12 +104,18 @@ func arrange(t Type, have []Resource, partners []int, declared []Resource) []Res
 			at = len(out)
 		case partners[i] == undeclared && !r.Addition:
 			out = append(out, r)
-			if t == FS && slices.ContainsFunc(rest, func(d Resource) bool { return strings.HasPrefix(d.Name(), r.Name()+"/") }) {
-				at = len(out)
-			}
 		}
 	}
-	return slices.Insert(out, at, rest...)
+	var arranged []Resource
+	for _, r := range rest {
+		for i := len(out) - 1; i >= at && t == FS; i-- {
+			if strings.HasPrefix(r.Name(), out[i].Name()+"/") {
+				at = i + 1
+			}
+		}
+		arranged, out, at = append(append(arranged, out[:at]...), r), out[at:], 0
+	}
+	return append(arranged, out...)
 }
 
 // identity returns the properties by which pair knows r.

@@ -86,7 +86,7 @@ func changes(have, want []Resource) (kept, gone, added []Resource) {
 	stays, next, broken := make([]bool, len(have)), map[Type]int{}, map[Type]bool{}
 	for _, r := range want {
 		from := next[r.Type]
-		i := slices.IndexFunc(have[from:], r.equal)
+		i := slices.IndexFunc(have[from:], r.Equal)
 		if broken[r.Type] || i < 0 || !selectable(r.Type, have, want) {
 			added, broken[r.Type] = append(added, r), r.Type.ordered()
 			continue
@@ -115,7 +115,7 @@ func selectable(t Type, have, want []Resource) bool {
 	ambiguous := slices.ContainsFunc(before, func(r Resource) bool {
 		return r.Address() == "" && slices.ContainsFunc(before, func(other Resource) bool { return other.Key() == r.Key() && other.Address() != "" })
 	})
-	return t == Net && !ambiguous || slices.EqualFunc(before, after, Resource.equal)
+	return t == Net && !ambiguous || slices.EqualFunc(before, after, Resource.Equal)
 }
 
 func (r Resource) isPhysical() bool {
