@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 )
 
@@ -132,7 +133,8 @@ func disputes(a, b *content) []string {
 func isWanted(e *entry[Record]) bool { return e != nil && e.value.Want != Removed }
 
 func sameIntent(a, b *entry[Record]) bool {
-	return sameEntry(a, b) || a != nil && b != nil && bytes.Equal(encode(a.value.Intent), encode(b.value.Intent))
+	return sameEntry(a, b) || a != nil && b != nil &&
+		(reflect.DeepEqual(&a.value.Intent, &b.value.Intent) || bytes.Equal(encode(a.value.Intent), encode(b.value.Intent)))
 }
 
 // agree is sameIntent, but for what a writer of format 1 has dropped from one of them.
