@@ -115,11 +115,12 @@ func (p *pool) destroyTogether(batch []*dataset, force bool) error {
 	}
 	var errs []error
 	for _, d := range batch {
-		if len(d.holds) > 0 {
+		switch {
+		case len(d.holds) > 0:
 			errs = append(errs, fail("cannot destroy snapshot %s: dataset is busy", d.name))
-		} else if d.lentAt != "" {
+		case d.lentAt != "":
 			errs = append(errs, errBusy(d.lentAt))
-		} else if d.isVolume() && p.box.busy(d.name) {
+		case d.isVolume() && p.box.busy(d.name):
 			errs = append(errs, fail("cannot destroy '%s': dataset is busy", d.name))
 		}
 	}

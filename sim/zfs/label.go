@@ -150,12 +150,12 @@ func (s *storage) prtvtoc(call *tool.Call) error {
 	}
 	var errs []error
 	for _, path := range operands {
-		dev, ok := reg.device(path)
-		if !ok {
+		switch dev, ok := reg.device(path); {
+		case !ok:
 			errs = append(errs, fail("prtvtoc: %s: failed to open device: No such file or directory", path))
-		} else if dev.label() == nil {
+		case dev.label() == nil:
 			errs = append(errs, fail("prtvtoc: %s: %s", strings.Replace(path, "/dev/dsk/", "/dev/rdsk/", 1), dev.whyNoLabel()))
-		} else {
+		default:
 			dev.printLabel(call, path, options)
 		}
 	}

@@ -76,7 +76,7 @@ func (in *interpreter) toInteger(state *lua.LState) int {
 	if base < 2 || base > 36 {
 		state.ArgError(2, "base out of range")
 	}
-	var result lua.LValue = lua.LNil
+	result := lua.LNil
 	if n, ok := new(big.Int).SetString(text, base); ok {
 		result = lua.LNumber(int64(n.And(n, new(big.Int).SetUint64(math.MaxUint64)).Uint64()))
 	}
@@ -104,11 +104,11 @@ func (in *interpreter) Done() <-chan struct{} {
 func (in *interpreter) Err() error { return in.stopped }
 
 // weigh estimates the memory of all that the program can reach, by the sizes of the kernel's objects.
-func (in *interpreter) weigh(more ...lua.LValue) {
+func (in *interpreter) weigh(left ...lua.LValue) {
 	const stringBytes, tableBytes, entryBytes = 32, 64, 40
 	var total, visited uint64
 	seen := map[lua.LValue]bool{}
-	left := append(more, in.state.G.Global)
+	left = append(left, in.state.G.Global)
 	for level := 0; ; level++ {
 		frame, ok := in.state.GetStack(level)
 		if !ok {
