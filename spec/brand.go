@@ -72,6 +72,10 @@ func (c *checker) brand(z Zone) {
 	refuse("cdroms", len(z.CDROMs) > 0 && !row.VM, "is not a VM, so it has no cdroms; use mounts")
 	refuse("services", len(z.Services) > 0 && !row.SMF, "has no SMF that sledctl can reach, so it takes no services")
 	refuse("packages", len(z.Packages) > 0 && !row.VM && row.Packager == "", "has no package tool that sledctl knows; use setup")
+	for i, nic := range z.NICs {
+		routesIPv6 := strings.Contains(strings.Join(nic.Gateways, ""), ":")
+		refuse(fieldPath("nics").index(i).key("gateway"), row.NetProperties && routesIPv6, "takes only an IPv4 gateway")
+	}
 	const inGuest = "is a VM, in which sledctl can run nothing; use the attr cloud-init"
 	refuse("packages", row.VM && len(z.Packages) > 0, inGuest)
 	refuse("files", row.VM && len(z.Files) > 0, inGuest)

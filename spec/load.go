@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -26,7 +27,10 @@ const (
 	maxZoneValues    = 50_000
 	maxValues        = 2_000_000
 	maxExpandedBytes = 64 << 20
+	maxMemory        = 200 << 20
 	maxProblems      = 200
+	// mapBytes is about what a map takes in memory, however little it holds.
+	mapBytes = 256
 )
 
 // Source says where specs come from.
@@ -41,6 +45,8 @@ type Source struct {
 // Load reads and checks specs, and returns every problem as *Error values joined. It replaces ${var.X} and makes
 // images absolute; the variables that placement decides stay for Expand, and defaults for WithDefaults.
 func Load(source Source) ([]Zone, error) {
+	// The limits bound what is in use. Left alone, the collector would let the heap grow to twice that.
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(maxMemory))
 	l := loader{Source: source, origins: map[string]origin{}}
 	if len(source.Paths) == 0 {
 		l.report(&Error{Cause: "no spec file was given"})
@@ -251,7 +257,9 @@ func tooLarge(line int) *Error {
 func (l *loader) measure(node *yaml.Node, depth, zoneLimit int) *Error {
 	node = resolve(node)
 	l.values++
-	l.expandedBytes += len(node.Value)
+	if l.expandedBytes += len(node.Value); node.Kind == yaml.MappingNode {
+		l.expandedBytes += mapBytes
+	}
 	switch {
 	case depth > maxDepth:
 		return tooDeep(0)

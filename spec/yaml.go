@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const maxMarks = 400_000
+const maxMarks = 250_000
 
 // checkMarks bounds the parser's memory, since it builds a whole document before that can be measured. A mark makes
 // at most two nodes. Comments are kept until the file ends.
@@ -24,7 +24,8 @@ func checkMarks(text []byte) *Error {
 			inDocument = 0
 			inFile++
 		}
-		inFile += bytes.Count(line, []byte("#"))
+		// The parser compares each tag directive with all the others.
+		inFile += bytes.Count(line, []byte("#")) + 100*bytes.Count(line, []byte("%TAG"))
 		for i, c := range line {
 			// YAML also breaks lines at characters beyond ASCII.
 			if strings.IndexByte(",:[{?", c) >= 0 || c == '-' && i+1 < len(line) && (line[i+1] <= ' ' || line[i+1] > '~') {

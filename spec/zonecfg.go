@@ -112,16 +112,21 @@ func (f resourceForm) schema() *jsonschema.Schema {
 	return schema
 }
 
-// configuration applies zonecfg's rules to attrs and zonecfg.
+// configuration applies zonecfg's rules to attrs and zonecfg, and then to all that the spec makes of them.
 func (c *checker) configuration(z Zone) {
+	if len(z.Attrs) == 0 && z.Zonecfg.IsZero() {
+		return
+	}
 	for _, name := range slices.Sorted(maps.Keys(z.Attrs)) {
 		attr := zonecfg.Config{Resources: []zonecfg.Resource{zonecfg.StringAttr(name, z.Attrs[name])}}
 		c.check(fieldPath("attrs").key(name), attr.Check())
 	}
-	if z.Zonecfg.IsZero() {
-		return
+	c.problems = append(c.problems, z.overlaps()...)
+	err := z.Zonecfg.Check()
+	if err == nil && len(c.problems) == 0 {
+		err = z.Config(z.standIns()).Check()
 	}
-	for _, err := range unjoin(z.Zonecfg.Check()) {
+	for _, err := range unjoin(err) {
 		// Each starts with its setting's key, whose first word is the key in the spec.
 		key, _, _ := strings.Cut(err.Error(), " ")
 		c.check(fieldPath("zonecfg").key(strings.TrimSuffix(key, ":")), err)

@@ -91,8 +91,12 @@ func TestNormalize(t *testing.T) {
 		NetAddressV4: {"192.0.2.1": "192.0.2.1", "::1": refused},
 		NetAddressV6: {"::1/64": "::1/64", "192.0.2.1": refused},
 		URI:          {"http://h/": "http://h/", "a": "a", "http://h": refused, "": refused},
-		FMRIValue:    {"svc:/a": "svc:/a", "file://localhost/a": "file://localhost/a", "svc:/1": refused},
-		"string":     {"a": refused},
+		FMRIValue: {
+			"svc:/a": "svc:/a", "file://localhost/a": "file://localhost/a", "svc:/ab/c:d/:properties/g/p": "svc:/ab/c:d/:properties/g/p",
+			"svc:/1": refused, "file:/": refused, "file:///": refused, "file://other/x": refused, "svc:/a/b": refused,
+			"svc:/ab/:properties/": refused, "svc:/ab/:properties/g/": refused, "svc:/ab/:properties/g/p/q": refused,
+		},
+		"string": {"a": refused},
 	} {
 		for value, want := range values {
 			got, err := valueType.Normalize(value)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -71,7 +72,7 @@ func (t ValueType) Normalize(value string) (string, error) {
 	case URI:
 		ok, want = uriPath(value) != "", "a URI with a path"
 	case FMRIValue:
-		ok, want = isFMRIValue(value), "an svc: or file: FMRI"
+		ok, want = isFMRIValue(value), "an FMRI such as svc:/site/web:default or file://localhost/etc/motd"
 	default:
 		return "", fmt.Errorf("%q is not an SMF type", string(t))
 	}
@@ -138,13 +139,22 @@ func uriPath(uri string) string {
 	return uri
 }
 
+// isFMRIValue is as strict as libscf, since one bad value aborts a whole profile.
 func isFMRIValue(value string) bool {
-	if strings.HasPrefix(value, "file:/") {
-		return uriPath(value) != ""
+	for _, prefix := range []string{"file://localhost/", "file:///", "file:/"} {
+		if path, ok := strings.CutPrefix(value, prefix); ok {
+			return path != "" && path[0] != '/'
+		}
 	}
-	entity, _, _ := strings.Cut(value, "/:properties/")
-	_, err := ParseFMRI(entity)
-	return err == nil
+	entity, tail, hasTail := strings.Cut(value, "/:properties/")
+	group, property, hasProperty := strings.Cut(tail, "/")
+	fmri, err := ParseFMRI(entity)
+	if err != nil || hasTail && checkSMFName("group", group) != nil || hasProperty && checkSMFName("property", property) != nil {
+		return false
+	}
+	// libscf takes a one-letter part of a service's name only in last place.
+	parts := strings.Split(fmri.Service(), "/")
+	return !slices.ContainsFunc(parts[:len(parts)-1], func(part string) bool { return len(part) == 1 })
 }
 
 // ParseAddress reads an IP address with an optional /prefix, as inet_pton and SMF do: no port, brackets or scope.
