@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -111,12 +112,29 @@ func (b backend) dataset(t *testing.T, name string) *zfsx.Dataset {
 
 func (b backend) wantBelow(t *testing.T, top string, want ...string) {
 	t.Helper()
-	var got []string
-	for _, d := range b.tree(t).Below(top) {
-		got = append(got, strings.TrimPrefix(d.Name, top))
-	}
-	if strings.Join(got, " ") != strings.Join(want, " ") {
-		t.Errorf("below %s: got %q, want %q", top, got, want)
+	wantNames(t, b.tree(t).Below(top), top, want...)
+}
+
+// modern reports whether the ZFS is younger than zfs-fuse, and so has encryption and channel programs.
+func (b backend) modern(t *testing.T) bool {
+	_, err := b.Get(t.Context(), b.scratch, []string{"keystatus"})
+	return err == nil || !strings.Contains(err.Error(), "invalid property")
+}
+
+// occupy keeps a filesystem busy until the test ends.
+func (b backend) occupy(t *testing.T, name string) {
+	folder, err := os.Open(b.dataset(t, name).Mountpoint)
+	check(t, err)
+	t.Cleanup(func() { folder.Close() })
+}
+
+// recorder notes the verb of each command.
+func (backend) recorder(verbs *[]string) func(run.Report) {
+	var mu sync.Mutex
+	return func(r run.Report) {
+		mu.Lock()
+		defer mu.Unlock()
+		*verbs = append(*verbs, strings.Fields(r.Command)[1])
 	}
 }
 

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	zfs "github.com/mistifyio/go-zfs/v3"
-
 	"github.com/sledctl/sledctl/internal/names"
 )
 
@@ -32,25 +30,27 @@ func (z *ZFS) Clone(ctx context.Context, snapshot, name string, props map[string
 	return z.make(ctx, []string{"clone"}, props, snapshot, name)
 }
 
-// make runs a verb whose last operand is a new dataset.
 func (z *ZFS) make(ctx context.Context, verb []string, props map[string]string, operands ...string) error {
-	if err := names.CheckDataset(operands[len(operands)-1]); err != nil {
-		return err
-	}
-	options, err := optionsOf(props)
+	args, err := makeArgs(verb, props, operands...)
 	if err != nil {
 		return err
 	}
-	return z.change(ctx, "zfs", slices.Concat(verb, options, operands)...)
+	return z.change(ctx, "zfs", args...)
 }
 
-func optionsOf(props map[string]string) ([]string, error) {
+// makeArgs builds the command of a verb whose last operand is a new dataset.
+func makeArgs(verb []string, props map[string]string, operands ...string) ([]string, error) {
+	options, err := optionsOf("-o", props)
+	return slices.Concat(verb, options, operands), cmp.Or(names.CheckDataset(operands[len(operands)-1]), err)
+}
+
+func optionsOf(flag string, props map[string]string) ([]string, error) {
 	var options []string
 	for _, prop := range slices.Sorted(maps.Keys(props)) {
 		if err := checkProperty(prop); err != nil {
 			return nil, err
 		}
-		options = append(options, "-o", prop+"="+portable(prop, props[prop]))
+		options = append(options, flag, prop+"="+portable(prop, props[prop]))
 	}
 	return options, nil
 }
@@ -71,7 +71,7 @@ func (z *ZFS) Snapshot(ctx context.Context, snapshot string) error {
 // SnapshotAll takes snapshots, at most one a dataset, with user properties. Those of one pool are of one moment, and
 // are made all or none, except on zfs-fuse.
 func (z *ZFS) SnapshotAll(ctx context.Context, snapshots []string, props map[string]string) error {
-	options, err := optionsOf(props)
+	options, err := optionsOf("-o", props)
 	if err != nil {
 		return err
 	}
@@ -123,22 +123,6 @@ func (z *ZFS) Mount(ctx context.Context, name string) error {
 		return err
 	}
 	return z.change(ctx, "zfs", "mount", name)
-}
-
-// Destroy destroys a dataset or snapshot, and if recursive all below it, but never a clone elsewhere. A recursive
-// destroy that meets a held snapshot fails after destroying the children, so look for holds first.
-func (z *ZFS) Destroy(ctx context.Context, name string, recursive bool) error {
-	if err := checkDatasetOrSnapshot(name); err != nil {
-		return err
-	}
-	if parentOf(name) == "" {
-		return fmt.Errorf("refusing to destroy %s: it is a whole pool", name)
-	}
-	flags, args := zfs.DestroyDefault, []string{"destroy", name}
-	if recursive {
-		flags, args = zfs.DestroyRecursive, []string{"destroy", "-r", name}
-	}
-	return z.changeByLibrary(ctx, func() error { return (&zfs.Dataset{Name: name}).Destroy(flags) }, args...)
 }
 
 // checkSnapshot also keeps out % and the comma, with which zfs destroy would take a range or a list.

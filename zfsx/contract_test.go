@@ -40,7 +40,10 @@ func contract(t *testing.T, b backend) {
 	}{
 		{"pools", testPools}, {"disks", testDisks}, {"create", testCreate}, {"tags", testTags}, {"odd-values", testOddValues},
 		{"clone", testClone}, {"mount", testMount}, {"destroy", testDestroy}, {"blockers", testBlockers},
-		{"churn", testChurn}, {"properties", testProperties}, {"missing", testMissing}, {"context", testContext}, {"keys", testKeys}, {"import", testImport},
+		{"churn", testChurn}, {"properties", testProperties}, {"missing", testMissing}, {"context", testContext},
+		{"snapshots", testSnapshots}, {"rollback", testRollback}, {"rename", testRename}, {"space", testSpace}, {"be", testBootEnvironment},
+		{"destroy-all", testDestroyAll}, {"destroy-all-busy", testDestroyAllBusy}, {"key-file", testKeyFile}, {"key-on-stdin", testKeyOnStdin},
+		{"import", testImport},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			top := b.scratch + "/" + c.name
@@ -188,7 +191,8 @@ func testClone(t *testing.T, b backend, top string) {
 }
 
 func testMount(t *testing.T, b backend, top string) {
-	b.must(t, "zfs", "unmount", top)
+	check(t, b.Unmount(t.Context(), top))
+	wantComplaint(t, b.Unmount(t.Context(), top), zfsx.ErrNotMounted)
 	if b.dataset(t, top).Mounted {
 		t.Error("mounted after an unmount")
 	}
@@ -203,9 +207,7 @@ func testDestroy(t *testing.T, b backend, top string) {
 	ctx, name := t.Context(), top+"/a"
 	check(t, errors.Join(b.Create(ctx, name, nil), b.Create(ctx, name+"/child", nil), b.Create(ctx, name+"b", nil),
 		b.Snapshot(ctx, name+"@1"), b.Snapshot(ctx, name+"@2")))
-	if err := b.destroy(t, name, false); err == nil {
-		t.Error("destroyed a dataset that has children")
-	}
+	wantComplaint(t, b.destroy(t, name, false), zfsx.ErrHasChildren)
 	check(t, b.destroy(t, name+"@1", false))
 	b.wantBelow(t, top, "/a", "/a/child", "/a@2", "/ab")
 	check(t, b.destroy(t, name, true))
@@ -215,9 +217,7 @@ func testDestroy(t *testing.T, b backend, top string) {
 func testBlockers(t *testing.T, b backend, top string) {
 	ctx, name, snapshot := t.Context(), top+"/a", top+"/a@s"
 	check(t, errors.Join(b.Create(ctx, name, nil), b.Snapshot(ctx, snapshot), b.Clone(ctx, snapshot, top+"/clone", nil)))
-	if err := b.Destroy(ctx, name, true); err == nil {
-		t.Error("destroyed the origin of a clone")
-	}
+	wantComplaint(t, b.Destroy(ctx, name, true), zfsx.ErrHasClones)
 	b.wantBelow(t, top, "/a", "/a@s", "/clone")
 	check(t, b.destroy(t, top+"/clone", false))
 
@@ -322,32 +322,6 @@ func testContext(t *testing.T, b backend, top string) {
 		t.Errorf("changed: %+v", d)
 	}
 	b.wantBelow(t, top)
-}
-
-func testKeys(t *testing.T, b backend, top string) {
-	ctx := t.Context()
-	if _, err := b.Get(ctx, top, []string{"keystatus"}); err != nil && strings.Contains(err.Error(), "invalid property") {
-		t.Skip("skipped: this ZFS has no encryption")
-	}
-	crypt := b.scratch + "/crypt"
-	if _, ok := b.tree(t).Get(crypt); !ok {
-		key := filepath.Join(t.TempDir(), "key")
-		check(t, os.WriteFile(key, []byte("a scratch passphrase\n"), 0o600))
-		check(t, b.Create(ctx, crypt, map[string]string{"encryption": "on", "keyformat": "passphrase", "keylocation": "file://" + key}))
-	}
-	b.must(t, "zfs", "unmount", crypt)
-	b.must(t, "zfs", "unload-key", crypt)
-	if !b.dataset(t, crypt).KeyMissing || b.dataset(t, top).KeyMissing {
-		t.Error("the key is missing for the wrong dataset")
-	}
-	wantComplaint(t, b.Mount(ctx, crypt), zfsx.ErrNoKey)
-	wantComplaint(t, b.Create(ctx, crypt+"/a", nil), zfsx.ErrNoKey)
-
-	b.must(t, "zfs", "load-key", crypt)
-	if d := b.dataset(t, crypt); d.KeyMissing || d.Mounted {
-		t.Errorf("after load-key: %+v", d)
-	}
-	check(t, b.Mount(ctx, crypt))
 }
 
 func testImport(t *testing.T, b backend, top string) {

@@ -2,6 +2,8 @@ package zfsx
 
 import (
 	"context"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -10,6 +12,15 @@ import (
 type Disk struct {
 	Type, Name, Vendor, Product string
 	Bytes                       uint64
+}
+
+var wholeDisk = regexp.MustCompile(`^c[0-9]+(t[0-9A-Za-z]+)?d[0-9]+$`)
+
+func checkDisk(name string) error {
+	if !wholeDisk.MatchString(name) {
+		return fmt.Errorf("%q is not the name of a whole disk, such as c1t0d0", name)
+	}
+	return nil
 }
 
 // Disks lists the host's disks. Only illumos has the diskinfo that it needs.

@@ -27,6 +27,21 @@ var (
 	// ErrRejected is a property or a value that ZFS refuses.
 	ErrRejected = errors.New("property refused")
 	ErrNoSpace  = errors.New("out of space")
+	// ErrInUse is a disk that zpool will not make a pool on without force.
+	ErrInUse = errors.New("the disk may be in use")
+
+	ErrWrongKey  = errors.New("wrong key")
+	errKeyLoaded = errors.New("key already loaded")
+)
+
+// What may be found without a command that fails.
+var (
+	ErrKeyAbsent = errors.New("the key is not there")
+	ErrChanged   = errors.New("changed since it was listed")
+	ErrHeld      = errors.New("has a held snapshot")
+	// ErrNoPrograms means that DestroyAll left a tree untouched, for Destroy: the host has no channel programs, or the
+	// tree has a volume or a filesystem that is mounted by hand or in a zone.
+	ErrNoPrograms = errors.New("no channel program can destroy it")
 )
 
 // ErrListing means a command's output was cut short or malformed, and proves nothing.
@@ -68,6 +83,10 @@ var rejection = regexp.MustCompile(`^cannot (set property for|create) '[^']*': (
 	`bad (numeric|property)|numeric value|size is (less|greater) than|use 'none' to|volume (block )?size|property |` +
 	`pool (and or dataset )?must be upgraded)`)
 
+// keyComplaint matches what libzfs says of a key, in a load or a create.
+var keyComplaint = regexp.MustCompile(`^(?:Key load error|cannot create '[^']*'): (?:(Key already loaded)|(Failed to open key)|` +
+	`Incorrect key|Invalid hex|(?:Raw key|Hex key|Passphrase) too )`)
+
 // kindOf reads a line of the form "cannot VERB 'NAME': REASON". Only the reason counts: a name can hold any words.
 func kindOf(line string) error {
 	if strings.HasPrefix(line, "could not find any snapshots to destroy") {
@@ -77,6 +96,18 @@ func kindOf(line string) error {
 		(strings.Contains(line, "': no such pool '") || strings.Contains(line, "': no such parent '")) {
 		return ErrNoParent
 	}
+	if line == "invalid vdev specification" {
+		return ErrInUse
+	}
+	switch match := keyComplaint.FindStringSubmatch(line); {
+	case match == nil:
+	case match[1] != "":
+		return errKeyLoaded
+	case match[2] != "":
+		return ErrKeyAbsent
+	default:
+		return ErrWrongKey
+	}
 	if rejection.MatchString(line) {
 		return ErrRejected
 	}
@@ -85,7 +116,7 @@ func kindOf(line string) error {
 		return nil
 	}
 	switch strings.TrimRight(line[at+len(": "):], ".,") {
-	case "dataset already exists", "a pool with that name already exists", "a pool with that name is already created/imported":
+	case "dataset already exists", "pool already exists", "a pool with that name already exists", "a pool with that name is already created/imported":
 		return ErrExists
 	case "dataset does not exist", "no such pool", "no such pool available":
 		return ErrNotFound

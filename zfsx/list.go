@@ -104,7 +104,7 @@ func (z *ZFS) tree(top string, fetch func(table) (string, error)) (*Tree, error)
 // getPresent is get for any number of operands, of which some may be missing.
 func (z *ZFS) getPresent(ctx context.Context, t table, flags, operands []string) (string, error) {
 	var all strings.Builder
-	for _, batch := range batches(operands) {
+	for _, batch := range batches(operands, func(name string) []string { return []string{name} }) {
 		text, err := z.get(ctx, t, flags, batch...)
 		if err != nil && !onlyMissing(err) {
 			return "", err
@@ -128,16 +128,20 @@ func onlyMissing(err error) bool {
 	return true
 }
 
-// batches splits operands into runs that each fit on a command line.
-func batches(operands []string) [][]string {
-	var runs [][]string
-	bytes := maxOperandBytes
-	for _, operand := range operands {
-		const overhead = 9 // its NUL and its pointer
-		if bytes += len(operand) + overhead; bytes > maxOperandBytes {
-			runs, bytes = append(runs, nil), len(operand)+overhead
+// batches splits items into runs whose arguments each fit on a command line.
+func batches[T any](items []T, arguments func(T) []string) [][]T {
+	var runs [][]T
+	room := 0
+	for _, item := range items {
+		bytes := 0
+		for _, argument := range arguments(item) {
+			const overhead = 9 // its NUL and its pointer
+			bytes += len(argument) + overhead
 		}
-		runs[len(runs)-1] = append(runs[len(runs)-1], operand)
+		if room -= bytes; room < 0 {
+			runs, room = append(runs, nil), maxOperandBytes-bytes
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], item)
 	}
 	return runs
 }
