@@ -3,6 +3,7 @@ package smfx_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -199,4 +200,37 @@ func TestDisableAsksAgainAfterAFailedStop(t *testing.T) {
 	defer cancel()
 	ctx = run.WithReporter(ctx, func(run.Report) { cancel() })
 	zonehost.Is(t, smfx.New(host.Runner).Disable(ctx, "z", web), context.Canceled)
+}
+
+const deleted = "svcs: failed to iterate over instances: object has been deleted"
+
+func TestAScanThatMeetsADeletedObjectIsRepeated(t *testing.T) {
+	host := zonehost.NewCanned(t, zonehost.Fails(deleted), zonehost.Reply{Stdout: stateOf(web, "online", "-").Stdout + stateOf(absent, "online", "-").Stdout})
+	states, err := smfx.New(host.Runner).AllStates(host.Ctx, "z", func(fmri names.FMRI) bool { return fmri == web })
+	zonehost.Is(t, err, nil)
+	zonehost.Equal(t, states["z"], map[names.FMRI]smfx.Status{web: {State: smfx.Online}})
+	zonehost.Equal(t, host.Calls, slices.Repeat([]string{"svcs -z z -a -H -o zone,state,nstate,fmri"}, 2))
+}
+
+func TestAwaitImport(t *testing.T) {
+	down := zonehost.Fails("svcs: Could not bind to repository server for zone z: repository server unavailable")
+	state := func(state string) zonehost.Reply { return stateOf(smfx.ManifestImport, state, "-") }
+	for name, tc := range map[string]struct {
+		replies []zonehost.Reply
+		want    string
+	}{
+		"blocks once it may": {[]zonehost.Reply{down, state("-"), state("offline"), {}}, ""},
+		"maintenance":        {[]zonehost.Reply{state("offline"), {Exit: 3}, state("maintenance")}, "manifest-import:default is in maintenance"},
+		"halted":             {[]zonehost.Reply{state("-"), down}, "does not answer"},
+		"dependency": {[]zonehost.Reply{
+			state("offline"), {Exit: 4}, {Stdout: state("offline").Stdout + stateOf(web, "maintenance", "-").Stdout},
+			{Stdout: "d/entities fmri svc:/site/web:a\nd/grouping astring require_all\nd/type astring service\n"},
+		}, "web:a is in maintenance"},
+	} {
+		host := zonehost.NewCanned(t, tc.replies...)
+		err := smfx.New(host.Runner).AwaitImport(host.Ctx, "z")
+		if (err == nil) != (tc.want == "") || err != nil && !strings.Contains(err.Error(), tc.want) || len(host.Calls) != len(tc.replies) {
+			t.Errorf("%s: got %v after %q", name, err, host.Calls)
+		}
+	}
 }

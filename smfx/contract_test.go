@@ -57,7 +57,7 @@ func awkward() smfx.Properties {
 	}
 }
 
-// zone is the suite's one zone, since a real install can take minutes.
+// zone is a suite's one zone, since a real install can take minutes.
 type zone struct {
 	*smfx.SMF
 	host *zonehost.Host
@@ -68,17 +68,9 @@ type zone struct {
 // TestContract holds what sledctl relies on of SMF, simulated or real.
 func TestContract(t *testing.T) {
 	zonehost.Each(t, func(t *testing.T, h *zonehost.Host) {
-		c := h.Config(t)
-		z := zone{SMF: smfx.New(h.Runner), host: h, name: c.Name}
-		t.Run("absent zone", z.unavailable)
-		zonehost.Is(t, h.Zones.CreateConfig(t.Context(), c.Name, c.Config), nil)
-		zonehost.Is(t, h.Zones.Install(t.Context(), c.Name, nil), nil)
+		t.Run("absent zone", zone{SMF: smfx.New(h.Runner), name: h.Name()}.unavailable)
+		z := installed(t, h)
 		t.Run("halted zone", z.unavailable)
-
-		var err error
-		z.root, err = os.OpenRoot(filepath.Join(c.Path, "root"))
-		zonehost.Is(t, err, nil)
-		defer z.root.Close()
 		z.boot(t)
 		t.Run("profile", z.profile)
 		t.Run("states", z.states)
@@ -90,9 +82,20 @@ func TestContract(t *testing.T) {
 	})
 }
 
+// installed makes a halted zone with the contract's manifest.
+func installed(t *testing.T, h *zonehost.Host) zone {
+	c := h.Config(t)
+	zonehost.Is(t, h.Zones.CreateConfig(t.Context(), c.Name, c.Config), nil)
+	zonehost.Is(t, h.Zones.Install(t.Context(), c.Name, nil), nil)
+	root, err := os.OpenRoot(filepath.Join(c.Path, "root"))
+	zonehost.Is(t, err, nil)
+	t.Cleanup(func() { root.Close() })
+	zonehost.Is(t, root.MkdirAll(site, 0o755), nil)
+	zonehost.Is(t, root.WriteFile(site+"contract.xml", contractManifest, 0o644), nil)
+	return zone{SMF: smfx.New(h.Runner), host: h, name: c.Name, root: root}
+}
+
 func (z zone) boot(t *testing.T) {
-	zonehost.Is(t, z.root.MkdirAll("var/svc/manifest/site", 0o755), nil)
-	zonehost.Is(t, z.root.WriteFile("var/svc/manifest/site/contract.xml", contractManifest, 0o644), nil)
 	catalog, err := smfx.ReadCatalog(z.root, []names.FMRI{declared, absent})
 	zonehost.Is(t, err, nil)
 	zonehost.Equal(t, catalog.Lookup(declared), smfx.Declared{Service: true, Instance: true, Enabled: true, AfterImport: true})
@@ -112,7 +115,10 @@ func (z zone) boot(t *testing.T) {
 		smfx.Instance{FMRI: "svc:/site/contract:undeclared", Enabled: true},
 	)), nil)
 	zonehost.Is(t, z.host.Zones.Boot(t.Context(), z.name), nil)
-	z.await(t, smfx.ManifestImport, smfx.Online)
+	zonehost.Is(t, z.AwaitImport(t.Context(), z.name), nil)
+	states, err := z.ImportState(t.Context(), "")
+	zonehost.Is(t, err, nil)
+	zonehost.Equal(t, states[z.name], smfx.Status{State: smfx.Online})
 }
 
 func (z zone) await(t *testing.T, fmri names.FMRI, state smfx.State) {

@@ -21,6 +21,7 @@ import (
 type backend struct {
 	*zfsx.ZFS
 	runner     *run.Runner
+	sandbox    string // empty on a real ZFS
 	pool       string
 	scratch    string   // the dataset that the cases work under
 	ownPool    bool     // the pool may be exported
@@ -43,7 +44,7 @@ func simulated(t *testing.T) (b backend, sandbox string) {
 	check(t, err)
 	b = newBackend(t, testhost.ToolPath(sandbox))
 	b.pool, b.ownPool, b.hasDisks = view.U2s()[0].Name, true, true
-	b.scratch = b.pool
+	b.scratch, b.sandbox = b.pool, sandbox
 	return b, sandbox
 }
 
@@ -121,8 +122,15 @@ func (b backend) modern(t *testing.T) bool {
 	return err == nil || !strings.Contains(err.Error(), "invalid property")
 }
 
-// occupy keeps a filesystem busy until the test ends.
+// occupy keeps a filesystem that has one child busy.
 func (b backend) occupy(t *testing.T, name string) {
+	if b.sandbox != "" {
+		_, err := sim.AddFault(b.sandbox, sim.Fault{
+			Tool: "zfs", Match: "unmount " + name, Nth: 2, Effect: sim.Fail, Stderr: "cannot unmount '/" + name + "': Device busy\n",
+		})
+		check(t, err)
+		return
+	}
 	folder, err := os.Open(b.dataset(t, name).Mountpoint)
 	check(t, err)
 	t.Cleanup(func() { folder.Close() })

@@ -88,9 +88,12 @@ func testSpace(t *testing.T, b backend, top string) {
 	wantComplaint(t, b.Set(ctx, top, "atime", "sometimes"), zfsx.ErrRejected)
 	wantComplaint(t, b.Create(ctx, top+"/a", map[string]string{"nonesuch": "1"}), zfsx.ErrRejected)
 	wantComplaint(t, b.Create(ctx, top+"/a", map[string]string{"quota": "much"}), zfsx.ErrRejected)
-	wantComplaint(t, b.CreateVolume(ctx, top+"/a", 64*mib, nil), zfsx.ErrNoSpace)
 	b.wantBelow(t, top)
+	if !b.modern(t) {
+		return // zfs-fuse has no volumes
+	}
 
+	wantComplaint(t, b.CreateVolume(ctx, top+"/a", 64*mib, nil), zfsx.ErrNoSpace)
 	check(t, b.CreateVolume(ctx, top+"/disk", 8*mib, map[string]string{zfsx.OwnerProperty: "me"}))
 	if d := b.dataset(t, top+"/disk"); d.Type != zfsx.Volume || d.VolSize != 8*mib || d.Owner.Value != "me" {
 		t.Errorf("got %+v", d)
