@@ -93,8 +93,11 @@ func TestBadNamesRunNothing(t *testing.T) {
 	_, listErr := z.Datasets(ctx, "")
 	_, devicesErr := z.Devices(ctx, "-x")
 	_, getErr := z.Get(ctx, "p/a", []string{"quota,used"})
+	_, examineErr := z.Examine(ctx, "/", "c1t0d0s0")
 	for i, err := range []error{
-		listErr, devicesErr, getErr,
+		listErr, devicesErr, getErr, examineErr, z.CreatePool(ctx, zfsx.NewPool{Name: "p", Disk: "-f"}),
+		z.CreatePool(ctx, zfsx.NewPool{Name: "-f", Disk: "c1t0d0"}), z.LoadKey(ctx, zfsx.Key{Root: "-a"}, []byte("a key")),
+		z.Rollback(ctx, "-r"), z.Rename(ctx, "p/a", "-p"), z.Unmount(ctx, "-a"),
 		z.Destroy(ctx, "p", true), z.Destroy(ctx, "p/", true), z.Destroy(ctx, "", true), z.Destroy(ctx, "-R", false),
 		z.Destroy(ctx, "p/a@%", false), z.Destroy(ctx, "p/a@x,y", false), z.Destroy(ctx, "p/a@", true), z.Destroy(ctx, "p/a@b/c", true),
 		z.Mount(ctx, "-a"), z.Snapshot(ctx, "p/a"), z.Clone(ctx, "-p", "p/a", nil), z.Create(ctx, "p/a@s", nil),
