@@ -62,6 +62,7 @@ func testRename(t *testing.T, b backend, top string) {
 	ctx := t.Context()
 	rename := func(from, to string) error { return patiently(func() error { return b.Rename(ctx, top+from, top+to) }) }
 	check(t, errors.Join(b.Create(ctx, top+"/a", nil), b.Create(ctx, top+"/taken", nil), b.Snapshot(ctx, top+"/a@s")))
+	check(t, b.Unmount(ctx, top+"/a")) // or zfs-fuse may find it busy at each try
 	guid := b.dataset(t, top+"/a").GUID
 	wantComplaint(t, rename("/a", "/taken"), zfsx.ErrExists)
 	wantComplaint(t, rename("/a", "/no/parent"), zfsx.ErrNoParent)

@@ -89,20 +89,19 @@ func (z *ZFS) CreateEncrypted(ctx context.Context, name string, like Key, secret
 
 // withKey runs a zfs command that reads a key. Its stdin is never a terminal, so it does not prompt.
 func (z *ZFS) withKey(ctx context.Context, key Key, secret []byte, args []string) error {
-	if len(secret) == 0 {
-		// ZFS calls a key that is not there too short, which would pass for a wrong one.
-		file, ok := key.File()
-		if !ok {
-			return fmt.Errorf("%s: %w: its keylocation is %s", key.Root, ErrKeyAbsent, key.Location)
-		}
-		info, err := os.Stat(file)
-		if errors.Is(err, os.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0 {
-			return fmt.Errorf("%s: %w: %s is missing or empty", key.Root, ErrKeyAbsent, file)
-		}
+	// ZFS calls an empty key too short, which would pass for a wrong one.
+	file, hasFile := key.File()
+	if len(secret) == 0 && !hasFile {
+		return fmt.Errorf("%s: %w: its keylocation is %s", key.Root, ErrKeyAbsent, key.Location)
 	}
 	c := run.Command{Tool: "zfs", Args: args, Stdin: string(key.Format.trim(secret)), SecretStdin: true, Class: run.Change}
 	_, err := z.runner.Run(ctx, c)
-	return classify(err)
+	if err = classify(err); len(secret) == 0 && errors.Is(err, ErrWrongKey) {
+		if info, unknown := os.Stat(file); unknown == nil && info.Size() == 0 {
+			return fmt.Errorf("%s: %w: %s is empty", key.Root, ErrKeyAbsent, file)
+		}
+	}
+	return err
 }
 
 // trim takes off the end of the line that a command printed a key on, where it cannot be part of the key.

@@ -1,6 +1,7 @@
 package zfsx_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -30,7 +31,7 @@ func (b backend) lock(t *testing.T, root string) zfsx.Key {
 }
 
 func testKeyFile(t *testing.T, b backend, top string) {
-	ctx, crypt, file := t.Context(), top+"/crypt", filepath.Join(t.TempDir(), "key")
+	ctx, crypt, file := t.Context(), top+"/crypt", filepath.Join(cmp.Or(b.sandbox, t.TempDir()), "key")
 	if key, err := b.KeyOf(ctx, top); err != nil || key != (zfsx.Key{}) {
 		t.Errorf("not encrypted: got %+v, %v", key, err)
 	}
