@@ -35,7 +35,7 @@ func TestTypesFromTemplatesAndFromSMF(t *testing.T) {
 func TestSuggest(t *testing.T) {
 	catalog := templated(t)
 	for property, want := range map[names.Property]names.Property{
-		"config/adress": "config/address", "cnofig/address": "config/address", "config/Address": "config/address",
+		"config/addess": "config/address", "cnofig/address": "config/address", "config/Address": "config/address",
 		"later/untype": "later/untyped", "config/address": "", "config/server2": "", "config/port": "",
 	} {
 		if got, ok := catalog.Suggest("svc:/a:default", property); got != want || ok != (want != "") {

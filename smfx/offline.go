@@ -113,11 +113,17 @@ func (s *SMF) editOffline(ctx context.Context, p Preparation) error {
 func (svccfg editor) load(verb, root string, files ...string) error {
 	var batch []statement
 	for _, file := range files {
-		quoted, err := names.QuoteSvccfg(filepath.Join(root, file))
+		file = filepath.Join(root, file)
+		token, err := names.QuoteSvccfg(file)
 		if err != nil {
-			return fmt.Errorf("the path of %q: %w", file, err)
+			return fmt.Errorf("the path %q: %w", file, err)
 		}
-		batch = append(batch, statement{text: verb + " " + quoted})
+		if !strings.ContainsAny(file, " \t\n\">=()") {
+			token = file
+		} else if verb == "apply" {
+			return fmt.Errorf(`svccfg apply takes no path with a space or any of ">=(): %q`, file)
+		}
+		batch = append(batch, statement{text: verb + " " + token})
 	}
 	if len(batch) == 0 {
 		return nil

@@ -98,7 +98,9 @@ func testCreatePool(t *testing.T, b backend, _ string) {
 	}
 	check(t, b.CreatePool(run.WithDryRun(ctx), p))
 	check(t, b.CreatePool(ctx, p))
-	defer b.must(t, "zpool", "destroy", p.Name)
+	if b.sandbox == "" {
+		defer b.must(t, "zpool", "destroy", p.Name)
+	}
 
 	if got, err := b.PoolProperties(ctx, p.Name); err != nil || !maps.Equal(got, p.Properties) {
 		t.Errorf("got %v, %v", got, err)
