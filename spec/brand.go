@@ -44,6 +44,10 @@ func (c *checker) brand(z Zone) {
 		return
 	}
 	known := slices.Contains(brand.Names(), row.Name)
+	if meant := brand.Name(strings.ToLower(strings.TrimRight(string(row.Name), "-_."))); !known && slices.Contains(brand.Names(), meant) {
+		c.failf("brand", "there is no brand %s; did you mean %q?", row.Name, meant)
+		return
+	}
 	refuse := func(at fieldPath, given bool, why string) {
 		if !given {
 			return
@@ -75,6 +79,9 @@ func (c *checker) brand(z Zone) {
 	for i, nic := range z.NICs {
 		routesIPv6 := strings.Contains(strings.Join(nic.Gateways, ""), ":")
 		refuse(fieldPath("nics").index(i).key("gateway"), row.NetProperties && routesIPv6, "takes only an IPv4 gateway")
+	}
+	for i, file := range z.Files {
+		refuse(fieldPath("files").index(i).key("restart"), !row.SMF && strings.Contains(file.Restart, "/"), "has no SMF that sledctl can reach; name a systemd unit")
 	}
 	const inGuest = "is a VM, in which sledctl can run nothing; use the attr cloud-init"
 	refuse("packages", row.VM && len(z.Packages) > 0, inGuest)

@@ -87,6 +87,8 @@ func TestBadSpecs(t *testing.T) {
 		{z + "pool: ${var.q}", "2: pool", "--set"},
 		{z + "pool: [a]", "2: pool", "expected a single value"},
 		{z + "brand: omicron\nimages: /a", "3: images", `did you mean "omicron1"?`},
+		{z + "brand: Sparse", "2: brand", `did you mean "sparse"?`},
+		{z + "brand: spares\nfiles: {path: /a, content: a, restart: site/web}", "3: files[0].restart", `did you mean "sparse"?`},
 		{z + "brand: a/b", "2: brand", "has '/'"},
 		{z + "brand: lx", "2: brand", "installs from an image"},
 		{z + "brand: lx\nimages: [/a, /b]", "3: images", "one image"},

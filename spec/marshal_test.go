@@ -50,7 +50,7 @@ func drawZone(t *rapid.T, name string) Zone {
 	template := rapid.Map(awkwardText(), escape)
 	zone := fullZone()
 	zone.Name, zone.NeedsTime = name+"${index}", rapid.Bool().Draw(t, "time")
-	zone.Caps = Caps{CPUPercent: rapid.Uint64Range(0, 1_000_000).Draw(t, "cpus"), MemoryBytes: rapid.Uint64Min(1<<20).Draw(t, "memory")}
+	zone.Caps = Caps{CPUPercent: rapid.Uint64Range(0, 1_000_000).Draw(t, "cpus"), MemoryBytes: rapid.Uint64Range(1<<20, 1<<63-1).Draw(t, "memory")}
 	oneLine := template.Filter(func(text string) bool { return checkLine(text) == nil })
 	zone.Labels[rapid.SampledFrom([]string{"null", "010", "no", "a.b/c"}).Draw(t, "key")] = oneLine.Draw(t, "label")
 	service := Service{FMRI: "svc:/s:default", Disabled: rapid.Bool().Draw(t, "disabled")}
