@@ -189,8 +189,8 @@ func (c *checker) image(at fieldPath, image Image) {
 // caps applies zonecfg's least values, which it does not check in a bare rctl.
 func (c *checker) caps(caps Caps) {
 	c.check("caps.cpus", within(caps.CPUPercent, 1, 1_000_000))
-	c.check("caps.memory", within(caps.MemoryBytes, 1<<20, math.MaxInt64))
-	c.check("caps.locked", within(caps.LockedBytes, 1<<20, math.MaxInt64))
+	c.refuse("caps.memory", caps.MemoryBytes != 0 && caps.MemoryBytes < 1<<20, "it must be at least 1M")
+	c.refuse("caps.locked", caps.LockedBytes != 0 && caps.LockedBytes < 1<<20, "it must be at least 1M")
 	c.refuse("caps.swap", caps.SwapBytes != 0 && caps.SwapBytes < 50<<20, "it must be at least 50M")
 	c.refuse("caps.locked", caps.MemoryBytes != 0 && caps.LockedBytes > caps.MemoryBytes, "it is more than caps.memory")
 	c.check("caps.shares", within(caps.Shares, 1, math.MaxUint16))

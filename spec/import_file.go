@@ -20,6 +20,11 @@ import (
 // MaxImportBytes is the size of the largest file that ImportFile reads.
 const MaxImportBytes = 1 << 20
 
+const (
+	maxImportZones     = 1000
+	maxImportResources = 500
+)
+
 // ImportFile returns the specs for a zonecfg script or export, a zone's XML, or zadm's JSON, TOML or YAML. The content
 // decides which it is. Only zadm's listing of a host has several zones, and then zoneName picks one. Otherwise
 // zoneName names the zone, ahead of the file's own name for it and the last part of its zonepath. Its errors are
@@ -62,6 +67,9 @@ func importText(file string, data []byte, zoneName string) ([]Imported, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(found) > maxImportZones {
+		return nil, fmt.Errorf("the file has more than %d zones, which is the limit", maxImportZones)
+	}
 	zones := make([]Imported, len(found))
 	for i, zone := range found {
 		if zones[i], err = importZone(zone, zoneName); err != nil {
@@ -77,7 +85,7 @@ func importText(file string, data []byte, zoneName string) ([]Imported, error) {
 var (
 	firstLine = regexp.MustCompile(`(?m)^[ \t]*([^#\s].*)`)
 	// A zonecfg script has neither a colon nor an equals sign right after its first word.
-	yamlStart = regexp.MustCompile(`^(\{|---|%YAML|["']?[\w.-]+["']?[ \t]*:)`)
+	yamlStart = regexp.MustCompile(`^(\{|//|---|%YAML|["']?[\w.-]+["']?[ \t]*:)`)
 	tomlStart = regexp.MustCompile(`^(\[|["']?[\w.-]+["']?[ \t]*=)`)
 )
 
@@ -127,6 +135,9 @@ func importZone(zone zadm.Zone, name string) (Imported, error) {
 	zonepath := zone.Properties["zonepath"]
 	if zonepath == "" {
 		return Imported{}, errors.New("this is not a zone's whole configuration: it sets no zonepath")
+	}
+	if len(zone.Resources) > maxImportResources {
+		return Imported{}, fmt.Errorf("the zone has more than %d resources, which is the limit", maxImportResources)
 	}
 	notes := mendLinkNames(zone.Of(zonecfg.Net))
 	if err := zone.Check(); err != nil {

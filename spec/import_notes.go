@@ -10,6 +10,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/sledctl/sledctl/zonex/brand"
 	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
@@ -39,6 +40,9 @@ func printable(r rune) rune {
 
 // notes keeps what is known of the zone, but is not sledctl's to make.
 func (m *importer) notes() (notes []string) {
+	if !slices.Contains(brand.Names(), m.zone.Brand) {
+		notes = append(notes, fmt.Sprintf("sledctl does not know the brand %s, and leaves it to plain zoneadm", m.zone.Brand))
+	}
 	if err := m.zone.Installable(); err != nil {
 		notes = append(notes, "To install it afresh: "+err.Error())
 	}

@@ -1,6 +1,7 @@
 package zadm
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,18 +14,17 @@ import (
 	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
-// maxTOMLOpenings bounds the nesting of a file, which the TOML library follows by recursion.
-const maxTOMLOpenings = 10_000
+// maxTOMLMarks bounds a file's keys and nesting. The TOML library's time grows with the square of the keys.
+const maxTOMLMarks = 20_000
 
 // ParseTOML turns TOML into a document for Read. It has no line numbers.
 func ParseTOML(text []byte) (*yaml.Node, error) {
-	for line := range strings.Lines(string(text)) {
-		if strings.Count(line, ".") > maxTOMLOpenings {
-			return nil, fmt.Errorf("a line has more than %d dots, which is the limit", maxTOMLOpenings)
-		}
+	marks := 0
+	for _, mark := range []byte("=.[{") {
+		marks += bytes.Count(text, []byte{mark})
 	}
-	if strings.Count(string(text), "[")+strings.Count(string(text), "{") > maxTOMLOpenings {
-		return nil, fmt.Errorf("the file has more than %d lists and tables, which is the limit", maxTOMLOpenings)
+	if marks > maxTOMLMarks {
+		return nil, fmt.Errorf("the file has more than %d keys, dots and brackets, which is the limit", maxTOMLMarks)
 	}
 	var tree map[string]any
 	if err := toml.Unmarshal(text, &tree); err != nil {
@@ -58,7 +58,7 @@ func toNode(tree any) *yaml.Node {
 }
 
 // maxValues bounds the work that a document's aliases can cause.
-const maxValues = 200_000
+const maxValues = 50_000
 
 // reader keeps the first fault of a document, so that its values can be read without a check at each.
 type reader struct {

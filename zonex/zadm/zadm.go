@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -103,7 +104,7 @@ func readZone(o object) Zone {
 		}
 	}
 	for _, item := range o.take("net").list() {
-		z.addNet(item.object(""), cmp.Or(p["zonename"], o.name))
+		z.addNet(item.object(""), cmp.Or(p["zonename"], o.name, path.Base(p["zonepath"])))
 	}
 	if _, isGuest := o.fields["bootdisk"]; isGuest || row.VM {
 		z.addGuest(o)
@@ -167,7 +168,7 @@ func (z *Zone) addNet(o object, zoneName string) {
 	}
 	// zadm makes the link only if the host lacks it. Offline, it counts as made if it has over or its zone's name.
 	number, named := strings.CutPrefix(link, zoneName)
-	if over := o.take("over").text(); over != "" || named && zoneName != "" && strings.Trim(number, "_0123456789") == "" {
+	if over := o.take("over").text(); over != "" || named && strings.Trim(number, "_0123456789") == "" {
 		z.VNICs[link] = over
 	}
 	o.done()
