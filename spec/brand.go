@@ -79,6 +79,7 @@ func (c *checker) brand(z Zone) {
 	for i, nic := range z.NICs {
 		routesIPv6 := strings.Contains(strings.Join(nic.Gateways, ""), ":")
 		refuse(fieldPath("nics").index(i).key("gateway"), row.NetProperties && routesIPv6, "takes only an IPv4 gateway")
+		refuse(fieldPath("nics").index(i).key("address"), row.VM && len(z.nets(nic, "")) > 1, "would give its guest a NIC for each address; give one, or none and set them in the guest")
 	}
 	for i, file := range z.Files {
 		refuse(fieldPath("files").index(i).key("restart"), !row.SMF && strings.Contains(file.Restart, "/"), "has no SMF that sledctl can reach; name a systemd unit")

@@ -118,3 +118,10 @@ func TestOverlaps(t *testing.T) {
 		}
 	}
 }
+
+func TestAGuestTakesOneAddressALink(t *testing.T) {
+	zone := spec.Zone{Name: "vm", Brand: "bhyve", NICs: []spec.NIC{{Name: "a", Link: "vm0", Addresses: []string{"192.0.2.7/24", "fd00::7/64"}}}}
+	if err := zone.Check(); err == nil || !strings.HasPrefix(err.Error(), "nics[0].address: brand bhyve would give its guest a NIC for each") {
+		t.Error(err)
+	}
+}

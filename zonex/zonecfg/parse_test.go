@@ -22,7 +22,7 @@ func TestBadScriptsNameTheCause(t *testing.T) {
 		"create -a /zones/a":                                  "line 1: create -a cannot be followed without its host",
 		strings.Repeat("verify;", 20001):                      "line 1: more than 20000 commands",
 		strings.Repeat("add device; set match=a; end\n", 2):   "line 2: device a is there already",
-		"set fs-alowed=ufs":                                   "fs-alowed: zonecfg has no property fs-alowed; did you mean fs-allowed?",
+		"set fs-allowd=ufs":                                   "fs-allowd: zonecfg has no property fs-allowd; did you mean fs-allowed?",
 		"set pool=a; add dedicated-cpu; set ncpus=1; end":     "dedicated-cpu: a zone cannot have both it and pool",
 		"add net; set physical=a0; set address=fd00::1; end;": "net a0: an IPv6 address needs its prefix length",
 	} {
