@@ -39,10 +39,10 @@ vet:
 	GOOS=illumos GOARCH=amd64 $(GO) vet ./...
 
 generate:
-	$(GO) run ./internal/gendoc docs .
+	$(GO) run ./cmd/gendoc docs .
 
 check-generated:
-	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(GO) run ./internal/gendoc docs "$$fresh" && \
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(GO) run ./cmd/gendoc docs "$$fresh" && \
 	diff -ru man "$$fresh/man" && diff -ru completions "$$fresh/completions" || \
 	{ echo 'man/ or completions/ is stale: run make generate' >&2; exit 1; }
 	$(GO) mod tidy -diff

@@ -11,8 +11,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/sledctl/sledctl/ops"
 	"github.com/sledctl/sledctl/spec"
@@ -72,7 +70,7 @@ func (d *draft) findSecrets(masked, shown *yaml.Node) {
 }
 
 // wholeVariable is a variable that is a value by itself, quoted or not, with its key and what ends it.
-var wholeVariable = regexp.MustCompile(`(?m)(\w*)([:,\[-] *)["']?(\$\{var\.\w+\})["']?( *(?:[\]}#,\r]|$))`)
+var wholeVariable = regexp.MustCompile(`(?m)(\w*)([:,\[-] *)["']?(\$\{var\.\w+\})["']?( *(?:[\]}#,]|$))`)
 
 // withSecrets writes them into the text, as a variable's value cannot hold variables as a secret can. Lines keep their numbers.
 func (d *draft) withSecrets(text string) string {
@@ -89,14 +87,11 @@ func (d *draft) withSecrets(text string) string {
 }
 
 func (d *draft) load() (spec.Zone, error) {
-	text, err := os.ReadFile(d.path)
-	if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	}
+	text, err := readText(d.path)
 	if err != nil {
 		return spec.Zone{}, err
 	}
-	zones, err := spec.Load(spec.Source{Paths: []string{"-"}, Stdin: strings.NewReader(d.withSecrets(string(text)))})
+	zones, err := spec.Load(spec.Source{Paths: []string{"-"}, Stdin: strings.NewReader(d.withSecrets(text))})
 	switch {
 	case err != nil:
 		return spec.Zone{}, errors.New(strings.ReplaceAll(err.Error(), "<stdin>", d.path))

@@ -212,9 +212,9 @@ func TestTheErrorJSONSaysWhetherAnythingChanged(t *testing.T) {
 		a := newApp(Streams{Out: &out, Err: &strings.Builder{}})
 		root := a.root()
 		a.json, a.parsed = true, true
-		a.exit(root, err)
+		code := a.exit(root, err)
 		var got struct{ Changed bool }
-		if json.Unmarshal([]byte(out.String()), &got) != nil || got.Changed != want {
+		if code == ExitDone || json.Unmarshal([]byte(out.String()), &got) != nil || got.Changed != want {
 			t.Errorf("%v gave %s", err, &out)
 		}
 	}

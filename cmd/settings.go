@@ -52,7 +52,10 @@ func many(key string, into *[]string, parse func(string) (string, error)) settin
 		for i := 0; err == nil && i < len(items); i++ {
 			items[i], err = parse(strings.TrimSpace(items[i]))
 		}
-		*into = items
+		if *into = items; v.Get(key) == "" {
+			// Viper makes no items of it, and no pools.include means every pool.
+			_, err = parse("")
+		}
 		return err
 	}}
 }
@@ -123,13 +126,12 @@ func loadSettings(flags *pflag.FlagSet) (ops.Settings, error) {
 }
 
 func readSettingsFile(v *viper.Viper, name string, all []setting) error {
-	file, err := os.Open(name)
+	text, err := readText(name)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
 	v.SetConfigType("toml")
-	if err := v.ReadConfig(transform.NewReader(file, unicode.BOMOverride(transform.Nop))); err != nil {
+	if err := v.ReadConfig(strings.NewReader(text)); err != nil {
 		var syntax *toml.DecodeError
 		if errors.As(err, &syntax) {
 			line, column := syntax.Position()
@@ -153,6 +155,15 @@ func readSettingsFile(v *viper.Viper, name string, all []setting) error {
 		}
 	}
 	return nil
+}
+
+// readText takes any byte-order mark and line ending.
+func readText(name string) (string, error) {
+	text, err := os.ReadFile(name)
+	if err == nil {
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err
 }
 
 func parseText(text string) (string, error) {

@@ -30,16 +30,15 @@ func main() {
 func generate(docs, out string) error {
 	root := cmd.NewRoot(cmd.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
 	pages := map[string][]byte{}
-	addCommandPages(pages, root)
-	for _, topic := range topics {
-		source := filepath.Join(docs, topic.name+".md")
-		markdown, err := os.ReadFile(source)
+	if err := addCommandPages(pages, root); err != nil {
+		return err
+	}
+	for name, summary := range topics {
+		markdown, err := os.ReadFile(filepath.Join(docs, name+".md"))
 		if err != nil {
 			return err
 		}
-		if pages[topic.ref().file()], err = topic.page(markdown); err != nil {
-			return fmt.Errorf("%s: %w", source, err)
-		}
+		pages["sledctl-"+name+".5"] = topicPage(name, summary, string(markdown))
 	}
 	scripts, err := completions(root)
 	if err != nil {
