@@ -171,6 +171,7 @@ func (p *progress) beginWait(event ops.Event) {
 		if p.verbose || p.chatty() && !w.mentioned {
 			w.mentioned = true
 			p.err.printf("%s\n", about(event.Zone, event.Text))
+			printHiddenCause(p.err, event.Text, event.Cause)
 			printAdvice(p.err, event.Advice)
 		}
 	}

@@ -36,10 +36,15 @@ func headline(zone ops.ZoneReport) string {
 
 func printZone(s *screen, zone ops.ZoneReport) {
 	s.paint(colourOf(zone.Outcome), "%s\n", headline(zone))
-	if !strings.Contains(zone.Reason, zone.Cause) {
-		s.printf("  cause: %s\n", zone.Cause)
-	}
+	printHiddenCause(s, zone.Reason, zone.Cause)
 	printEvidence(s, zone)
+}
+
+// printHiddenCause adds the cause to a reason that does not give it.
+func printHiddenCause(s *screen, reason, cause string) {
+	if !strings.Contains(reason, cause) {
+		s.printf("  cause: %s\n", cause)
+	}
 }
 
 // causeOf is what a zone has in common with others that wait, or else its own reason.

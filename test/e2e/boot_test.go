@@ -77,7 +77,7 @@ func TestColdBootInRandomOrders(t *testing.T) {
 			}
 			random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 			s.forgetCommands()
-			replay := s.Start("replay")
+			replay := s.Start("replay", "-v")
 			s.hears(replay, "split: waiting")
 			met := map[string]int64{}
 			for _, need := range order {

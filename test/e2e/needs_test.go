@@ -95,7 +95,7 @@ func TestEachNeedIsANamedWait(t *testing.T) {
 			s.mentions(s.run(3, "status", "--check", "needy"), lack.subject)
 			sceneEqual(s, "changes for the waiting zone", s.changesAbout("needy"), nil)
 
-			replay := s.Start("replay")
+			replay := s.Start("replay", "-v")
 			s.hears(replay, "needy: waiting", lack.subject)
 			lack.end()
 			s.ends(replay, 0)
