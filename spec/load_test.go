@@ -214,7 +214,7 @@ func TestLimits(t *testing.T) {
 	for text, want := range map[string]string{
 		strings.Repeat("#"+big, 17):                                             "larger than 16 MiB",
 		"[" + strings.Repeat("a,", maxMarks):                                    "punctuation marks",
-		repeat(maxMarks/100+1, "%%TAG !a%d! b\n"):                                 "punctuation marks",
+		repeat(maxMarks/100+1, "%%TAG !a%d! b\n"):                               "punctuation marks",
 		strings.Repeat("- ", maxMarks+1):                                        "punctuation marks",
 		strings.Repeat("#\n---\n", maxMarks):                                    "punctuation marks",
 		`{"a": [` + strings.Repeat("[],", 3*maxZoneValues) + "1]}":              "more than 50000 values",
