@@ -153,6 +153,9 @@ func (b *sandbox) installTools(binary string) error {
 		return err
 	}
 	for _, name := range toolNames {
+		if name == "rcapadm" && b.facts.Plain {
+			continue // stock OmniOS lacks its package
+		}
 		if err := os.Symlink("../.sim/sledsim", b.path("bin", name)); err != nil {
 			return err
 		}

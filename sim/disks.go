@@ -3,7 +3,6 @@ package sim
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -65,7 +64,7 @@ func (b *sandbox) createPools(options Options) error {
 		}
 	}
 	if options.Plain {
-		return os.MkdirAll(b.path("var/lib"), 0o755)
+		return b.zones.Environments().Init(root.Name)
 	}
 	if _, err := b.storage.ZFS("create", "-o", "mountpoint="+b.path("zone"), root.Name+"/zone"); err != nil {
 		return err

@@ -9,8 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sledctl/sledctl/sim/beadm"
 	"github.com/sledctl/sledctl/sim/dladm"
 	"github.com/sledctl/sledctl/sim/fault"
+	"github.com/sledctl/sledctl/sim/packages"
 	"github.com/sledctl/sledctl/sim/smf"
 	"github.com/sledctl/sledctl/sim/tool"
 	"github.com/sledctl/sledctl/sim/zfs"
@@ -20,7 +22,7 @@ import (
 
 var toolNames = []string{
 	"zfs", "zpool", "diskinfo", "fstyp", "prtvtoc", "zoneadm", "zonecfg", "zlogin", "zonename", "dladm",
-	"svccfg", "svcadm", "svcs", "svcprop", "uname", "timesync", "route",
+	"svccfg", "svcadm", "svcs", "svcprop", "uname", "timesync", "route", "beadm", "pkg", "prctl", "rcapadm", "bhyvectl",
 }
 
 // exitBroken is the exit code when the simulator itself fails.
@@ -55,7 +57,7 @@ func dispatch(call *tool.Call, start time.Time) (int, error) {
 		return 0, err
 	}
 	call.Dir = box.dir
-	command, err := describe(call, start)
+	command, err := describe(call, box.facts, start)
 	if err != nil {
 		return 0, err
 	}
@@ -75,7 +77,9 @@ func dispatch(call *tool.Call, start time.Time) (int, error) {
 	result := fired.Apply(box.dir, func() fault.Result {
 		var stdout, stderr bytes.Buffer
 		buffered := *call
-		buffered.Stdout, buffered.Stderr = &stdout, &stderr
+		if call.Name != "zlogin" || !zoneadm.ParseLogin(call.Args, box.facts.Plain).Interactive() {
+			buffered.Stdout, buffered.Stderr = &stdout, &stderr
+		}
 		exit := box.runTimed(&buffered, command.Changing, start)
 		return fault.Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), Exit: exit}
 	})
@@ -88,11 +92,13 @@ func dispatch(call *tool.Call, start time.Time) (int, error) {
 }
 
 // describe reads a command's batch, if it has one, and says whether it is changing.
-func describe(call *tool.Call, start time.Time) (Command, error) {
+func describe(call *tool.Call, facts tool.Host, start time.Time) (Command, error) {
 	command := Command{Start: start.UnixNano(), Tool: call.Name, Args: call.Args}
 	name, args := call.Name, call.Args
+	var login zoneadm.Login
 	if name == "zlogin" {
-		name, args = zoneadm.LoginCommand(args)
+		login = zoneadm.ParseLogin(args, facts.Plain)
+		name, args = login.Only()
 	}
 	if name == "zonecfg" && zonecfg.ReadsStdin(args) || name == "svccfg" && smf.ReadsStdin(name, args) {
 		batch, err := io.ReadAll(call.Stdin)
@@ -107,7 +113,17 @@ func describe(call *tool.Call, start time.Time) (Command, error) {
 			command.Stdin = string(batch)
 		}
 	}
-	switch name {
+	switch call.Name {
+	case "zlogin":
+		command.Changing = login.Changing(command.Stdin)
+	case "beadm":
+		command.Changing = beadm.Changing(args)
+	case "pkg":
+		command.Changing = packages.Changing(name, args)
+	case "prctl", "rcapadm":
+		command.Changing = zoneadm.CapsChanging(args)
+	case "bhyvectl":
+		command.Changing = true
 	case "zfs", "zpool":
 		command.Changing = zfs.Changing(name, args)
 	case "svccfg", "svcadm", "svcs", "svcprop":
@@ -127,7 +143,7 @@ func (b *sandbox) run(call *tool.Call) int {
 	case "zfs", "zpool", "diskinfo", "fstyp", "prtvtoc":
 		return b.storage.Run(call)
 	case "uname":
-		return call.Exit(uname(call, b.facts))
+		return call.Exit(zoneadm.Uname(call, b.facts))
 	case "timesync":
 		if b.facts.ClockUnsynchronised {
 			return call.Failf(1, "the clock is not synchronised")
@@ -149,25 +165,19 @@ func (b *sandbox) run(call *tool.Call) int {
 		return zonecfg.Run(call, b.facts)
 	case "zoneadm":
 		return call.Exit(b.zones.Run(call))
+	case "beadm":
+		return call.Exit(b.zones.Environments().Run(call))
+	case "pkg":
+		return call.Exit(b.zones.Pkg(call))
+	case "prctl":
+		return call.Exit(b.zones.Prctl(call))
+	case "rcapadm":
+		return call.Exit(b.zones.Rcapadm(call))
+	case "bhyvectl":
+		return call.Exit(b.zones.Bhyvectl(call))
 	case "zlogin":
 		return b.zones.Login(call)
 	default:
 		return smf.Run(call, b.zones, b.facts)
 	}
-}
-
-func uname(call *tool.Call, facts tool.Host) error {
-	options, operands, err := tool.Getopt(call.Args, "snrvmpioa")
-	if err != nil || len(operands) > 0 {
-		return tool.Exitf(1, "usage:\tuname [-snrvmapio]")
-	}
-	values := []string{"SunOS", "sledsim", "5.11", facts.Build, "i86pc", "i386", "i86pc", "illumos"}
-	var words []string
-	for i, letter := range []byte("snrvmpio") {
-		if options.Has(letter) || options.Has('a') && letter != 'o' || len(options) == 0 && letter == 's' {
-			words = append(words, values[i])
-		}
-	}
-	call.Printf("%s\n", strings.Join(words, " "))
-	return nil
 }

@@ -104,7 +104,7 @@ func ForceZone(dir, zone string, state ZoneState) error {
 }
 
 // IgnoreShutdown makes `zoneadm shutdown` of a zone wait for timeout (100 s on
-// illumos) and then fail. With 0 the zone obeys again.
+// illumos) and then fail, and a bhyve zone's halt wait as long (1,800 s). With 0 the zone obeys again.
 func IgnoreShutdown(dir, zone string, timeout time.Duration) error {
 	return with(dir, func(b *sandbox) error {
 		return zones.Open(b.dir).Change(zone, func(entry *zones.Entry) { entry.IgnoresShutdown = timeout })
@@ -146,6 +146,14 @@ func Set(dir, key, value string) error {
 		return either("on", "off", SetCommandLog)
 	case key == "latency":
 		return either("gimlet", "none", SetGimlet)
+	case key == "proxy" && value == "none":
+		return SetProxy(dir, "")
+	case key == "proxy":
+		return SetProxy(dir, value)
+	case key == "repositories":
+		return SetRepositories(dir, Reach(value))
+	case kind == "guest":
+		return Guest(dir, name, GuestEvent(value))
 	case kind == "brand":
 		return either("present", "absent", func(dir string, present bool) error { return SetBrand(dir, name, present) })
 	case kind == "route" && value == "absent":

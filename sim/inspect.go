@@ -70,6 +70,8 @@ type Zone struct {
 	Nets, Datasets []string
 	// Config is the whole configuration, as last committed.
 	Config zones.Config
+	// Live has the caps in force, the addresses that are up, and an lx zone's services. It is zero in a halted zone.
+	Live zones.Live
 }
 
 // Root is the zone's root directory.
@@ -112,6 +114,10 @@ func (b *sandbox) inspectZones() ([]Zone, error) {
 		if err != nil {
 			return nil, err
 		}
+		live, err := store.Live(entry.Name)
+		if err != nil {
+			return nil, err
+		}
 		attrs := map[string]string{}
 		for _, attr := range config.All("attr") {
 			attrs[attr.Props["name"]] = attr.Props["value"]
@@ -119,7 +125,7 @@ func (b *sandbox) inspectZones() ([]Zone, error) {
 		all = append(all, Zone{
 			Name: entry.Name, State: entry.State(), Path: entry.Path, Brand: entry.Brand,
 			ID: entry.ID, UUID: entry.UUID, Boots: entry.Boots, Attrs: attrs,
-			Nets: config.Values("net", "physical"), Datasets: config.Values("dataset", "name"), Config: config,
+			Nets: config.Values("net", "physical"), Datasets: config.Values("dataset", "name"), Config: config, Live: live,
 		})
 	}
 	return all, nil

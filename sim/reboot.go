@@ -25,7 +25,7 @@ func Reboot(dir string, options RebootOptions) error {
 		if err := dladm.Reboot(b.dir, !b.facts.Plain); err != nil {
 			return err
 		}
-		if err := b.storage.Reboot(options.Cold); err != nil {
+		if err := b.zones.Environments().Reboot(func() error { return b.storage.Reboot(options.Cold) }); err != nil {
 			return err
 		}
 		if err := os.RemoveAll(b.path("var/run")); err != nil {

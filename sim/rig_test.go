@@ -100,8 +100,7 @@ func (r rig) view() sim.View {
 
 func (r rig) state(zone string) sim.ZoneState {
 	r.Helper()
-	found, _ := r.view().Zone(zone)
-	return found.State
+	return r.zone(zone).State
 }
 
 func (r rig) hasDataset(name string) bool {
@@ -118,9 +117,33 @@ func (r rig) configure(zone, brand, more string) {
 // launch boots an omicron1 zone with the demo image.
 func (r rig) launch(zone, more string) {
 	r.Helper()
-	r.configure(zone, "omicron1", more)
-	r.ok("zoneadm", "-z", zone, "install", r.dir+"/demo.tar.gz")
-	r.ok("zoneadm", "-z", zone, "boot")
+	r.start(zone, "omicron1", more, r.dir+"/demo.tar.gz")
+}
+
+// start installs a zone of any brand, and boots it.
+func (r rig) start(zone, brand, more string, install ...string) {
+	r.Helper()
+	r.configure(zone, brand, more)
+	r.ok("zoneadm", append([]string{"-z", zone, "install"}, install...)...)
+	r.zoneadm(zone, "boot")
+}
+
+// zoneadm runs subcommands that must succeed.
+func (r rig) zoneadm(zone string, subcommands ...string) {
+	r.Helper()
+	for _, subcommand := range subcommands {
+		r.ok("zoneadm", strings.Fields("-z "+zone+" "+subcommand)...)
+	}
+}
+
+func (r rig) zone(name string) sim.Zone {
+	r.Helper()
+	found, _ := r.view().Zone(name)
+	return found
+}
+
+func withAttr(name, value string) string {
+	return fmt.Sprintf("add attr; set name=%s; set type=string; set value=%q; end; ", name, value)
 }
 
 func (r rig) eventually(what string, holds func() bool) {

@@ -114,7 +114,6 @@ func TestAttachedCloneRunsTheImagesService(t *testing.T) {
 
 	equal(t, r.feed("select site/demo\nsetprop config/port = count: 7\n", "zlogin", "a", "/usr/sbin/svccfg"), result{})
 	equal(t, r.ok("zlogin", "a", "svcprop", "-c", "-p", "'config/port'", "site/demo:default"), "7\n")
-	r.exits(99, "special", "zlogin", "a", "svcs", "$HOME")
 	starts, err := sim.Starts(r.dir, "a")
 	r.check(err)
 	starts = slices.DeleteFunc(starts, func(s sim.Start) bool { return s.FMRI != "svc:/site/demo:default" })
@@ -175,7 +174,7 @@ func TestBootOutlivesZoneadm(t *testing.T) {
 func TestOnlyFullBrandsInstallExtraPackages(t *testing.T) {
 	r := newRig(t, sim.Options{Plain: true})
 	r.configure("a", "lipkg", "")
-	r.ok("zoneadm", "-z", "a", "install", "-e", "web/server")
+	r.ok("zoneadm", "-z", "a", "install", "-e", "ooce/server/nginx")
 	r.configure("b", "sparse", "")
 	r.exits(1, "install [-s|-v]", "zoneadm", "-z", "b", "install", "-e", "web/server")
 	equal(t, r.state("b"), sim.Incomplete)

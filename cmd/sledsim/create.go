@@ -73,9 +73,10 @@ func destroyCommand() *cobra.Command {
 }
 
 func imageCommand() *cobra.Command {
-	return &cobra.Command{
+	var seed string
+	cmd := &cobra.Command{
 		Use:   "image OUT.tar.gz [MANIFEST.xml...]",
-		Short: "Build an omicron1 image that holds SMF manifests",
+		Short: "Build an omicron1 image, or a seed, that holds SMF manifests",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if filepath.Ext(args[0]) == ".xml" {
@@ -87,7 +88,12 @@ func imageCommand() *cobra.Command {
 					return err
 				}
 			}
+			if seed != "" {
+				return sim.WriteSeed(args[0], sim.System(seed), image)
+			}
 			return sim.WriteImage(args[0], image)
 		},
 	}
+	cmd.Flags().StringVar(&seed, "seed", "", "build a root for the lx or illumos brand: `SYSTEM` is debian, alpine, redhat or illumos")
+	return cmd
 }

@@ -36,12 +36,15 @@ func setCommand() *cobra.Command {
   svcs-scan-errors      how many of the next scans by svcs meet a deleted object
   command-log           on, off
   latency               none, gimlet
+  proxy                 a URL that package managers then need, or none
+  repositories          reachable, host-only, unreachable
+  guest/NAME            poweroff, crash, fails-to-start, starts
   brand/NAME            present, absent
   link/NAME             present, absent, misc (an OPTE port)
   route/NETWORK         a link, or absent; NETWORK is a CIDR or default
   pool/NAME             online, degraded, faulted, suspended
   zone/NAME             down, shutting_down, mounted, ready, incomplete, died
-  ignore-shutdown/NAME  how long a shutdown of that zone waits before it fails; 0 to obey`,
+  ignore-shutdown/NAME  how long a shutdown of that zone, or a bhyve halt, waits in vain; 0 to obey`,
 		Args: cobra.ExactArgs(3),
 		RunE: func(_ *cobra.Command, args []string) error { return sim.Set(args[0], args[1], args[2]) },
 	}

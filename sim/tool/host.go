@@ -22,6 +22,10 @@ type Host struct {
 	ClockUnsynchronised bool
 	// ClockOffset is added to the real time wherever a command records or prints a date.
 	ClockOffset time.Duration
+	// Proxy is the URL that a package manager needs in its proxy variable, or "".
+	Proxy string
+	// Offline puts the package repositories out of reach, and ZonesOffline only out of the zones'.
+	Offline, ZonesOffline bool
 	// Boots counts the host's reboots.
 	Boots int
 	// NoCommandLog switches off DIR/commands.log.

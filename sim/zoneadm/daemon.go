@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sledctl/sledctl/sim/dladm"
+	"github.com/sledctl/sledctl/sim/rootfs"
 	"github.com/sledctl/sledctl/sim/smf"
 	"github.com/sledctl/sledctl/sim/tool"
 	"github.com/sledctl/sledctl/sim/zones"
@@ -28,17 +29,25 @@ const (
 	reboot  request = "reboot"
 	mount   request = "mount"
 	unmount request = "unmount"
+	// fall is the daemon's own, when a virtual machine has ended.
+	fall request = "fall"
 )
 
 func (h *Host) requestDir() string { return tool.StatePath(h.dir, "zoneadmd") }
 
-// FinishOrphans completes the requests of zoneadm commands that were killed.
+// FinishOrphans completes the requests of zoneadm commands that were killed, and halts the zones whose virtual machine has ended.
 func (h *Host) FinishOrphans() error {
+	if err := h.finishFalls(); err != nil {
+		return err
+	}
 	files, err := os.ReadDir(h.requestDir())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, file := range files {
+		if h.awaitsGuest(file.Name()) {
+			continue
+		}
 		path := filepath.Join(h.requestDir(), file.Name())
 		unlock, err := tool.TryLock(path)
 		if err != nil {
@@ -90,6 +99,12 @@ func (h *Host) serve(name string, r request) error {
 	if err != nil {
 		return err
 	}
+	if r == fall {
+		if live, err := h.store.Live(name); err != nil || !live.PoweredOff && !h.isFalling(name) {
+			return err // another request has seen to it
+		}
+		return h.tearDown(entry)
+	}
 	switch state := entry.State(); {
 	case r == unmount && state == zones.Mounted:
 		return h.tearDown(entry)
@@ -137,11 +152,18 @@ func (h *Host) setUp(entry zones.Entry) error {
 	if !h.store.HasBrand(entry.Brand) {
 		return errors.New("unable to determine zone brand")
 	}
-	if err := errors.Join(h.mountRoot(entry), h.makeVNICs(entry, config)); err != nil {
+	if zones.IsVM(entry.Brand) {
+		_ = os.Remove(filepath.Join(entry.Path, zoneLog)) // these brands start their log afresh
+		h.logf(entry, "%s support z=%s p=%s c=prestate", strings.ToUpper(entry.Brand), entry.Name, entry.Path)
+	}
+	if err := h.mountRoot(entry); err != nil {
+		return err
+	}
+	if err := h.makeVNICs(entry, config); err != nil {
 		return err
 	}
 	if _, err := os.Stat(rootOf(entry)); err != nil {
-		return fmt.Errorf("cannot open zone root %s: %s", rootOf(entry), strerror(err))
+		return fmt.Errorf("cannot open zone root %s: %s", rootOf(entry), rootfs.Strerror(err))
 	}
 	if err := os.MkdirAll(filepath.Join(entry.Path, "dev"), 0o755); err != nil {
 		return err
@@ -158,23 +180,54 @@ func (h *Host) setUp(entry zones.Entry) error {
 	if err := dladm.Assign(h.dir, entry.Name, claims); err != nil {
 		return err
 	}
-	return h.setKernel(entry.Name, zones.Ready)
+	return errors.Join(h.store.StartLive(entry.Name, config), h.setKernel(entry.Name, zones.Ready))
 }
 
 // boot takes a ready zone to running.
 func (h *Host) boot(entry zones.Entry) error {
 	h.Spend(Booting)
-	// A root that was never installed, or only in part, has no init to run.
-	if _, err := os.Lstat(filepath.Join(rootOf(entry), initPath)); err != nil {
-		return errors.Join(daemonSays(1, entry.Name, "could not stat %s/%s: %s", rootOf(entry), initPath, strerror(err)), h.tearDown(entry))
+	live, err := h.store.Live(entry.Name)
+	if err == nil {
+		err = h.inRoot(entry, func(root *rootfs.Root) error { return h.startInit(root, entry, live.Config) })
 	}
-	if err := smf.Boot(h.smfZone(entry), h.facts, entry.Boots+1); err != nil {
-		return errors.Join(daemonSays(1, entry.Name, "unable to boot zone: %v", err), h.tearDown(entry))
+	if err != nil {
+		return errors.Join(daemonSays(1, entry.Name, "%v", err), h.tearDown(entry))
 	}
 	return h.store.Change(entry.Name, func(e *zones.Entry) { e.Kernel, e.Boots = zones.Running, e.Boots+1 })
 }
 
+func (h *Host) startInit(root *rootfs.Root, entry zones.Entry, config zones.Config) error {
+	if zones.IsVM(entry.Brand) {
+		return h.bootVM(root, entry, config)
+	}
+	if err := root.MkdirAll("/tmp", 0o755); err != nil {
+		return err
+	}
+	if entry.Brand == zones.LX {
+		return h.bootLX(root, entry, config)
+	}
+	// A root that was never installed, or only in part, has no init to run.
+	if _, err := root.Lstat(initPath); err != nil {
+		return fmt.Errorf("could not stat %s/%s: %s", rootOf(entry), initPath, rootfs.Strerror(err))
+	}
+	up := allowedAddresses(config)
+	if entry.Brand != zones.Omicron1 {
+		var err error
+		up, err = discoverLinks(root, entry, config)
+		if err := errors.Join(err, writeResolvers(root, config)); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(h.setAddresses(entry.Name, up), smf.Boot(h.smfZone(entry), h.facts, entry.Boots+1)); err != nil {
+		return fmt.Errorf("unable to boot zone: %w", err)
+	}
+	return nil
+}
+
 func (h *Host) halt(entry zones.Entry) error {
+	if err := h.pressPowerButton(entry); err != nil {
+		return err
+	}
 	if err := errors.Join(h.setKernel(entry.Name, zones.ShuttingDown), smf.Halt(h.smfZone(entry))); err != nil {
 		return err
 	}
@@ -187,14 +240,5 @@ func (h *Host) tearDown(entry zones.Entry) error {
 	if err := errors.Join(smf.Halt(h.smfZone(entry)), h.storage.Release(entry.Name), dladm.Release(h.dir, entry.Name)); err != nil {
 		return err
 	}
-	return errors.Join(h.deleteVNICs(entry), h.setKernel(entry.Name, ""))
-}
-
-// strerror is the C library's text for the errno in err, which starts with a capital.
-func strerror(err error) string {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	text := err.Error()
-	return strings.ToUpper(text[:1]) + text[1:]
+	return errors.Join(h.deleteVNICs(entry), os.RemoveAll(filepath.Join(h.fallingDir(), entry.Name)), h.setKernel(entry.Name, ""), h.store.EndLive(entry.Name))
 }

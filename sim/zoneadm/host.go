@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/sledctl/sledctl/sim/beadm"
+	"github.com/sledctl/sledctl/sim/rootfs"
 	"github.com/sledctl/sledctl/sim/smf"
 	"github.com/sledctl/sledctl/sim/tool"
 	"github.com/sledctl/sledctl/sim/zfs"
@@ -40,6 +42,21 @@ type Host struct {
 // NewHost returns the zones of the sandbox at dir. It does no I/O.
 func NewHost(dir string, facts tool.Host, storage zfs.Storage) *Host {
 	return &Host{Spend: func(Work) {}, dir: dir, facts: facts, storage: storage, store: zones.Open(dir)}
+}
+
+// Environments returns the host's boot environments.
+func (h *Host) Environments() beadm.Host {
+	return beadm.Host{Dir: h.dir, Facts: h.facts, Storage: h.storage}
+}
+
+// inRoot runs do on a zone's files.
+func (h *Host) inRoot(entry zones.Entry, do func(*rootfs.Root) error) error {
+	root, err := rootfs.Open(h.dir, rootOf(entry))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return do(root)
 }
 
 func rootOf(entry zones.Entry) string { return filepath.Join(entry.Path, "root") }

@@ -71,10 +71,15 @@ func (c command) install() error {
 		if err := c.createZonepathDataset(); err != nil {
 			return err
 		}
-		if c.entry.Brand == zones.Omicron1 {
+		switch brand := c.entry.Brand; {
+		case brand == zones.Omicron1:
 			return c.installOmicron1()
+		case zones.FromPackages(brand):
+			return c.installPackages()
+		case zones.IsVM(brand):
+			return c.installVM()
 		}
-		return c.installPackages()
+		return c.installSeed()
 	}, zones.Installed)
 }
 
@@ -126,8 +131,10 @@ func (c command) uninstall() error {
 	return c.throughIncomplete(func() error {
 		if c.entry.Brand == zones.Omicron1 {
 			return c.uninstallOmicron1()
+		} else if zones.FromPackages(c.entry.Brand) {
+			return c.uninstallPackages(dataset)
 		}
-		return c.uninstallPackages(dataset)
+		return c.uninstallAll(dataset)
 	}, zones.Configured)
 }
 
@@ -148,47 +155,4 @@ func (c command) checkNothingMountedInRoot(zonepathDataset string) error {
 		return c.failf("These file systems are mounted on subdirectories of %s.\n  %s", rootOf(c.entry), strings.Join(mounts, "\n  "))
 	}
 	return err
-}
-
-// attach with -F runs no hook and looks at nothing in the root.
-func (c command) attach() error {
-	options, _, err := c.parse("F", 0)
-	if err != nil {
-		return err
-	}
-	if err := c.checkConfigured(); err != nil {
-		return err
-	}
-	if !options.Has('F') {
-		return c.missingHook()
-	}
-	return c.locked(func() error { return c.setStored(zones.Installed) })
-}
-
-func (c command) clone() error {
-	_, operands, err := c.parse("m:s:", 1)
-	if err != nil {
-		return err
-	}
-	if err := c.checkConfigured(); err != nil {
-		return err
-	}
-	switch source, err := c.store.Get(operands[0]); {
-	case err != nil:
-		return problemf("zoneadm: %s: %v", operands[0], err)
-	case source.Kernel != "":
-		return c.failf("clone operation is invalid for %s zones.", source.Kernel)
-	case !source.AtLeastInstalled():
-		return problemf("zoneadm: zone %s is %s; installed is required.", source.Name, source.Stored)
-	case source.Brand != c.entry.Brand:
-		return problemf("zoneadm: Zones '%s' and '%s' have different brand types.", c.entry.Name, source.Name)
-	}
-	return c.throughIncomplete(c.missingHook, zones.Installed)
-}
-
-func (c command) missingHook() error {
-	if c.entry.Brand == zones.Omicron1 {
-		return problemf("Error: unrecognised command Some(%q)", c.name)
-	}
-	return tool.NotModelled("the %s brand's %s hook", c.entry.Brand, c.name)
 }

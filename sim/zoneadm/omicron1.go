@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/sledctl/sledctl/sim/layer"
+	"github.com/sledctl/sledctl/sim/rootfs"
 	"github.com/sledctl/sledctl/sim/tool"
 )
 
@@ -39,12 +40,8 @@ func WriteBaseline(dir string, edition int) error {
 }
 
 // writeSystemFiles stands for the operating system that an install puts in a root.
-func (h *Host) writeSystemFiles(root *os.Root) error {
-	return errors.Join(
-		root.Chmod(".", 0o755),
-		root.MkdirAll("etc", 0o755), root.WriteFile("etc/release", []byte(h.facts.Build+"\n"), 0o644),
-		root.MkdirAll(filepath.Dir(initPath), 0o755), root.WriteFile(initPath, nil, 0o644),
-	)
+func (h *Host) writeSystemFiles(root *rootfs.Root) error {
+	return errors.Join(root.Chmod("/", 0o755), root.PutText(releaseFile, h.facts.Build+"\n"), root.PutText(initPath, ""))
 }
 
 func (c command) installOmicron1() error {
@@ -58,14 +55,14 @@ func (c command) installOmicron1() error {
 
 func (c command) fillOmicron1Root() error {
 	if err := os.Mkdir(rootOf(c.entry), 0o755); err != nil {
-		return fmt.Errorf("creating zone root: %s", strerror(err))
+		return fmt.Errorf("creating zone root: %s", rootfs.Strerror(err))
 	}
 	root, err := os.OpenRoot(rootOf(c.entry))
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	if err := c.writeSystemFiles(root); err != nil {
+	if err := c.inRoot(c.entry, c.writeSystemFiles); err != nil {
 		return err
 	}
 	for _, name := range []string{baselineList, baselineArchive} {

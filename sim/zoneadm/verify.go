@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/sledctl/sledctl/sim/dladm"
+	"github.com/sledctl/sledctl/sim/rootfs"
 	"github.com/sledctl/sledctl/sim/tool"
 	"github.com/sledctl/sledctl/sim/zones"
 )
@@ -72,12 +73,12 @@ func (c command) checkZonepath() error {
 			return nil
 		case "install", "clone":
 			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.Mkdir(path, 0o700)); err != nil {
-				return problemf("zoneadm: %s: %s", path, strerror(err))
+				return problemf("zoneadm: %s: %s", path, rootfs.Strerror(err))
 			}
 		}
 	}
 	if resolved, err := filepath.EvalSymlinks(path); err != nil {
-		return problemf("zoneadm: %s: %s", path, strerror(err))
+		return problemf("zoneadm: %s: %s", path, rootfs.Strerror(err))
 	} else if resolved != path {
 		return problemf("zoneadm: %s: Resolved path mismatch", path)
 	}
@@ -105,7 +106,7 @@ func (c command) checkZonepath() error {
 func ownedDirMode(path string) (fs.FileMode, error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return 0, problemf("zoneadm: %s: %s", path, strerror(err))
+		return 0, problemf("zoneadm: %s: %s", path, rootfs.Strerror(err))
 	}
 	if !info.IsDir() {
 		return 0, problemf("%s is not a directory.", path)
@@ -191,7 +192,7 @@ func (c command) checkFilesystems(config zones.Config) error {
 			}
 		default:
 			if _, err := os.Stat(special); err != nil {
-				problems = append(problems, problemf("could not verify fs %s: could not access %s: %s", dir, special, strerror(err)))
+				problems = append(problems, problemf("could not verify fs %s: could not access %s: %s", dir, special, rootfs.Strerror(err)))
 			}
 		}
 	}

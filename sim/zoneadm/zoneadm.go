@@ -68,7 +68,7 @@ func (h *Host) Run(call *tool.Call) error {
 	run, known := map[string]func() error{
 		"install": c.install, "uninstall": c.uninstall, "attach": c.attach, "clone": c.clone, "mark": c.mark, "verify": c.verifyOnly,
 		"ready": c.viaDaemon, "boot": c.viaDaemon, "halt": c.viaDaemon, "reboot": c.viaDaemon, "mount": c.viaDaemon, "unmount": c.viaDaemon,
-		"shutdown": c.shutdown, "detach": nil, "move": nil, "sysboot": nil, "apply": nil, "help": nil,
+		"shutdown": c.shutdown, "detach": c.detach, "move": nil, "sysboot": nil, "apply": nil, "help": nil,
 	}[c.name]
 	switch {
 	case !known:
@@ -156,6 +156,11 @@ func (c command) shutdown() error {
 		return invalidInState(c.entry, c.name)
 	case c.entry.IgnoresShutdown > 0:
 		return c.awaitHalt()
+	}
+	if live, err := c.store.Live(c.entry.Name); err != nil {
+		return err
+	} else if live.Hung != "" {
+		return daemonSays(1, c.entry.Name, "unable to shutdown zone")
 	}
 	defer c.Spend(ShuttingDown)
 	if options.Has('r') {

@@ -31,6 +31,9 @@ func FromPackages(brand string) bool {
 	return brand == Ipkg || brand == Lipkg || brand == Sparse || brand == Pkgsrc
 }
 
+// IsSparse reports whether a brand's zones share the host's /usr.
+func IsSparse(brand string) bool { return brand == Sparse || brand == Pkgsrc }
+
 // IsVM reports whether a brand's zones hold a virtual machine.
 func IsVM(brand string) bool { return brand == Bhyve || brand == KVM }
 

@@ -53,6 +53,8 @@ type Entry struct {
 	Boots  int
 	// IgnoresShutdown is how long a shutdown waits before it fails, or 0.
 	IgnoresShutdown time.Duration
+	// FailsToStart is a virtual machine that ends just after each boot.
+	FailsToStart bool
 }
 
 // State is the state that zoneadm shows.
@@ -78,8 +80,8 @@ func (e *Entry) SetStored(state State) {
 }
 
 func (e Entry) line() string {
-	return fmt.Sprintf("%s\t%s\t%s\t%d\t%s\t%s\t%s\t%d\t%d\t%q\n",
-		e.Name, e.Stored, e.Kernel, e.ID, e.UUID, e.Brand, e.IPType, e.Boots, e.IgnoresShutdown, e.Path)
+	return fmt.Sprintf("%s\t%s\t%s\t%d\t%s\t%s\t%s\t%d\t%d\t%q\t%t\n",
+		e.Name, e.Stored, e.Kernel, e.ID, e.UUID, e.Brand, e.IPType, e.Boots, e.IgnoresShutdown, e.Path, e.FailsToStart)
 }
 
 // published is the zone's line in /etc/zones/index.
@@ -93,7 +95,7 @@ func (e Entry) published() string {
 
 func parseEntry(line string) (Entry, error) {
 	fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
-	if len(fields) != 10 {
+	if len(fields) != 11 {
 		return Entry{}, fmt.Errorf("damaged zone index line %q", line)
 	}
 	id, idErr := strconv.Atoi(fields[3])
@@ -102,7 +104,7 @@ func parseEntry(line string) (Entry, error) {
 	path, pathErr := strconv.Unquote(fields[9])
 	return Entry{
 		Name: fields[0], Stored: State(fields[1]), Kernel: State(fields[2]), ID: id, UUID: fields[4],
-		Brand: fields[5], IPType: fields[6], Boots: boots, IgnoresShutdown: time.Duration(ignores), Path: path,
+		Brand: fields[5], IPType: fields[6], Boots: boots, IgnoresShutdown: time.Duration(ignores), Path: path, FailsToStart: fields[10] == "true",
 	}, errors.Join(idErr, bootsErr, ignoresErr, pathErr)
 }
 
