@@ -147,11 +147,12 @@ func (h Host) activate(s *state, name string) error {
 
 func (h Host) destroy(s *state, name string) error {
 	going, found := s.find(name)
-	if !found {
+	switch {
+	case !found:
 		return errNoEnvironment
-	} else if name == s.Running {
+	case name == s.Running:
 		return tool.Exitf(1, "Cannot destroy current BE.")
-	} else if name == s.Next {
+	case name == s.Next:
 		s.Next = s.Running
 	}
 	s.All = slices.DeleteFunc(s.All, func(e environment) bool { return e.Name == name })

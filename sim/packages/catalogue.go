@@ -161,7 +161,7 @@ func (i Image) Reachable(inZone bool, variable string) bool {
 // plan sorts names into the packages that are to be installed and the names that nothing has.
 func (i Image) plan(dir string, repository Repository, names []string) (wanted []Package, unknown []string, err error) {
 	published, err := tool.Load[[]Package](publishedPath(dir))
-	offered, installed := append(published, stock()...), Installed(i.Root)
+	offered, installed := slices.Concat(published, stock()), Installed(i.Root)
 	for _, name := range names {
 		if p, found := matching(offered, repository, name); !found {
 			unknown = append(unknown, name)

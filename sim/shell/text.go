@@ -320,11 +320,12 @@ func compare(p *Process) error {
 		return err
 	}
 	var sums []string
-	if p.eachSum(files[:2], func(_ string, sum []byte) { sums = append(sums, string(sum)) }) != nil {
+	switch err := p.eachSum(files[:2], func(_ string, sum []byte) { sums = append(sums, string(sum)) }); {
+	case err != nil:
 		return tool.Exitf(2, "")
-	} else if sums[0] == sums[1] {
+	case sums[0] == sums[1]:
 		return nil
-	} else if !options.Has('s') {
+	case !options.Has('s'):
 		p.Printf("%s %s differ\n", files[0], files[1])
 	}
 	return tool.Exitf(1, "")

@@ -54,7 +54,7 @@ func (h *Host) Prctl(call *tool.Call) error {
 	if options.Has('v') && !valid || !options.Has('v') && (options.Has('r') || options.Has('s')) {
 		return tool.Exitf(2, "prctl: invalid or missing value %q", options.Value('v'))
 	}
-	if privilege := options.Value('t'); !strings.HasPrefix("privileged", privilege) || privilege == "" && options.Has('v') && !options.Has('r') && !options.Has('x') {
+	if privilege := options.Value('t'); !slices.Contains([]string{"", "priv", "privileged"}, privilege) || privilege == "" && options.Has('v') && !options.Has('r') && !options.Has('x') {
 		return tool.NotModelled("prctl on values that are not privileged")
 	}
 	return h.store.ChangeLive(entry.Name, func(live *zones.Live) error {
