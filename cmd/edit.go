@@ -50,7 +50,7 @@ An edit that is invalid, is refused or is only a dry run stays in its file, and
 			return err
 		}
 		recorded, err := a.launchDraft(c, *request, launch, args[0], draft)
-		if text, readErr := os.ReadFile(draft.path); recorded || readErr != nil || bytes.Equal(text, draft.text) {
+		if text, readErr := os.ReadFile(draft.path); recorded || errors.Is(readErr, os.ErrNotExist) || bytes.Equal(text, draft.text) {
 			return cmp.Or(err, draft.discard())
 		}
 		kept := fmt.Sprintf("your edit is kept; go on with: sledctl edit %s --from %s", plan.Quote(args[0]), plan.Quote(draft.path))
