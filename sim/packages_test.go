@@ -17,7 +17,7 @@ func TestAKeptRootBringsUpTheLinksOfItsFirstBoot(t *testing.T) {
 	addresses := func() string { return r.ok("zlogin", "a", "ipadm show-addr -p -o addr") }
 	r.start("a", "sparse", net(1)+withAttr("resolvers", "10.0.0.53,10.0.0.54"))
 	contains(t, r.read(r.zones+"/a/root/etc/resolv.conf"), "nameserver 10.0.0.53\nnameserver 10.0.0.54\n")
-	equal(t, r.ok("dladm", "show-vnic", "-p", "-o", "link,zone"), "a1:a\n")
+	equal(t, r.ok("dladm", "show-linkprop", "-c", "-o", "link,value", "-p", "zone", "a1"), "a1:a\n")
 	r.ok("zonecfg", "-z", "a", net(2))
 	r.zoneadm("a", "reboot")
 	equal(t, addresses(), "10.0.0.1/24\n")

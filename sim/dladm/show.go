@@ -46,15 +46,11 @@ func showVNICs(r request, class Class) error {
 		if l.FixedMAC {
 			macType = "fixed"
 		}
-		rows = append(rows, []string{l.Name, l.Over, "0", l.MAC, macType, strconv.Itoa(l.VLAN), l.Zone})
+		rows = append(rows, []string{l.Name, l.Over, "0", l.MAC, macType, strconv.Itoa(l.VLAN)})
 	}
 	fields := []string{"link", "over", "speed", "macaddress", "macaddrtype", "vid"}
 	if class == Etherstub {
 		fields = fields[:1]
-	} else if facts, err := tool.LoadHost(r.Dir); err != nil {
-		return err
-	} else if facts.Plain { // OmniOS alone has this field
-		fields = append(fields, "zone")
 	}
 	return r.print(fields, rows, r.options.Has('p'))
 }

@@ -45,19 +45,19 @@ func (h *Host) FinishOrphans() error {
 		return nil
 	}
 	for _, file := range files {
-		if h.awaitsGuest(file.Name()) {
-			continue
-		}
 		path := filepath.Join(h.requestDir(), file.Name())
 		unlock, err := tool.TryLock(path)
 		if err != nil {
 			return err
 		}
-		if unlock != nil {
+		if unlock == nil {
+			continue
+		}
+		if !h.awaitsGuest(file.Name()) {
 			h.finishOrphan(file.Name())
 			_ = os.Remove(path)
-			unlock()
 		}
+		unlock()
 	}
 	return err
 }
