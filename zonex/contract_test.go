@@ -4,9 +4,11 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/sledctl/sledctl/internal/fetch"
 	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/sim"
 	"github.com/sledctl/sledctl/test/testhost/zonehost"
@@ -22,6 +24,7 @@ func TestContract(t *testing.T) {
 		t.Run("configuration", func(t *testing.T) { configuration(t, h) })
 		t.Run("refused edit", func(t *testing.T) { refusedEdit(t, h) })
 		t.Run("host", func(t *testing.T) { hostFacts(t, h) })
+		t.Run("volume", func(t *testing.T) { volume(t, h) })
 		t.Run("persistent links", func(t *testing.T) { persistentLinks(t, h) })
 		t.Run("links", func(t *testing.T) { links(t, h) })
 		t.Run("lifecycle", func(t *testing.T) { lifecycle(t, h) })
@@ -138,6 +141,18 @@ func hostFacts(t *testing.T, h *zonehost.Host) {
 	}
 }
 
+func volume(t *testing.T, h *zonehost.Host) {
+	name, image := h.Dataset+"/"+h.Name(), filepath.Join(t.TempDir(), "image")
+	h.Run(t, "zfs", "create", "-V", "1M", name)
+	writeFile(t, image, "boot sector")
+	zonehost.Is(t, fetch.WriteDisk(t.Context(), image, h.Zones.ZvolPath(name), nil), nil)
+	content, err := os.ReadFile(h.Zones.ZvolPath(name))
+	zonehost.Is(t, err, nil)
+	zonehost.Equal(t, strings.TrimRight(string(content), "\x00"), "boot sector")
+	zonehost.Is(t, os.Truncate(image, 1<<20+1), nil)
+	zonehost.Is(t, fetch.WriteDisk(t.Context(), image, h.Zones.ZvolPath(name), nil), fetch.ErrTooLarge)
+}
+
 func persistentLinks(t *testing.T, h *zonehost.Host) {
 	ctx, z, stub := t.Context(), h.Zones, h.Name()
 	h.Run(t, "dladm", "create-etherstub", stub)
@@ -209,12 +224,21 @@ func lifecycle(t *testing.T, h *zonehost.Host) {
 	zonehost.Is(t, z.EditConfig(ctx, c.Name, before, c.Config), nil)
 	wantConfig(t, h, c)
 
+	t.Run("commands", func(t *testing.T) { commands(t, h, c) })
+	t.Run("files", func(t *testing.T) { files(t, h, c) })
+	t.Run("limits", func(t *testing.T) { limits(t, h, c) })
+	t.Run("packages", func(t *testing.T) { packages(t, h, c) })
+
 	// A zone that has only just booted may not take the request yet.
 	zonehost.Eventually(t, "shutting down", func() error { return z.Shutdown(ctx, c.Name, 2*time.Minute) })
 	wantState(t, h, c, zonex.Installed)
 	zonehost.Is(t, z.Boot(ctx, c.Name), nil)
 	zonehost.Eventually(t, "halting", func() error { return z.Halt(ctx, c.Name) })
 	wantState(t, h, c, zonex.Installed)
+
+	_, err = z.Exec(ctx, c.Name, "true", run.Query)
+	zonehost.Is(t, err, zonex.ErrState)
+	t.Run("clone", func(t *testing.T) { clone(t, h, c) })
 
 	zonehost.Is(t, z.Uninstall(ctx, c.Name), nil)
 	wantState(t, h, c, zonex.Configured)
