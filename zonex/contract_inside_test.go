@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -53,20 +54,41 @@ func files(t *testing.T, h *zonehost.Host, c zonehost.Zone) {
 
 func limits(t *testing.T, h *zonehost.Host, c zonehost.Zone) {
 	ctx, z := t.Context(), h.Zones
-	read := func(rctl string) []zonecfg.RctlValue {
-		all, err := z.Limits(ctx, c.Name)
-		zonehost.Is(t, err, nil)
-		return all[rctl]
+	read := func(rctl string) (limits []string) {
+		for line := range strings.Lines(h.Run(t, "prctl", "-P", "-t", "privileged", "-n", rctl, "-i", "zone", c.Name)) {
+			if fields := strings.Fields(line); fields[1] == "privileged" {
+				limits = append(limits, fields[2])
+			}
+		}
+		return limits
 	}
-	for rctl, limit := range map[string]uint64{zonecfg.CPUCap: 150, zonecfg.Swap: 8 << 30, zonecfg.CPUShares: 10} {
+	set := func(rctl string, limit uint64) error {
+		return z.SetLimit(ctx, c.Name, rctl, zonecfg.Cap(rctl, limit).Values[0])
+	}
+	for rctl, first := range map[string]uint64{zonecfg.CPUCap: 150, zonecfg.Swap: 8 << 30, zonecfg.CPUShares: 10} {
 		before := read(rctl)
-		for _, want := range []zonecfg.Resource{zonecfg.Cap(rctl, limit), zonecfg.Cap(rctl, 2*limit), zonecfg.Cap(rctl, 2*limit)} {
-			zonehost.Is(t, z.SetLimit(ctx, c.Name, rctl, want.Values[0]), nil)
-			zonehost.Equal(t, read(rctl), want.Values)
+		for _, limit := range []uint64{first, 2 * first, 2 * first} {
+			zonehost.Is(t, set(rctl, limit), nil)
+			zonehost.Equal(t, read(rctl), []string{strconv.FormatUint(limit, 10)})
 		}
 		zonehost.Is(t, errors.Join(z.RemoveLimit(ctx, c.Name, rctl), z.RemoveLimit(ctx, c.Name, rctl)), nil)
 		zonehost.Equal(t, read(rctl), before)
 	}
+
+	t.Run("memory", func(t *testing.T) {
+		if h.Sandbox != "" && h.Brand == "omicron1" {
+			t.Skip("a simulated sled has no svc:/system/rcap")
+		}
+		zonehost.Is(t, errors.Join(set(zonecfg.PhysicalMemory, 4<<30), z.RemoveLimit(ctx, c.Name, zonecfg.PhysicalMemory)), nil)
+	})
+	t.Run("all at once", func(t *testing.T) {
+		if h.Sandbox != "" {
+			t.Skip("the simulated prctl lists only a named control")
+		}
+		all, err := z.Limits(ctx, c.Name)
+		zonehost.Is(t, err, nil)
+		zonehost.Equal(t, all[zonecfg.CPUShares], zonecfg.Cap(zonecfg.CPUShares, 1).Values)
+	})
 }
 
 // packages installs nothing new, since the zone has no network.
@@ -75,7 +97,7 @@ func packages(t *testing.T, h *zonehost.Host, c zonehost.Zone) {
 	if with != brand.IPS {
 		t.Skip("the brand has no pkg")
 	}
-	missing, err := h.Zones.MissingPackages(t.Context(), c.Name, with, []string{"package/pkg", "no/such/package"})
+	missing, err := h.Zones.MissingPackages(t.Context(), c.Name, with, []string{"entire", "no/such/package"})
 	zonehost.Is(t, err, nil)
 	zonehost.Equal(t, missing, []string{"no/such/package"})
 	wantCause(t, h.Zones.InstallPackages(t.Context(), c.Name, with, missing), "exit status 1")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -83,6 +84,16 @@ prctl -r -t privileged -n zone.cpu-cap -v 150 -e deny -i zone web
 prctl -s -t privileged -n zone.cpu-cap -v 150 -e deny -i zone web
 prctl -x -t privileged -n zone.max-lwps -i zone web
 prctl -r -t privileged -n zone.cpu-shares -v 1 -i zone web`)
+}
+
+func TestMemoryIsCappedByRcapdOutsideOmniOS(t *testing.T) {
+	unknown := zonehost.Reply{Stderr: "prctl: failed to get resource control for zone.max-physical-memory: Invalid argument\nusage:\n", Exit: 2}
+	host := zonehost.NewCanned(t, unknown, zonehost.Reply{}, zonehost.Reply{}, unknown)
+	zonehost.Is(t, host.Zones.SetLimit(host.Ctx, "web", zonecfg.PhysicalMemory, zonecfg.Cap(zonecfg.PhysicalMemory, 1<<30).Values[0]), nil)
+	zonehost.Is(t, host.Zones.RemoveLimit(host.Ctx, "web", zonecfg.PhysicalMemory), nil)
+	zonehost.Equal(t, slices.DeleteFunc(host.Calls, func(call string) bool { return strings.HasPrefix(call, "prctl") }), []string{
+		"svcadm enable -t svc:/system/rcap:default", "rcapadm -z web -m 1073741824", "rcapadm -z web -m 0",
+	})
 }
 
 func TestAnInterruptLetsPrctlFinish(t *testing.T) {

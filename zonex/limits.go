@@ -14,7 +14,10 @@ import (
 
 const privileged = "privileged"
 
-var errNoLimit = errors.New("no such limit")
+var (
+	errNoLimit   = errors.New("no such limit")
+	errNoControl = errors.New("the host has no such resource control")
+)
 
 // weights are the controls that are 1 in a zone that does not set them. With that value deleted, the system's
 // maximum would apply.
@@ -22,7 +25,7 @@ var weights = []string{"zone.cpu-shares", "zone.zfs-io-priority"}
 
 // Limits returns the privileged values of a running zone's resource controls, by name, lowest first.
 // zone.cpu-shares and zone.zfs-io-priority are there, as 1, even if nobody set them. It stops one of the zone's
-// processes for a moment, so it is not for polling.
+// processes for a moment, so it is not for polling. Only OmniOS has the cap on physical memory among them.
 func (z *Zones) Limits(ctx context.Context, zone string) (map[string][]zonecfg.RctlValue, error) {
 	out, err := z.prctl(ctx, zone, run.Query, "-P", "-t", privileged)
 	if err != nil {
@@ -56,8 +59,11 @@ func (z *Zones) SetLimit(ctx context.Context, zone, rctl string, value zonecfg.R
 		args = append(args, "-e", "deny")
 	}
 	err := z.changeLimit(ctx, zone, rctl, "-r", args...)
-	if errors.Is(err, errNoLimit) {
+	switch {
+	case errors.Is(err, errNoLimit):
 		return z.changeLimit(ctx, zone, rctl, "-s", args...)
+	case errors.Is(err, errNoControl) && rctl == zonecfg.PhysicalMemory:
+		return z.capMemory(ctx, zone, value.Limit)
 	}
 	return err
 }
@@ -67,10 +73,27 @@ func (z *Zones) RemoveLimit(ctx context.Context, zone, rctl string) error {
 	if slices.Contains(weights, rctl) {
 		return z.SetLimit(ctx, zone, rctl, zonecfg.RctlValue{Priv: privileged, Limit: 1, Action: "none"})
 	}
-	if err := z.changeLimit(ctx, zone, rctl, "-x"); !errors.Is(err, errNoLimit) {
-		return err
+	err := z.changeLimit(ctx, zone, rctl, "-x")
+	switch {
+	case errors.Is(err, errNoLimit):
+		return nil
+	case errors.Is(err, errNoControl) && rctl == zonecfg.PhysicalMemory:
+		return z.capMemory(ctx, zone, 0)
 	}
-	return nil
+	return err
+}
+
+// capMemory sets the cap, or with 0 removes it, outside OmniOS. There it is no resource control, and holds only while
+// rcapd runs, which a capped zone's boot would have started.
+func (z *Zones) capMemory(ctx context.Context, zone string, bytes uint64) error {
+	if bytes > 0 {
+		enable := run.Command{Tool: "svcadm", Args: []string{"enable", "-t", "svc:/system/rcap:default"}, Class: run.Change}
+		if _, err := z.runner.Run(ctx, enable); err != nil {
+			return err
+		}
+	}
+	_, err := z.runOn(ctx, zone, run.Command{Tool: "rcapadm", Args: []string{"-m", strconv.FormatUint(bytes, 10)}, Class: run.Change})
+	return err
 }
 
 func (z *Zones) changeLimit(ctx context.Context, zone, rctl, how string, args ...string) error {
@@ -78,7 +101,7 @@ func (z *Zones) changeLimit(ctx context.Context, zone, rctl, how string, args ..
 		return fmt.Errorf("%.80q is not a zone's resource control", rctl)
 	}
 	_, err := z.prctl(ctx, zone, run.Change, append([]string{how, "-t", privileged, "-n", rctl}, args...)...)
-	return classify(err, []complaint{{"no matching resource control", errNoLimit}})
+	return classify(err, []complaint{{"no matching resource control", errNoLimit}, {"control for " + rctl + ": Invalid argument", errNoControl}})
 }
 
 func (z *Zones) prctl(ctx context.Context, zone string, class run.Class, args ...string) (run.Output, error) {

@@ -50,7 +50,7 @@ func NewCanned(t *testing.T, replies ...Reply) *Canned {
 		fmt.Fprintf(&script, "if [ ! -e %[1]d ] && [ \"$1\" = %[5]s ]; then : >%[1]d; printf %%s %[2]s; printf %%s %[3]s >&2; exit %[4]d; fi\n",
 			i, shellquote.Join(reply.Stdout), shellquote.Join(reply.Stderr), reply.Exit, cmp.Or(reply.To, `"$1"`))
 	}
-	for _, tool := range []string{"zoneadm", "zonecfg", "zlogin", "dladm", "route", "beadm", "prctl", "bhyvectl", "svcs", "svcprop", "svccfg", "svcadm"} {
+	for _, tool := range []string{"zoneadm", "zonecfg", "zlogin", "dladm", "route", "beadm", "prctl", "rcapadm", "bhyvectl", "svcs", "svcprop", "svccfg", "svcadm"} {
 		Is(t, writeTool(dir, tool, script.String()), nil)
 	}
 	return record(t, dir)
