@@ -8,15 +8,15 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sledctl/sledctl/internal/run"
+	"github.com/sledctl/sledctl/sim"
 	"github.com/sledctl/sledctl/test/testhost/zonehost"
 	"github.com/sledctl/sledctl/zonex"
 	"github.com/sledctl/sledctl/zonex/brand"
 	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
-
-// These parts of the contract use lifecycle's zone.
 
 func commands(t *testing.T, h *zonehost.Host, c zonehost.Zone) {
 	out, err := h.Zones.Exec(t.Context(), c.Name, `zonename; printf %s "it's  two" '$HOME'`, run.Query)
@@ -128,4 +128,54 @@ func clone(t *testing.T, h *zonehost.Host, source zonehost.Zone) {
 	shadow, err := root.ReadFile("etc/shadow")
 	zonehost.Is(t, err, nil)
 	zonehost.Equal(t, strings.HasPrefix(string(shadow), "root:NP:"), true)
+}
+
+func otherBrands(t *testing.T, h *zonehost.Host) {
+	if h.Sandbox == "" || h.Brand != "sparse" {
+		t.Skip("only a simulated OmniOS is sure to have their packages and images")
+	}
+	ctx, z := t.Context(), h.Zones
+	start := func(name brand.Name, args ...string) zonehost.Zone {
+		c := edited(t, h.Config(t), "set brand="+string(name)+"\n")
+		zonehost.Is(t, z.CreateConfig(ctx, c.Name, c.Config.WithAttr("kernel-version", "4.4")), nil)
+		zonehost.Is(t, errors.Join(z.Install(ctx, c.Name, args), z.Boot(ctx, c.Name)), nil)
+		return c
+	}
+	seed := filepath.Join(h.Sandbox, "debian.tar.gz")
+	zonehost.Is(t, sim.WriteSeed(seed, "debian", sim.Image{}), nil)
+	linux := start("lx", "-s", seed).Name
+	unit := zonex.File{Path: "/etc/systemd/system/hello.service", Content: []byte("[Service]\nExecStart=/bin/true\n"), Mode: 0o644, Owner: "root"}
+	wantCause(t, z.RestartUnit(ctx, linux, "hello"), "hello.service")
+	zonehost.Is(t, z.WriteFiles(ctx, linux, lx, []zonex.File{unit}), nil)
+	states, err := z.StatFiles(ctx, linux, lx, []string{unit.Path})
+	zonehost.Is(t, errors.Join(err, z.RestartUnit(ctx, linux, "hello")), nil)
+	zonehost.Equal(t, states[unit.Path].Matches(unit), true)
+
+	const proxy = "http://proxy.example:3128"
+	t.Setenv("http_proxy", proxy)
+	t.Setenv("https_proxy", proxy)
+	zonehost.Is(t, sim.SetProxy(h.Sandbox, proxy), nil)
+	defer func() { zonehost.Is(t, sim.SetProxy(h.Sandbox, ""), nil) }()
+	pkgsrc := start("pkgsrc").Name
+	for _, with := range []brand.Packager{brand.IPS, brand.IPS, brand.Pkgin, brand.Pkgin} {
+		zonehost.Is(t, z.InstallPackages(ctx, pkgsrc, with, []string{"nginx"}), nil)
+		missing, err := z.MissingPackages(ctx, pkgsrc, with, []string{"nginx", "jq"})
+		zonehost.Is(t, err, nil)
+		zonehost.Equal(t, missing, []string{"jq"})
+	}
+
+	zonehost.Is(t, z.WriteFiles(ctx, pkgsrc, sparse, []zonex.File{{Path: "/etc/inet/chrony.conf", Mode: 0o644}}), nil)
+	for _, want := range []bool{false, true} {
+		zonehost.Is(t, sim.SetClockSynchronised(h.Sandbox, want), nil)
+		if got, why := z.ClockSynced(ctx, pkgsrc); got != want {
+			t.Errorf("ClockSynced gave %v: %s", got, why)
+		}
+	}
+
+	vm := start("bhyve").Name
+	zonehost.Is(t, sim.IgnoreShutdown(h.Sandbox, vm, time.Hour), nil)
+	zonehost.Is(t, errors.Join(z.PowerOff(ctx, vm, brand.Of("bhyve")), z.PowerOff(ctx, vm, brand.Of("bhyve"))), nil)
+	zone, err := z.Get(ctx, vm)
+	zonehost.Is(t, err, nil)
+	zonehost.Equal(t, zone.State, zonex.Installed)
 }

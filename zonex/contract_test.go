@@ -28,6 +28,7 @@ func TestContract(t *testing.T) {
 		t.Run("persistent links", func(t *testing.T) { persistentLinks(t, h) })
 		t.Run("links", func(t *testing.T) { links(t, h) })
 		t.Run("lifecycle", func(t *testing.T) { lifecycle(t, h) })
+		t.Run("other brands", func(t *testing.T) { otherBrands(t, h) })
 		t.Run("stuck zones", func(t *testing.T) { stuckZones(t, h) })
 	})
 }
