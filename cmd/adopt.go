@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 func (a *app) adopt() *cobra.Command {
@@ -27,7 +28,7 @@ found is recorded as stopped; launch NAME starts it.`,
 		if err != nil {
 			return err
 		}
-		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) {
+		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*report.Result, error) {
 			result, err := e.Adopt(c.Context(), r, zones)
 			a.printRecorded(result, "adopted")
 			return result, err

@@ -10,40 +10,41 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 // column is what status can show and sort by: a text, or else a number with its form for people.
 type column struct {
-	text   func(ops.ZoneReport) string
-	number func(ops.ZoneReport) uint64
+	text   func(report.ZoneReport) string
+	number func(report.ZoneReport) uint64
 	format func(uint64) string
 }
 
 var columns = map[string]column{
-	"name":     {text: func(z ops.ZoneReport) string { return z.Name }},
-	"want":     {text: func(z ops.ZoneReport) string { return string(z.Want) }},
-	"state":    {text: func(z ops.ZoneReport) string { return string(z.State) }},
-	"pool":     {text: func(z ops.ZoneReport) string { return z.Pool }},
-	"reason":   {text: func(z ops.ZoneReport) string { return z.Reason }},
-	"need":     {text: func(z ops.ZoneReport) string { return string(z.Need) }},
-	"brand":    {text: func(z ops.ZoneReport) string { return z.Brand }},
-	"set":      {text: func(z ops.ZoneReport) string { return z.Set }},
-	"root":     {text: func(z ops.ZoneReport) string { return z.Root }},
-	"zonepath": {text: func(z ops.ZoneReport) string { return z.Zonepath }},
-	"labels":   {text: func(z ops.ZoneReport) string { return joinPairs(z.Labels) }},
-	"links":    {text: func(z ops.ZoneReport) string { return joinPairs(z.Links) }},
-	"data":     {text: func(z ops.ZoneReport) string { return joinPairs(z.Data) }},
-	"paused":   {text: func(z ops.ZoneReport) string { return ops.PauseText(z.Paused) }},
-	"address":  {text: func(z ops.ZoneReport) string { return strings.Join(z.Addresses, ",") }},
-	"image":    {text: func(z ops.ZoneReport) string { return z.Image }},
-	"drift":    {text: func(z ops.ZoneReport) string { return strings.Join(z.Drift, "; ") }},
-	"rollout":  {text: func(z ops.ZoneReport) string { return z.Rollout }},
-	"command":  {text: func(z ops.ZoneReport) string { return z.RunningCommand }},
+	"name":     {text: func(z report.ZoneReport) string { return z.Name }},
+	"want":     {text: func(z report.ZoneReport) string { return string(z.Want) }},
+	"state":    {text: func(z report.ZoneReport) string { return string(z.State) }},
+	"pool":     {text: func(z report.ZoneReport) string { return z.Pool }},
+	"reason":   {text: func(z report.ZoneReport) string { return z.Reason }},
+	"need":     {text: func(z report.ZoneReport) string { return string(z.Need) }},
+	"brand":    {text: func(z report.ZoneReport) string { return z.Brand }},
+	"set":      {text: func(z report.ZoneReport) string { return z.Set }},
+	"root":     {text: func(z report.ZoneReport) string { return z.Root }},
+	"zonepath": {text: func(z report.ZoneReport) string { return z.Zonepath }},
+	"labels":   {text: func(z report.ZoneReport) string { return joinPairs(z.Labels) }},
+	"links":    {text: func(z report.ZoneReport) string { return joinPairs(z.Links) }},
+	"data":     {text: func(z report.ZoneReport) string { return joinPairs(z.Data) }},
+	"paused":   {text: func(z report.ZoneReport) string { return plan.PauseText(z.Paused) }},
+	"address":  {text: func(z report.ZoneReport) string { return strings.Join(z.Addresses, ",") }},
+	"image":    {text: func(z report.ZoneReport) string { return z.Image }},
+	"drift":    {text: func(z report.ZoneReport) string { return strings.Join(z.Drift, "; ") }},
+	"rollout":  {text: func(z report.ZoneReport) string { return z.Rollout }},
+	"command":  {text: func(z report.ZoneReport) string { return z.RunningCommand }},
 	"notes":    {text: notes},
-	"revision": {number: func(z ops.ZoneReport) uint64 { return z.Revision }, format: decimal},
-	"uptime":   {number: func(z ops.ZoneReport) uint64 { return uint64(z.UptimeSeconds) }, format: uptime},
-	"disk":     {number: func(z ops.ZoneReport) uint64 { return z.UsedBytes }, format: size},
+	"revision": {number: func(z report.ZoneReport) uint64 { return z.Revision }, format: decimal},
+	"uptime":   {number: func(z report.ZoneReport) uint64 { return uint64(z.UptimeSeconds) }, format: uptime},
+	"disk":     {number: func(z report.ZoneReport) uint64 { return z.UsedBytes }, format: size},
 }
 
 var (
@@ -53,7 +54,7 @@ var (
 	usualColumns = []string{"name", "state", "want", "notes", "brand", "address", "uptime", "disk", "pool", "image"}
 )
 
-func (c column) forPeople(zone ops.ZoneReport) string {
+func (c column) forPeople(zone report.ZoneReport) string {
 	if c.text != nil {
 		return c.text(zone)
 	}
@@ -63,15 +64,15 @@ func (c column) forPeople(zone ops.ZoneReport) string {
 	return ""
 }
 
-func (c column) forScripts(zone ops.ZoneReport) string {
+func (c column) forScripts(zone report.ZoneReport) string {
 	c.format = decimal
 	return c.forPeople(zone)
 }
 
-func sortZones(zones []ops.ZoneReport, by []string) {
+func sortZones(zones []report.ZoneReport, by []string) {
 	for _, name := range slices.Backward(by) {
 		c := columns[name]
-		slices.SortStableFunc(zones, func(x, y ops.ZoneReport) int {
+		slices.SortStableFunc(zones, func(x, y report.ZoneReport) int {
 			if c.text != nil {
 				return cmp.Compare(c.text(x), c.text(y))
 			}
@@ -80,7 +81,7 @@ func sortZones(zones []ops.ZoneReport, by []string) {
 	}
 }
 
-func tableOf(zones []ops.ZoneReport, names []string, cell func(column, ops.ZoneReport) string) *table {
+func tableOf(zones []report.ZoneReport, names []string, cell func(column, report.ZoneReport) string) *table {
 	rows := &table{headings: strings.Fields(strings.ToUpper(strings.Join(names, " ")))}
 	for _, zone := range zones {
 		cells := make([]string, len(names))
@@ -92,7 +93,7 @@ func tableOf(zones []ops.ZoneReport, names []string, cell func(column, ops.ZoneR
 	return rows
 }
 
-func scriptTable(zones []ops.ZoneReport, chosen []string) *table {
+func scriptTable(zones []report.ZoneReport, chosen []string) *table {
 	if len(chosen) == 0 {
 		chosen = scriptColumns
 	}
@@ -100,11 +101,11 @@ func scriptTable(zones []ops.ZoneReport, chosen []string) *table {
 }
 
 // zoneTable has the chosen columns, or else the usual ones that say something.
-func zoneTable(zones []ops.ZoneReport, chosen []string) *table {
+func zoneTable(zones []report.ZoneReport, chosen []string) *table {
 	names := chosen
 	if len(names) == 0 {
 		names = slices.DeleteFunc(slices.Clone(usualColumns), func(name string) bool {
-			return !slices.ContainsFunc(zones, func(z ops.ZoneReport) bool {
+			return !slices.ContainsFunc(zones, func(z report.ZoneReport) bool {
 				return columns[name].forPeople(z) != "" && (name != "want" || string(z.Want) != string(z.State))
 			})
 		})
@@ -117,7 +118,7 @@ func zoneTable(zones []ops.ZoneReport, chosen []string) *table {
 var endsInUUID = regexp.MustCompile(`^(.*[0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 // shortenPools cuts a name that ends in a UUID to a prefix that --pool takes, unless two pools would then look alike.
-func shortenPools(zones []ops.ZoneReport) []ops.ZoneReport {
+func shortenPools(zones []report.ZoneReport) []report.ZoneReport {
 	short, whole := slices.Clone(zones), map[string]string{}
 	for i, zone := range zones {
 		prefix := endsInUUID.ReplaceAllString(zone.Pool, "$1")
@@ -130,7 +131,7 @@ func shortenPools(zones []ops.ZoneReport) []ops.ZoneReport {
 }
 
 // notes are what is out of the ordinary, in a word or two each.
-func notes(zone ops.ZoneReport) string {
+func notes(zone report.ZoneReport) string {
 	var words []string
 	if len(zone.Drift) > 0 {
 		words = append(words, "drift")

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sledctl/sledctl/ledger"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
 )
 
 // Completions come from the ledger alone, so that a key press runs no command.
@@ -38,7 +38,7 @@ func completeZone(c *cobra.Command, args []string, typed string) ([]string, cobr
 	}
 	return completeFromRecords(c, typed, func(record *ledger.Record) (services []string) {
 		if len(args) == 1 && record.Name == args[0] && strings.Contains(c.Use, "SERVICE") {
-			for _, service := range plan.Expand(record.Intent).Services {
+			for _, service := range facts.Expand(record.Intent).Services {
 				services = append(services, strings.TrimPrefix(string(service.FMRI), "svc:/"))
 			}
 		}
@@ -60,7 +60,7 @@ func completeFromRecords(c *cobra.Command, typed string, wordsOf func(*ledger.Re
 
 func completePools(c *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return completeFromRecords(c, typed, func(record *ledger.Record) (pools []string) {
-		for _, pool := range plan.RecordedPools(record.Intent) {
+		for _, pool := range facts.RecordedPools(record.Intent) {
 			pools = append(pools, pool.Name)
 		}
 		return pools
@@ -69,7 +69,7 @@ func completePools(c *cobra.Command, _ []string, typed string) ([]string, cobra.
 
 func completeLabels(c *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return completeFromRecords(c, typed, func(record *ledger.Record) (labels []string) {
-		for key, value := range plan.Expand(record.Intent).Labels {
+		for key, value := range facts.Expand(record.Intent).Labels {
 			labels = append(labels, key+"="+value)
 		}
 		return labels

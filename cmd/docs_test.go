@@ -13,8 +13,8 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/sledctl/sledctl/cmd"
-	"github.com/sledctl/sledctl/ops"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 func read(t *testing.T, file string) string {
@@ -96,14 +96,14 @@ func TestTheManualsCommandsParse(t *testing.T) {
 func TestTheScriptingPageIsComplete(t *testing.T) {
 	page := read(t, "../docs/scripting.md")
 	var words []string
-	for _, report := range []reflect.Type{reflect.TypeFor[ops.Result](), reflect.TypeFor[ops.ZoneReport](), reflect.TypeFor[ops.Forecast]()} {
-		for field := range report.Fields() {
+	for _, shape := range []reflect.Type{reflect.TypeFor[report.Result](), reflect.TypeFor[report.ZoneReport](), reflect.TypeFor[report.Forecast]()} {
+		for field := range shape.Fields() {
 			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" && field.IsExported() {
 				words = append(words, "`"+name+"`")
 			}
 		}
 	}
-	for _, need := range plan.Needs {
+	for _, need := range facts.Needs {
 		words = append(words, "`"+string(need)+"`")
 	}
 	for code := range cmd.ExitMeanings {

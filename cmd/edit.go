@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sledctl/sledctl/ops"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/report"
 	"github.com/sledctl/sledctl/spec"
 )
 
@@ -53,7 +54,7 @@ An edit that is invalid, is refused or is only a dry run stays in its file, and
 		if text, readErr := os.ReadFile(draft.path); recorded || errors.Is(readErr, os.ErrNotExist) || bytes.Equal(text, draft.text) {
 			return cmp.Or(err, draft.discard())
 		}
-		kept := fmt.Sprintf("your edit is kept; go on with: sledctl edit %s --from %s", plan.Quote(args[0]), plan.Quote(draft.path))
+		kept := fmt.Sprintf("your edit is kept; go on with: sledctl edit %s --from %s", facts.Quote(args[0]), facts.Quote(draft.path))
 		if _, explained := errors.AsType[ExitCode](err); err != nil && !explained && c.Context().Err() == nil {
 			return fmt.Errorf("%w\n  %s", err, kept)
 		}
@@ -89,14 +90,14 @@ func (a *app) launchDraft(c *cobra.Command, request ops.Request, launch ops.Laun
 		return false, ops.Usagef("%w", err)
 	}
 	diff := spec.Diff(draft.old, next)
-	err = a.change(c, request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) {
+	err = a.change(c, request, func(e *ops.Engine, r ops.Request) (*report.Result, error) {
 		now, generation, err := recordedSpec(c.Context(), e, name)
 		switch {
 		case err != nil:
 			return nil, err
 		case diff == "":
 			recorded = true
-			return &ops.Result{Generation: generation, Zones: []ops.ZoneReport{}}, nil
+			return &report.Result{Generation: generation, Zones: []report.ZoneReport{}}, nil
 		case spec.Diff(draft.old, now) != "":
 			return nil, fmt.Errorf("%w: someone changed %s while you edited it\n%s", ops.ErrRefused, name, spec.Diff(draft.old, now))
 		case !r.DryRun && !a.json && !a.quiet:
@@ -104,7 +105,7 @@ func (a *app) launchDraft(c *cobra.Command, request ops.Request, launch ops.Laun
 		}
 		launch.Specs, launch.IfGeneration = []spec.Zone{next}, &generation
 		result, err := e.Launch(c.Context(), r, launch)
-		recorded = err == nil && !r.DryRun && (result.Outcome() == ops.Done || result.Outcome() == ops.StillWaiting)
+		recorded = err == nil && !r.DryRun && (result.Outcome() == report.Done || result.Outcome() == report.StillWaiting)
 		return result, err
 	})
 	return recorded, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 // ExitCode is a contract with scripts.
@@ -38,13 +39,13 @@ var ExitMeanings = map[ExitCode]string{
 // Error lets a code stand for a failure that the output has already explained.
 func (c ExitCode) Error() string { return fmt.Sprintf("exit %d", int(c)) }
 
-func outcomeError(outcome ops.Outcome) error {
+func outcomeError(outcome report.Outcome) error {
 	switch outcome {
-	case ops.StillWaiting:
+	case report.StillWaiting:
 		return ExitWaiting
-	case ops.Refused:
+	case report.Refused:
 		return ExitRefused
-	case ops.Failed:
+	case report.Failed:
 		return ExitFailed
 	default:
 		return nil

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 func (a *app) gc() *cobra.Command {
@@ -44,7 +45,7 @@ clock. Without --yes it shows what it would take, and why it skips the rest.`,
 		request.DryRun = request.DryRun || preview
 		var found bool
 		collect := func() error {
-			return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) {
+			return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*report.Result, error) {
 				if flags.Changed("unowned") {
 					result, err := e.CollectUnowned(c.Context(), r, unowned)
 					found = result != nil && len(result.Collected) > 0

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 func (a *app) launch() *cobra.Command {
@@ -50,7 +51,7 @@ change is restarted. A change of anything that the zone is built from needs
 		if c.Flags().Changed("if-generation") {
 			launch.IfGeneration = generation
 		}
-		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) { return e.Launch(c.Context(), r, launch) })
+		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*report.Result, error) { return e.Launch(c.Context(), r, launch) })
 	}
 	return c
 }

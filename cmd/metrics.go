@@ -10,7 +10,8 @@ import (
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 type gauge struct{ *dto.MetricFamily }
@@ -62,27 +63,27 @@ func (a *app) printMetrics(health *ops.Health, err error) error {
 }
 
 func (g *gauges) describe(health *ops.Health) {
-	zones := func(is func(ops.ZoneReport) bool) int { return countOf(health.Zones, is) }
+	zones := func(is func(report.ZoneReport) bool) int { return countOf(health.Zones, is) }
 	byState := g.add("zones", "Recorded zones by state.")
-	for _, state := range []plan.State{plan.Running, plan.Starting, plan.Waiting, plan.Failed, plan.Stopping, plan.Stopped} {
-		byState.set(zones(func(z ops.ZoneReport) bool { return z.State == state }), "state", string(state))
+	for _, state := range []facts.State{facts.Running, facts.Starting, facts.Waiting, facts.Failed, facts.Stopping, facts.Stopped} {
+		byState.set(zones(func(z report.ZoneReport) bool { return z.State == state }), "state", string(state))
 	}
 	g.add("zones_down", "Zones that should run, are not paused and are not running.").
-		set(zones(func(z ops.ZoneReport) bool {
-			return z.Want == ledger.Running && z.State != plan.Running && z.Paused == nil
+		set(zones(func(z report.ZoneReport) bool {
+			return z.Want == ledger.Running && z.State != facts.Running && z.Paused == nil
 		}))
-	g.add("zones_paused", "Zones that replay and gc keep off.").set(zones(func(z ops.ZoneReport) bool { return z.Paused != nil }))
+	g.add("zones_paused", "Zones that replay and gc keep off.").set(zones(func(z report.ZoneReport) bool { return z.Paused != nil }))
 	waits := g.add("waits", "Zones and sets by what they wait for.")
-	for _, need := range plan.Needs {
-		waits.set(countOf(health.All(), func(z ops.ZoneReport) bool { return z.Need == need }), "reason", string(need))
+	for _, need := range facts.Needs {
+		waits.set(countOf(health.All(), func(z report.ZoneReport) bool { return z.Need == need }), "reason", string(need))
 	}
-	g.add("cleanup_owed", "Zones whose cleanup is unfinished.").set(zones(func(z ops.ZoneReport) bool { return z.State == plan.Stopping }))
+	g.add("cleanup_owed", "Zones whose cleanup is unfinished.").set(zones(func(z report.ZoneReport) bool { return z.State == facts.Stopping }))
 	g.add("leaks", "Datasets and links that look leaked.").set(len(health.Leaked))
 	g.add("leaked_bytes", "Space used by datasets that look leaked.").set(int(totalBytes(health.Leaked)))
 
 	copies := g.add("ledger_copies", "Copies of the ledger by health.")
 	for _, kind := range []ledger.Health{
-		ledger.Good, ledger.Stale, ledger.Damaged, ledger.Missing, ledger.Away, ledger.Unwritable, ledger.Foreign, ledger.Newer, ledger.Forked,
+		ledger.Good, ledger.Stale, ledger.Damaged, ledger.Missing, ledger.Away, ledger.Hung, ledger.Unwritable, ledger.Foreign, ledger.Newer, ledger.Forked,
 	} {
 		copies.set(countOf(health.Copies, func(c ledger.Copy) bool { return c.Health == kind }), "health", string(kind))
 	}

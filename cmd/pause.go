@@ -5,7 +5,8 @@ import (
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 func (a *app) pause() *cobra.Command {
@@ -37,7 +38,7 @@ func (a *app) withPause(c *cobra.Command, done string, pause func(ops.Request) *
 		if err != nil {
 			return err
 		}
-		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) {
+		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*report.Result, error) {
 			result, err := e.Pause(c.Context(), r, selection, pause(r))
 			a.printRecorded(result, done)
 			return result, err
@@ -47,13 +48,13 @@ func (a *app) withPause(c *cobra.Command, done string, pause func(ops.Request) *
 }
 
 // printRecorded stands in for progress where a verb only writes intent.
-func (a *app) printRecorded(result *ops.Result, done string) {
+func (a *app) printRecorded(result *report.Result, done string) {
 	if result == nil || result.DryRun || a.json || a.quiet {
 		return
 	}
 	for _, zone := range result.All() {
 		switch {
-		case zone.Changed && zone.State == plan.Stopped && zone.Want == ledger.Running && zone.Paused == nil:
+		case zone.Changed && zone.State == facts.Stopped && zone.Want == ledger.Running && zone.Paused == nil:
 			a.out.printf("%s: %s; it is down, and replay will start it\n", zone.Name, done)
 		case zone.Changed:
 			a.out.printf("%s: %s; it is %s\n", zone.Name, done, zone.State)

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 // longWait is how long a wait that should end by itself goes unmentioned.
@@ -77,7 +77,7 @@ func about(zone, text string) string {
 	return zone + ": " + text
 }
 
-func (p *progress) show(event ops.Event) {
+func (p *progress) show(event report.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.stopped {
@@ -90,30 +90,30 @@ func (p *progress) show(event ops.Event) {
 		}
 	}
 	switch event.Kind {
-	case ops.CommandRan:
+	case report.CommandRan:
 		detail(dim, "$ "+text)
-	case ops.StepBegan:
+	case report.StepBegan:
 		p.endWait("")
 		if p.endWait(zone); !p.dryRun {
 			p.steps[zone] = append(p.steps[zone], step{text: text, line: p.addLine(zone, text)})
 		}
-	case ops.StepEnded, ops.StepFailed:
-		if p.endSteps(zone, func(s step) bool { return s.text == text || s.isTransfer }); event.Kind == ops.StepFailed {
+	case report.StepEnded, report.StepFailed:
+		if p.endSteps(zone, func(s step) bool { return s.text == text || s.isTransfer }); event.Kind == report.StepFailed {
 			detail(yellow, text+" did not succeed")
 		} else {
 			detail(dim, text)
 		}
-	case ops.Progressed:
+	case report.Progressed:
 		p.transfer(event)
-	case ops.Noted:
+	case report.Noted:
 		if p.verbose || p.showNotes && p.chatty() {
 			p.err.paint(dim, "%s\n", about(zone, text))
 		}
-	case ops.Warned:
+	case report.Warned:
 		p.printWarnings([]string{text})
-	case ops.WaitBegan:
+	case report.WaitBegan:
 		p.beginWait(event)
-	case ops.Settled:
+	case report.Settled:
 		p.endWait("")
 		p.endWait(zone)
 		p.endSteps(zone, func(step) bool { return true })
@@ -134,7 +134,7 @@ func (p *progress) endSteps(zone string, ended func(step) bool) {
 }
 
 // transfer shows how far an image has come. Off a terminal it only says that it has begun.
-func (p *progress) transfer(event ops.Event) {
+func (p *progress) transfer(event report.Event) {
 	this := func(s step) bool { return s.isTransfer && s.text == event.Text }
 	if event.Total > 0 && event.Done >= event.Total {
 		p.endSteps(event.Zone, this)
@@ -155,7 +155,7 @@ func (p *progress) transfer(event ops.Event) {
 }
 
 // beginWait mentions each cause once: at once if someone must act on it, and else when it has lasted.
-func (p *progress) beginWait(event ops.Event) {
+func (p *progress) beginWait(event report.Event) {
 	cause := cmp.Or(event.Cause, event.Text)
 	if old, waiting := p.causes[event.Zone]; !waiting || old != cause {
 		p.endWait("")
@@ -206,7 +206,7 @@ func (p *progress) countWaiting(cause string, more int) {
 }
 
 // settle shows at once what became of a zone. One that is still waiting is left for the result, which knows who shares its cause.
-func (p *progress) settle(event ops.Event) {
+func (p *progress) settle(event report.Event) {
 	zone := *event.Report
 	if p.settled++; p.live != nil {
 		p.live.footer.set("", fmt.Sprintf("working, %d finished", p.settled))
@@ -214,8 +214,8 @@ func (p *progress) settle(event ops.Event) {
 	switch {
 	case p.streaming && p.json:
 		printJSONLine(p.app, zone)
-	case p.dryRun || p.json, zone.Outcome == ops.StillWaiting && !p.streaming:
-	case zone.Outcome != ops.Done:
+	case p.dryRun || p.json, zone.Outcome == report.StillWaiting && !p.streaming:
+	case zone.Outcome != report.Done:
 		printZone(p.err, zone)
 	case p.quiet:
 	case zone.Changed:

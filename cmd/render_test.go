@@ -13,7 +13,8 @@ import (
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 const longPool = "oxp_7b24c1d0-1111-2222-3333-444455556666"
@@ -32,24 +33,24 @@ func wantPrinted(t *testing.T, want string, show func(*app)) {
 	}
 }
 
-func running(name string) ops.ZoneReport {
-	return ops.ZoneReport{Name: name, Want: ledger.Running, State: plan.Running, Outcome: ops.Done, Pool: longPool, Brand: "sparse"}
+func running(name string) report.ZoneReport {
+	return report.ZoneReport{Name: name, Want: ledger.Running, State: facts.Running, Outcome: report.Done, Pool: longPool, Brand: "sparse"}
 }
 
-func waiting(name string, need plan.Need, reason, cause, advice string) ops.ZoneReport {
+func waiting(name string, need facts.Need, reason, cause, advice string) report.ZoneReport {
 	zone := running(name)
-	zone.State, zone.Outcome, zone.Need, zone.Reason, zone.Cause, zone.Advice = plan.Waiting, ops.StillWaiting, need, reason, cause, advice
+	zone.State, zone.Outcome, zone.Need, zone.Reason, zone.Cause, zone.Advice = facts.Waiting, report.StillWaiting, need, reason, cause, advice
 	return zone
 }
 
-func busyHost() *ops.Result {
+func busyHost() *report.Result {
 	db, web := running("db"), running("web")
 	db.Addresses, db.Image, db.UptimeSeconds, db.UsedBytes, db.Revision = []string{"192.0.2.7/24"}, "db.tar.gz", 273600, 3<<30, 4
 	db.Drift, db.ImageChanged = []string{"memory is 1G, not 4G", "autoboot is on"}, true
 	web.UptimeSeconds, web.UsedBytes, web.Rollout, web.RunningCommand = 95, 900<<20, "3 of 10", "pkg install"
-	return &ops.Result{
-		Zones:     []ops.ZoneReport{db, web},
-		Unmanaged: []ops.UnmanagedZone{{Name: "old", State: "installed", Brand: "lipkg", Zonepath: "/zones/old"}},
+	return &report.Result{
+		Zones:     []report.ZoneReport{db, web},
+		Unmanaged: []report.UnmanagedZone{{Name: "old", State: "installed", Brand: "lipkg", Zonepath: "/zones/old"}},
 	}
 }
 
@@ -81,7 +82,7 @@ func TestRowsForScriptsAreExact(t *testing.T) {
 }
 
 func TestPoolsThatWouldLookAlikeStayWhole(t *testing.T) {
-	zones := []ops.ZoneReport{running("a"), running("b")}
+	zones := []report.ZoneReport{running("a"), running("b")}
 	zones[1].Pool = strings.Replace(longPool, "1111", "9999", 1)
 	if short := shortenPools(zones); short[0].Pool != longPool {
 		t.Errorf("got %s", short[0].Pool)
@@ -113,14 +114,14 @@ web: running
 
 func TestACauseIsReportedOnce(t *testing.T) {
 	const cause = "pool tank is not imported"
-	result := &ops.Result{Zones: []ops.ZoneReport{
-		waiting("edge", plan.NeedLink, "link up0 does not exist", "", "dladm show-link"),
-		waiting("lone", plan.NeedDependency, "it is after dns", "dns is paused", ""),
+	result := &report.Result{Zones: []report.ZoneReport{
+		waiting("edge", facts.NeedLink, "link up0 does not exist", "", "dladm show-link"),
+		waiting("lone", facts.NeedDependency, "it is after dns", "dns is paused", ""),
 	}}
 	for i := range 7 {
-		result.Zones = append(result.Zones, waiting(fmt.Sprint("app", i), plan.NeedDependency, "it is after db", cause, "sledctl status db"))
+		result.Zones = append(result.Zones, waiting(fmt.Sprint("app", i), facts.NeedDependency, "it is after db", cause, "sledctl status db"))
 	}
-	result.Zones = append(result.Zones, waiting("db", plan.NeedPool, cause, "", "sledctl pools"))
+	result.Zones = append(result.Zones, waiting("db", facts.NeedPool, cause, "", "sledctl pools"))
 	const want = `
 pool tank is not imported
   holds back 8 zones: app0, app1, app2, app3, app4, app5, and 2 more
@@ -133,7 +134,7 @@ lone: waiting: it is after dns
 	wantPrinted(t, want+"10 zones: 10 waiting\n", func(a *app) {
 		p := a.newProgress(false)
 		for _, zone := range result.Zones {
-			p.show(ops.Event{Kind: ops.Settled, Zone: zone.Name, Report: &zone})
+			p.show(report.Event{Kind: report.Settled, Zone: zone.Name, Report: &zone})
 		}
 		a.printResult(result)
 	})
@@ -144,9 +145,9 @@ lone: waiting: it is after dns
 }
 
 func TestADryRunListsZonesAsTheyWouldStart(t *testing.T) {
-	result := &ops.Result{DryRun: true, Changed: true, Zones: []ops.ZoneReport{running("app"), running("db")}}
+	result := &report.Result{DryRun: true, Changed: true, Zones: []report.ZoneReport{running("app"), running("db")}}
 	for i := range result.Zones {
-		result.Zones[i].Order, result.Zones[i].Steps = 2-i, []ops.Forecast{{Step: "boot"}}
+		result.Zones[i].Order, result.Zones[i].Steps = 2-i, []report.Forecast{{Step: "boot"}}
 	}
 	wantPrinted(t, "db: would be running\n  boot\napp: would be running\n  boot\ndry run: nothing was changed\n", func(a *app) { a.printResult(result) })
 }
@@ -161,16 +162,16 @@ slow: waiting for svc:/site/slow:default
 `, func(a *app) {
 			p := a.newProgress(false)
 			defer p.stop()
-			for _, event := range []ops.Event{
-				{Kind: ops.WaitBegan, Zone: "db", Text: "waiting: no pool", Cause: "no pool", Advice: "sledctl pools"},
-				{Kind: ops.WaitBegan, Zone: "dns", Text: "waiting: no pool", Cause: "no pool", Advice: "sledctl pools"},
-				{Kind: ops.WaitBegan, Zone: "web", Text: "waiting: it is after db", Cause: "no pool"},
-				{Kind: ops.WaitBegan, Zone: "slow", Text: "waiting for svc:/site/slow:default"},
-				{Kind: ops.WaitBegan, Zone: "vm", Text: "waiting for a moment"},
-				{Kind: ops.StepBegan, Zone: "vm", Text: "fill"},
-				{Kind: ops.Progressed, Zone: "vm", Text: "fetch debian.raw", Done: 1024, Total: 4096},
-				{Kind: ops.Progressed, Zone: "vm", Text: "fetch debian.raw", Done: 2048, Total: 4096},
-				{Kind: ops.StepEnded, Zone: "vm", Text: "fill"},
+			for _, event := range []report.Event{
+				{Kind: report.WaitBegan, Zone: "db", Text: "waiting: no pool", Cause: "no pool", Advice: "sledctl pools"},
+				{Kind: report.WaitBegan, Zone: "dns", Text: "waiting: no pool", Cause: "no pool", Advice: "sledctl pools"},
+				{Kind: report.WaitBegan, Zone: "web", Text: "waiting: it is after db", Cause: "no pool"},
+				{Kind: report.WaitBegan, Zone: "slow", Text: "waiting for svc:/site/slow:default"},
+				{Kind: report.WaitBegan, Zone: "vm", Text: "waiting for a moment"},
+				{Kind: report.StepBegan, Zone: "vm", Text: "fill"},
+				{Kind: report.Progressed, Zone: "vm", Text: "fetch debian.raw", Done: 1024, Total: 4096},
+				{Kind: report.Progressed, Zone: "vm", Text: "fetch debian.raw", Done: 2048, Total: 4096},
+				{Kind: report.StepEnded, Zone: "vm", Text: "fill"},
 			} {
 				p.show(event)
 			}
@@ -187,12 +188,12 @@ func TestProgressOnATerminal(t *testing.T) {
 			a.out.fd, a.err.fd = noSuchTerminal, noSuchTerminal
 			p, done := a.newProgress(false), running("vm")
 			done.Changed = true
-			p.show(ops.Event{Kind: ops.Progressed, Zone: "vm", Text: "fetch", Done: 1024, Total: 4096})
-			p.show(ops.Event{Kind: ops.Progressed, Zone: "vm", Text: "fetch", Done: 2048, Total: 4096})
-			p.show(ops.Event{Kind: ops.WaitBegan, Zone: "db", Text: "waiting: no pool", Cause: "no pool"})
-			p.show(ops.Event{Kind: ops.WaitBegan, Zone: "web", Text: "waiting: it is after db", Cause: "no pool"})
+			p.show(report.Event{Kind: report.Progressed, Zone: "vm", Text: "fetch", Done: 1024, Total: 4096})
+			p.show(report.Event{Kind: report.Progressed, Zone: "vm", Text: "fetch", Done: 2048, Total: 4096})
+			p.show(report.Event{Kind: report.WaitBegan, Zone: "db", Text: "waiting: no pool", Cause: "no pool"})
+			p.show(report.Event{Kind: report.WaitBegan, Zone: "web", Text: "waiting: it is after db", Cause: "no pool"})
 			time.Sleep(time.Second)
-			p.show(ops.Event{Kind: ops.Settled, Zone: "vm", Report: &done})
+			p.show(report.Event{Kind: report.Settled, Zone: "vm", Report: &done})
 			p.stop()
 		})
 		for _, want := range []string{"vm: fetch: 2K of 4K, 50% (500ms)", "2 zones: no pool (500ms)", "vm: running (0ms)\n"} {

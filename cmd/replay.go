@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 func (a *app) replay() *cobra.Command {
@@ -28,6 +29,7 @@ have died. SIGTERM ends it and leaves the zones running.`,
 	c.Flags().BoolVar(&replay.Follow, "follow", false, "keep going until SIGTERM")
 	c.Flags().BoolVar(&replay.Verify, "verify", false, "also compare SMF and dataset properties with the spec, and fix them")
 	c.Flags().BoolVar(&replay.Cold, "cold", false, "with --dry-run, rehearse the next boot")
+	c.Flags().BoolVar(&replay.Alone, "alone", false, "go on without a copy of the ledger that is away, until the next boot")
 	c.MarkFlagsMutuallyExclusive("follow", "dry-run")
 	c.RunE = func(c *cobra.Command, _ []string) error {
 		if replay.Cold && !request.DryRun {
@@ -35,7 +37,7 @@ have died. SIGTERM ends it and leaves the zones running.`,
 		}
 		request.Impatient = !c.Flags().Changed("wait")
 		a.streaming, a.brief = replay.Follow, replay.Cold && !a.verbose
-		err := a.change(c, *request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) { return e.Replay(c.Context(), r, replay) })
+		err := a.change(c, *request, func(e *ops.Engine, r ops.Request) (*report.Result, error) { return e.Replay(c.Context(), r, replay) })
 		if replay.Follow {
 			return endsCleanly(c.Context(), err)
 		}

@@ -7,23 +7,23 @@ import (
 	"strings"
 
 	"github.com/sledctl/sledctl/ledger"
-	"github.com/sledctl/sledctl/ops"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 // stateWord is the state as people would put it.
-func stateWord(zone ops.ZoneReport) string {
+func stateWord(zone report.ZoneReport) string {
 	switch {
-	case zone.Want == ledger.Removed && zone.State == plan.Stopped:
+	case zone.Want == ledger.Removed && zone.State == facts.Stopped:
 		return "removed"
-	case zone.Outcome == ops.Refused && zone.State == plan.Failed:
+	case zone.Outcome == report.Refused && zone.State == facts.Failed:
 		return "refused"
 	}
 	return string(zone.State)
 }
 
 // headline says what became of a zone, and why.
-func headline(zone ops.ZoneReport) string {
+func headline(zone report.ZoneReport) string {
 	text := zone.Name + ": " + stateWord(zone)
 	if waited := zone.Waited(); waited > 0 {
 		text += " for " + waited.String()
@@ -34,7 +34,7 @@ func headline(zone ops.ZoneReport) string {
 	return text
 }
 
-func printZone(s *screen, zone ops.ZoneReport) {
+func printZone(s *screen, zone report.ZoneReport) {
 	s.paint(colourOf(zone.Outcome), "%s\n", headline(zone))
 	printHiddenCause(s, zone.Reason, zone.Cause)
 	printEvidence(s, zone)
@@ -48,14 +48,14 @@ func printHiddenCause(s *screen, reason, cause string) {
 }
 
 // causeOf is what a zone has in common with others that wait, or else its own reason.
-func causeOf(zone ops.ZoneReport) string { return cmp.Or(zone.Cause, zone.Reason) }
+func causeOf(zone report.ZoneReport) string { return cmp.Or(zone.Cause, zone.Reason) }
 
 // printWaits reports the zones that are still waiting. Those that share a cause are reported once, and first.
-func printWaits(s *screen, zones []ops.ZoneReport) {
+func printWaits(s *screen, zones []report.ZoneReport) {
 	var causes []string
-	waiting, held := []ops.ZoneReport{}, map[string][]ops.ZoneReport{}
+	waiting, held := []report.ZoneReport{}, map[string][]report.ZoneReport{}
 	for _, zone := range zones {
-		if zone.Outcome == ops.StillWaiting {
+		if zone.Outcome == report.StillWaiting {
 			waiting, held[causeOf(zone)] = append(waiting, zone), append(held[causeOf(zone)], zone)
 		}
 	}
@@ -72,10 +72,10 @@ func printWaits(s *screen, zones []ops.ZoneReport) {
 	}
 }
 
-func printCause(s *screen, cause string, zones []ops.ZoneReport) {
+func printCause(s *screen, cause string, zones []report.ZoneReport) {
 	const mostNames = 6
 	// The zone that meets the cause itself has the evidence and the advice.
-	root := zones[max(0, slices.IndexFunc(zones, func(z ops.ZoneReport) bool { return z.Need != plan.NeedDependency && !z.IsSet }))]
+	root := zones[max(0, slices.IndexFunc(zones, func(z report.ZoneReport) bool { return z.Need != facts.NeedDependency && !z.IsSet }))]
 	var names []string
 	for _, zone := range zones {
 		if !zone.IsSet {
@@ -94,7 +94,7 @@ func printCause(s *screen, cause string, zones []ops.ZoneReport) {
 	printEvidence(s, root)
 }
 
-func printEvidence(s *screen, zone ops.ZoneReport) {
+func printEvidence(s *screen, zone report.ZoneReport) {
 	if zone.Detail != "" {
 		s.printf("%s", indent(zone.Detail, "  | "))
 	}
@@ -108,12 +108,12 @@ func printAdvice(s *screen, advice string) {
 }
 
 // tally counts zones by state, in the order in which they come.
-func tally(zones []ops.ZoneReport) string {
+func tally(zones []report.ZoneReport) string {
 	var words []string
 	counts := map[string]int{}
 	for _, zone := range zones {
 		word := stateWord(zone)
-		if zone.State == plan.Stopped && zone.Want == ledger.Running {
+		if zone.State == facts.Stopped && zone.Want == ledger.Running {
 			word = "down"
 		}
 		if counts[word]++; counts[word] == 1 {
@@ -130,7 +130,7 @@ func tally(zones []ops.ZoneReport) string {
 }
 
 // printResult closes a changing command; progress has shown each zone that is not waiting.
-func (a *app) printResult(result *ops.Result) {
+func (a *app) printResult(result *report.Result) {
 	a.printWarnings(result.Warnings)
 	if a.json && a.streaming {
 		printJSONLine(a, result)
@@ -142,7 +142,7 @@ func (a *app) printResult(result *ops.Result) {
 	zones := result.All()
 	switch {
 	case result.DryRun:
-		slices.SortStableFunc(zones, func(x, y ops.ZoneReport) int { return x.Order - y.Order })
+		slices.SortStableFunc(zones, func(x, y report.ZoneReport) int { return x.Order - y.Order })
 		for _, zone := range zones {
 			a.printForecast(zone)
 		}
@@ -151,7 +151,7 @@ func (a *app) printResult(result *ops.Result) {
 		// A failure may have scrolled off the screen since progress showed it.
 		if a.err.isTerminal() && result.Changed && (a.verbose || len(zones) > liveLines) {
 			for _, zone := range zones {
-				if zone.Outcome == ops.Failed || zone.Outcome == ops.Refused {
+				if zone.Outcome == report.Failed || zone.Outcome == report.Refused {
 					a.err.paint(red, "%s\n", headline(zone))
 				}
 			}
@@ -172,7 +172,7 @@ func (a *app) printResult(result *ops.Result) {
 	}
 }
 
-func (a *app) printFindings(verb string, findings []plan.Finding) {
+func (a *app) printFindings(verb string, findings []report.Finding) {
 	for _, finding := range findings {
 		a.out.printf("%s %s (%s)", verb, finding.Name, size(finding.Bytes))
 		if finding.Reason != "" {
@@ -182,14 +182,14 @@ func (a *app) printFindings(verb string, findings []plan.Finding) {
 	}
 }
 
-func totalBytes(findings []plan.Finding) (total uint64) {
+func totalBytes(findings []report.Finding) (total uint64) {
 	for _, finding := range findings {
 		total += finding.Bytes
 	}
 	return total
 }
 
-func summary(result *ops.Result, destroyed string) string {
+func summary(result *report.Result, destroyed string) string {
 	var parts []string
 	if len(result.Zones) > 0 && (!result.DryRun || !result.Changed) {
 		parts = append(parts, tally(result.Zones))
@@ -206,7 +206,7 @@ func summary(result *ops.Result, destroyed string) string {
 	switch {
 	case result.DryRun:
 		parts = append(parts, "dry run: nothing was changed")
-	case !result.Changed && result.Outcome() == ops.Done:
+	case !result.Changed && result.Outcome() == report.Done:
 		parts = append(parts, "nothing to do")
 	case result.Incomplete:
 		parts = append(parts, "it is incomplete; run it again")
@@ -216,15 +216,15 @@ func summary(result *ops.Result, destroyed string) string {
 	return strings.Join(parts, "; ")
 }
 
-func hasForecast(zone ops.ZoneReport) bool { return len(zone.Steps) > 0 || zone.Diff != "" }
+func hasForecast(zone report.ZoneReport) bool { return len(zone.Steps) > 0 || zone.Diff != "" }
 
-func (a *app) printForecast(zone ops.ZoneReport) {
+func (a *app) printForecast(zone report.ZoneReport) {
 	switch {
-	case zone.Outcome == ops.StillWaiting && !hasForecast(zone):
+	case zone.Outcome == report.StillWaiting && !hasForecast(zone):
 		// It is reported with its cause.
-	case len(zone.Steps) > 0 && zone.Outcome == ops.Done:
+	case len(zone.Steps) > 0 && zone.Outcome == report.Done:
 		a.out.paint(green, "%s\n", strings.TrimSuffix(zone.Name+": would be "+string(zone.Want)+": "+zone.Reason, ": "))
-	case zone.Changed || zone.Outcome != ops.Done || zone.Reason != "":
+	case zone.Changed || zone.Outcome != report.Done || zone.Reason != "":
 		printZone(a.out, zone)
 	}
 	if zone.Diff != "" {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 func (a *app) rm() *cobra.Command {
@@ -40,7 +41,7 @@ Removing a member of a set keeps the set off that pool until its next launch -f.
 		case *keep:
 			disposal = ledger.KeepData
 		}
-		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) {
+		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*report.Result, error) {
 			return e.Remove(c.Context(), r, stop, disposal)
 		})
 	}

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 // screen is an output stream. All text goes through printf, so that nothing a
@@ -134,11 +134,11 @@ func writeJSON[T any](a *app, value T, indent string) {
 	a.wroteJSON = true
 }
 
-func colourOf(outcome ops.Outcome) colour {
+func colourOf(outcome report.Outcome) colour {
 	switch outcome {
-	case ops.Done:
+	case report.Done:
 		return green
-	case ops.StillWaiting:
+	case report.StillWaiting:
 		return yellow
 	default:
 		return red

@@ -80,21 +80,21 @@ func settingsOf(s *ops.Settings) []setting {
 		one("timeouts.query", &s.Commands.Query, parseTimeout),
 		one("timeouts.change", &s.Commands.Change, parseTimeout),
 		one("timeouts.install", &s.Commands.Install, parseTimeout),
-		one("timeouts.service", &s.ServiceTimeout, parseTimeout),
+		one("timeouts.service", &s.Policy.ServiceTimeout, parseTimeout),
 		one("timeouts.stop", &s.Policy.StopTimeout, parseDuration),
 	}
 }
 
 func addSettingFlags(flags *pflag.FlagSet) {
 	flags.String("config", "", "read settings from this `file` (default $SLEDCTL_CONFIG, or "+defaultConfig+")")
-	flags.Int("parallel", defaultSettings().Parallel, "work on at most this `many` zones at once")
+	flags.Int("parallel", ops.DefaultSettings().Parallel, "work on at most this `many` zones at once")
 	flags.String("tool-path", "", "find the host's commands in these `folders`, joined by colons")
 	flags.String("run-dir", "", "keep locks in this `folder`, which a reboot must empty")
 }
 
 // loadSettings takes each from its flag, else SLEDCTL_*, else the file, else its default.
 func loadSettings(flags *pflag.FlagSet) (ops.Settings, error) {
-	settings := defaultSettings()
+	settings := ops.DefaultSettings()
 	all := settingsOf(&settings)
 	v := viper.New()
 	named, _ := flags.GetString("config")

@@ -37,7 +37,7 @@ func TestEverySettingIsDocumentedWithItsDefault(t *testing.T) {
 		}
 		delete(entries, s.key)
 	}
-	if diff := cmp.Diff(defaultSettings(), documented); diff != "" || len(entries) > 0 {
+	if diff := cmp.Diff(ops.DefaultSettings(), documented); diff != "" || len(entries) > 0 {
 		t.Errorf("docs/settings.md has the unknown %v; its defaults (-code +page):\n%s", entries, diff)
 	}
 }
@@ -68,7 +68,7 @@ func loadText(t *testing.T, text string) (ops.Settings, error) {
 
 func TestSettingsReadTheSameHoweverTheyAreSaved(t *testing.T) {
 	const text = "# Réglages\nparallel = 8\n[keys]\ncommand = \"/opt/clé\"\n[disks]\nclaim = [\"WUS4*\", \"A, B\"]\n"
-	want := defaultSettings()
+	want := ops.DefaultSettings()
 	want.Parallel, want.KeyCommand, want.ClaimDisks = 8, "/opt/clé", []string{"WUS4*", "A, B"}
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	for way, saved := range map[string]string{

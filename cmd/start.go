@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 func (a *app) start() *cobra.Command {
@@ -35,7 +36,7 @@ func (a *app) launchRecorded(c *cobra.Command, launch ops.Launch) *cobra.Command
 		if launch.Selection, err = selected.selection(c, names); err != nil {
 			return err
 		}
-		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) { return e.Launch(c.Context(), r, launch) })
+		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*report.Result, error) { return e.Launch(c.Context(), r, launch) })
 	}
 	return c
 }

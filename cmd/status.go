@@ -12,7 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 type statusOptions struct {
@@ -83,7 +85,7 @@ seconds and disk in bytes.`,
 }
 
 func (a *app) showStatus(c *cobra.Command, o statusOptions) error {
-	result, err := work(a, c, ops.Request{}, func(e *ops.Engine, r ops.Request) (*ops.Result, error) { return e.Status(c.Context(), r, o.Status) })
+	result, err := work(a, c, ops.Request{}, func(e *ops.Engine, r ops.Request) (*report.Result, error) { return e.Status(c.Context(), r, o.Status) })
 	if result == nil || c.Context().Err() != nil {
 		return err
 	}
@@ -113,7 +115,7 @@ func (a *app) watchStatus(c *cobra.Command, o statusOptions) error {
 	})
 }
 
-func (a *app) printStatus(result *ops.Result, o statusOptions) {
+func (a *app) printStatus(result *report.Result, o statusOptions) {
 	sortZones(result.Zones, o.sort)
 	if a.json {
 		a.printResult(result)
@@ -135,17 +137,17 @@ func (a *app) printStatus(result *ops.Result, o statusOptions) {
 }
 
 // printProblems leaves the evidence to status NAME.
-func (a *app) printProblems(result *ops.Result) {
+func (a *app) printProblems(result *report.Result) {
 	zones := result.All()
 	for i := range zones {
-		if zones[i].Detail = ""; zones[i].Outcome == ops.Failed || zones[i].Outcome == ops.Refused {
+		if zones[i].Detail = ""; zones[i].Outcome == report.Failed || zones[i].Outcome == report.Refused {
 			printZone(a.out, zones[i])
 		}
 	}
 	printWaits(a.out, zones)
 }
 
-func (a *app) printOverview(result *ops.Result, chosen []string) {
+func (a *app) printOverview(result *report.Result, chosen []string) {
 	counts := tally(result.Zones)
 	if n := len(result.Unmanaged); n > 0 {
 		counts += fmt.Sprintf("; %d unmanaged", n)
@@ -156,9 +158,9 @@ func (a *app) printOverview(result *ops.Result, chosen []string) {
 		switch {
 		case zone.IsSet && zone.Rollout != "":
 			a.out.printf("%s: a set, roll-out %s\n", zone.Name, zone.Rollout)
-		case zone.Outcome != ops.Done:
+		case zone.Outcome != report.Done:
 		case zone.Paused != nil:
-			a.out.printf("%s: paused %s\n", zone.Name, ops.PauseText(zone.Paused))
+			a.out.printf("%s: paused %s\n", zone.Name, plan.PauseText(zone.Paused))
 		case zone.IsSet:
 			a.out.printf("%s: a set, %s\n", zone.Name, zone.State)
 		}
@@ -176,7 +178,7 @@ func (a *app) printOverview(result *ops.Result, chosen []string) {
 }
 
 // explain walks one zone's needs to the first that is unmet.
-func (a *app) explain(zone ops.ZoneReport) {
+func (a *app) explain(zone report.ZoneReport) {
 	a.out.paint(colourOf(zone.Outcome), "%s\n", headline(zone))
 	field := func(name, value string) {
 		if value != "" {
@@ -190,7 +192,7 @@ func (a *app) explain(zone ops.ZoneReport) {
 		field(name, columns[name].forPeople(zone))
 	}
 	if zone.ImageChanged {
-		field("image", "it has changed on disk; use it with: sledctl launch --replace "+plan.Quote(zone.Name))
+		field("image", "it has changed on disk; use it with: sledctl launch --replace "+facts.Quote(zone.Name))
 	}
 	for _, difference := range zone.Drift {
 		field("drift", difference)
@@ -207,7 +209,7 @@ func (a *app) explain(zone ops.ZoneReport) {
 	if zone.Need != "" {
 		a.out.paint(yellow, "    unmet  %-11s%s\n", zone.Need, zone.Reason)
 	}
-	if last := zone.LastCommand; last != nil && zone.Outcome != ops.Done {
+	if last := zone.LastCommand; last != nil && zone.Outcome != report.Done {
 		a.out.printf("  last command, at %s:\n%s", last.Time.Local().Format(time.DateTime), indent(eventText(*last), "    "))
 	}
 	printEvidence(a.out, zone)

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 func (a *app) stop() *cobra.Command {
@@ -26,7 +27,7 @@ blocker named, and gc and replay finish it.`,
 		if err != nil {
 			return err
 		}
-		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*ops.Result, error) { return e.Stop(c.Context(), r, stop) })
+		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*report.Result, error) { return e.Stop(c.Context(), r, stop) })
 	}
 	return c
 }

@@ -12,7 +12,8 @@ import (
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 // open reads the settings; nothing before it touches the host.
@@ -41,7 +42,7 @@ func work[T any](a *app, c *cobra.Command, request ops.Request, verb func(*ops.E
 }
 
 // change runs a verb that converges, and prints its result.
-func (a *app) change(c *cobra.Command, request ops.Request, verb func(*ops.Engine, ops.Request) (*ops.Result, error)) error {
+func (a *app) change(c *cobra.Command, request ops.Request, verb func(*ops.Engine, ops.Request) (*report.Result, error)) error {
 	result, err := work(a, c, request, verb)
 	if result == nil {
 		return err
@@ -66,7 +67,7 @@ func commandLine(c *cobra.Command) string {
 			}
 			switch {
 			case flag.Value.Type() != "bool":
-				words = append(words, "--"+flag.Name, plan.Quote(value))
+				words = append(words, "--"+flag.Name, facts.Quote(value))
 			case value == "true":
 				words = append(words, "--"+flag.Name)
 			}
@@ -76,7 +77,7 @@ func commandLine(c *cobra.Command) string {
 		if i == mostArgs {
 			return strings.Join(words, " ") + " ..."
 		}
-		words = append(words, plan.Quote(arg))
+		words = append(words, facts.Quote(arg))
 	}
 	return strings.Join(words, " ")
 }

@@ -5,15 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
-	"github.com/sledctl/sledctl/internal/host"
 	"github.com/sledctl/sledctl/ledger"
-	"github.com/sledctl/sledctl/ops/observe"
+	"github.com/sledctl/sledctl/ops/engine"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/report"
+	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/smfx"
 	"github.com/sledctl/sledctl/spec"
-	"github.com/sledctl/sledctl/zfsx"
 	"github.com/sledctl/sledctl/zonex"
 )
 
@@ -22,110 +25,120 @@ var errNothingThere = errors.New("the host has no zone or dataset of it")
 
 // adoption is what a run of adopt has found so far.
 type adoption struct {
-	*invocation
-	survey plan.Survey
-	sets   []ledger.Intent
-	zones  []*plan.Facts
+	session *engine.Session
+	host    plan.Survey
+	sets    []ledger.Intent
+	zones   []*facts.Zone
 }
 
 // Adopt takes the zones and datasets that match the specs into the ledger. It
 // neither starts nor restarts anything, and takes all of them or none.
-func (e *Engine) Adopt(ctx context.Context, request Request, specs []spec.Zone) (*Result, error) {
-	ctx, inv, err := e.begin(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	a := &adoption{invocation: inv}
-	if a.survey, err = inv.survey(ctx, inv.began); err != nil {
-		return nil, err
-	}
-	if specs, err = WithDefaults(a.survey.Ledger.Host, specs); err != nil {
-		return nil, err
-	}
-	var errs []error
-	for _, zone := range specs {
-		if err := a.find(ctx, zone); errors.Is(err, errNothingThere) {
-			inv.warn("%s was not adopted: %v; sledctl launch makes it", zone.Name, err)
-		} else {
-			errs = append(errs, err)
+func (e *Engine) Adopt(ctx context.Context, request Request, specs []spec.Zone) (*report.Result, error) {
+	return e.change(ctx, request, func(ctx context.Context, s *engine.Session) (_ *report.Result, err error) {
+		a := &adoption{session: s}
+		if a.host, err = survey(ctx, s, s.Began); err != nil {
+			return nil, err
 		}
-	}
-	var adopted []string
-	for _, f := range a.zones {
-		adopted = append(adopted, f.Record.Name)
-	}
-	if err := errors.Join(append(errs, inv.refuseSledAgent(ctx, adopted))...); err != nil {
-		return nil, err
-	}
-	if len(adopted) == 0 {
-		return nil, refusedf("refused: the host has no zone or dataset of any of these specs\n  sledctl launch makes them")
-	}
-	d, err := a.claim(ctx)
-	if err != nil {
-		return nil, err
-	}
-	result := &Result{}
-	if inv.DryRun {
+		if specs, err = WithDefaults(a.host.World.Ledger.Host, specs); err != nil {
+			return nil, err
+		}
+		var errs []error
+		for _, zone := range specs {
+			if err := a.find(ctx, zone); errors.Is(err, errNothingThere) {
+				s.Journal.Warn("%s was not adopted: %v; sledctl launch makes it", zone.Name, err)
+			} else {
+				errs = append(errs, err)
+			}
+		}
+		var adopted []string
 		for _, f := range a.zones {
-			result.add(reportOf(f, plan.Verdict{Want: f.Record.Want, State: plan.State(f.Record.Want), Reason: "it would be adopted; autoboot is then off, and a stop deletes its VNICs"}))
+			adopted = append(adopted, f.Name())
 		}
-	} else if result, err = inv.status(ctx, Status{Selection: Selection{Names: adopted}}); err != nil {
-		return nil, err
+		if err := errors.Join(append(errs, e.refuseSledAgent(ctx, adopted), e.refuseOrphaning(ctx, a.zones))...); err != nil {
+			return nil, err
+		}
+		if len(adopted) == 0 {
+			return nil, refusedf("refused: the host has no zone or dataset of any of these specs\n  sledctl launch makes them")
+		}
+		var changed map[string]bool
+		// The zones are locked, so that no replay judges them half tagged.
+		if err := s.Executor.WithZones(ctx, adopted, func() (err error) { changed, err = a.claim(ctx); return err }); err != nil {
+			return nil, err
+		}
+		if !request.DryRun {
+			return e.statusAfter(ctx, s, Selection{Names: adopted}, changed)
+		}
+		result := &report.Result{}
+		for _, f := range a.zones {
+			zone := plan.Report(f, plan.Verdict{Want: f.Record.Want, State: facts.State(f.Record.Want)})
+			zone.Reason = "it would be adopted; autoboot is then off, and a stop deletes its VNICs"
+			zone.Changed, zone.Steps = changed[zone.Name], s.Executor.Forecast(zone.Name)
+			result.Add(zone)
+		}
+		return result, nil
+	})
+}
+
+// refuseOrphaning keeps a zone's autoboot until something else will start it.
+func (e *Engine) refuseOrphaning(ctx context.Context, zones []*facts.Zone) error {
+	i := slices.IndexFunc(zones, func(f *facts.Zone) bool {
+		return f.Config.Properties["autoboot"] == "true" && f.Spec.OnBoot != spec.StopOnBoot && !f.OwnsZone()
+	})
+	if i < 0 {
+		return nil
 	}
-	markChanged(result, d)
-	return inv.finish(ctx, result)
+	if enabled, err := e.isEnabled(ctx, smfx.ReplayService); enabled || err != nil {
+		return err
+	}
+	return refusedf("%[1]s: refused: adopting turns its autoboot off, and %[2]s, which then starts it at boot, is not enabled\n"+
+		"  svcadm enable %[2]s; if something else runs sledctl replay at boot: zonecfg -z %[1]s set autoboot=false", zones[i].Name(), smfx.ReplayService)
 }
 
 func (a *adoption) find(ctx context.Context, zone spec.Zone) error {
-	in, recorded := a.survey.NewIntent(zone, ledger.NewID()), a.survey.Ledger.Records[zone.Name]
-	if recorded != nil {
-		if in = recorded.Intent; spec.Diff(in.Spec, zone) != "" || in.Want == ledger.Removed {
-			return refusedf("%s: refused: it is in the ledger with another spec, or is being removed\n  sledctl ledger export prints the recorded spec", zone.Name)
-		}
+	record := a.host.World.Ledger.Records[zone.Name]
+	isNew := record == nil
+	if isNew {
+		record = &ledger.Record{Intent: plan.NewIntent(zone, ledger.NewID(), a.host.World.Boot)}
+	} else if spec.Diff(record.Spec, zone) != "" || record.Want == ledger.Removed {
+		return refusedf("%s: refused: it is in the ledger with another spec, or is being removed\n  sledctl ledger export prints the recorded spec", zone.Name)
 	}
 	if zone.IsSet() {
-		return a.findSet(ctx, in, recorded == nil)
+		return a.findSet(ctx, record.Intent, isNew)
 	}
-	f, err := a.match(ctx, in)
-	if err == nil {
-		a.zones = append(a.zones, f)
-	}
-	return err
+	return a.match(ctx, *record)
 }
 
 // findSet looks on each pool. Nothing on the host says which index a member
 // had, so it gets the first that fits; running zones, which show most, go first.
 func (a *adoption) findSet(ctx context.Context, set ledger.Intent, isNew bool) error {
-	placer := plan.NewPlacer(a.survey.World, a.survey.Storage)
+	placer := plan.NewPlacer(a.host.World, a.host.Storage)
 	found := len(a.zones)
-	for _, member := range plan.Members(a.survey.Ledger, set.Name) {
-		if f, err := a.match(ctx, member.Intent); err == nil {
-			a.zones = append(a.zones, f)
-		} else if !errors.Is(err, errNothingThere) {
+	for _, member := range facts.Members(a.host.World.Ledger, set.Name) {
+		if err := a.match(ctx, *member); err != nil && !errors.Is(err, errNothingThere) {
 			return err
 		}
 	}
-	pools := placer.OpenSeats(set)
-	seats := len(set.Seats) + len(a.survey.Storage.Imported)
+	pools := placer.Vacant(set)
+	last := len(set.Seats) + len(a.host.Storage.Imported)
 	for _, running := range []bool{true, false} {
 		for _, pool := range pools {
 			var objection error
-			seated := slices.ContainsFunc(set.Seats, func(s ledger.Seat) bool { return s.Pool == pool })
-			for seat := plan.FreeSeat(set, 0); seat < seats && !seated; seat = plan.FreeSeat(set, seat+1) {
-				member, v := placer.Member(set, pool, seat+1)
-				zone, exists := a.survey.Zones[member.Name]
-				if v != nil || (zone.State == zonex.Running) != running || exists && !a.liesOn(zone, pool) {
+			taken := facts.SeatOf(set, pool.GUID) >= 0
+			for index := plan.FreeIndex(set, 1); index <= last && !taken; index = plan.FreeIndex(set, index+1) {
+				member, o := placer.Member(set, pool, index)
+				zone, exists := a.host.Zones[member.Name]
+				if holder, _ := a.host.Storage.Holder(zone.Path); o != nil || (zone.State == zonex.Running) != running || exists && holder.GUID != pool.GUID {
 					continue
 				}
 				member.Root, member.Volumes = "", nil
-				f, err := a.match(ctx, member)
-				if seated = err == nil; seated {
-					set, a.zones = plan.Seated(set, pool, seat), append(a.zones, f)
+				err := a.match(ctx, ledger.Record{Intent: member})
+				if taken = err == nil; taken {
+					set = plan.WithPool(set, pool, index)
 				} else if !errors.Is(err, errNothingThere) {
 					objection = cmp.Or(objection, err)
 				}
 			}
-			if !seated && objection != nil {
+			if !taken && objection != nil {
 				return objection
 			}
 		}
@@ -134,134 +147,73 @@ func (a *adoption) findSet(ctx context.Context, set ledger.Intent, isNew bool) e
 	if len(members) == 0 {
 		return errNothingThere
 	}
-	if isNew && !slices.ContainsFunc(members, func(f *plan.Facts) bool { return f.Record.Want == ledger.Running }) {
+	if isNew && !slices.ContainsFunc(members, func(f *facts.Zone) bool { return f.Record.Want == ledger.Running }) {
 		set.Want = ledger.Stopped
 	}
 	a.sets = append(a.sets, set)
 	return nil
 }
 
-func (a *adoption) liesOn(zone zonex.Zone, pool ledger.Pool) bool {
-	tree, _ := a.survey.Storage.Tree(pool)
-	return slices.ContainsFunc(tree.All(), func(d *zfsx.Dataset) bool { return d.Mountpoint == zone.Path })
+// match adds the facts of the record that would describe what the host has.
+func (a *adoption) match(ctx context.Context, record ledger.Record) error {
+	config, err := a.session.Look.Config(ctx, record.Name)
+	if err != nil {
+		return unknown(err)
+	}
+	isNew := record.Root == ""
+	if isNew {
+		var o *facts.Obstacle
+		if record.Intent, o = a.host.Locate(record.Intent, config); o != nil {
+			return refusal(record.Name, o)
+		}
+	}
+	if len(a.host.Storage.Present(record.Intent)) == 0 {
+		return errNothingThere
+	}
+	f := facts.New(a.host.World, &record, facts.Mode{Actor: facts.Operator})
+	f.Storage, f.Zones, f.Links, f.Config, f.Known = a.host.Storage, a.host.Zones, a.host.Links, config, facts.Basics|facts.Links
+	// A recorded zone on its own root has only lost its attr; what else differs is drift.
+	if root := f.Root(); isNew || root == nil || root.Mountpoint != f.Listed().Path {
+		if o := a.session.Judge.Answer(ctx, f, time.Now(), plan.Mismatch); o.Is(facts.Unmet) {
+			return unknown(fmt.Errorf("%s: %s", record.Name, o.Reason))
+		} else if o != nil {
+			return refusal(record.Name, o)
+		}
+	}
+	a.zones = append(a.zones, f)
+	return nil
 }
 
-// match gives the facts of the record that would describe what the host has.
-func (a *adoption) match(ctx context.Context, in ledger.Intent) (*plan.Facts, error) {
-	zone, exists := a.survey.Zones[in.Name]
-	var config zonex.Config
-	var err error
-	if exists {
-		if config, err = a.host.Zones.Config(ctx, in.Name); err != nil {
-			return nil, err
-		}
-	}
-	if in.Root == "" {
-		var v *plan.Verdict
-		if in, v = a.survey.Locate(in, config); v != nil {
-			return nil, refusal(in.Name, v)
-		}
-	}
-	if len(a.survey.Storage.Present(in)) == 0 {
-		return nil, errNothingThere
-	}
-	f := plan.NewFacts(a.survey.World, &ledger.Record{Intent: in}, plan.Mode{})
-	f.Storage, f.Zones, f.Links, f.Owner = a.survey.Storage, a.survey.Zones, a.survey.Links, config.Owner
-	var mismatch string
-	if exists {
-		mismatch = f.Mismatch(config)
-	}
-	if mismatch == "" && zone.State == zonex.Running {
-		a.look.Gather(ctx, f, plan.Readback, time.Now())
-		if err = f.Failed[plan.Readback]; err == nil {
-			_, mismatch, err = f.Differences()
-		}
-	}
-	if mismatch != "" {
-		err = refusedf("%s: refused: it does not match its spec: %s\n  adopt it as it is, then change it with sledctl launch", in.Name, mismatch)
-	}
-	return f, err
-}
-
-// claim records the intents and then tags what they name, with the zones locked
-// so that no replay judges them half tagged.
-func (a *adoption) claim(ctx context.Context) (d *draft, err error) {
-	waiting, cancel := context.WithTimeout(ctx, a.host.Runner.Timeouts().Change)
-	defer cancel()
-	// In one order, so that two adopts cannot hold each other up.
-	slices.SortFunc(a.zones, func(x, y *plan.Facts) int { return cmp.Compare(x.Record.Name, y.Record.Name) })
-	for _, f := range a.zones {
-		lock, lockErr := a.host.RunDir.Lock(waiting, observe.ZoneLock(f.Record.Name), host.Exclusive)
-		if lockErr != nil {
-			return nil, fmt.Errorf("%s: %w", f.Record.Name, lockErr)
-		}
-		defer func() { release(ctx, lock, err) }()
-	}
-	d, err = a.amend(ctx, func(d *draft) error {
-		if d.Ledger.Generation != a.survey.Ledger.Generation {
+// claim records the intents and then tags what they name. It returns the names that it has changed.
+func (a *adoption) claim(ctx context.Context) (map[string]bool, error) {
+	d, err := a.session.Amend(ctx, func(d *facts.Draft) error {
+		if d.Before.Generation != a.host.World.Ledger.Generation {
 			return refusedf("refused: the ledger changed while the host was being read; run adopt again")
 		}
 		for _, set := range a.sets {
-			d.put(set)
+			d.Put(set)
 		}
 		for _, f := range a.zones {
-			d.edit(f.Record.Name, func(r *ledger.Record) {
+			d.Edit(f.Name(), func(r *ledger.Record) {
 				if r.ID == "" && f.Record.Want == ledger.Stopped {
 					r.Freed = f.Record.Launches
 				}
-				r.Intent = f.Record.Intent
-				r.Made = union(r.Made, slices.DeleteFunc(f.Keepsakes(), func(name string) bool {
-					return !slices.ContainsFunc(a.survey.Storage.Present(r.Intent), func(d *zfsx.Dataset) bool { return d.Name == name })
-				}))
+				r.Intent, r.Progress = f.Record.Intent, plan.Adopted(f, r.Progress)
 			})
 		}
-		return d.refuseCycle()
+		return consistent(d)
 	})
 	if err != nil {
 		return nil, err
 	}
+	changed := maps.Clone(d.Touched)
 	for _, f := range a.zones {
-		changed, err := a.tag(a.reporting(ctx, f.Record.Name), f)
-		if err != nil {
-			a.flush(ctx)
-			return nil, fmt.Errorf("%s is recorded but not wholly tagged; run adopt again: %w", f.Record.Name, err)
-		}
-		if changed {
-			d.touched[f.Record.Name] = true
+		outcome := a.session.Executor.Run(a.session.Journal.Reporting(ctx, f.Name()), f.Name(), step.Sequence(plan.Claim(f)...))
+		if err := outcome.Err(); err != nil {
+			return nil, fmt.Errorf("%s is recorded but not wholly tagged; run adopt again: %w", f.Name(), err)
+		} else if len(outcome.Done) > 0 {
+			changed[f.Name()] = true
 		}
 	}
-	return d, nil
-}
-
-// tag marks the root ready before it marks it ours: a root that is ours and not
-// ready is one that a launch would make afresh.
-func (a *adoption) tag(ctx context.Context, f *plan.Facts) (changed bool, err error) {
-	record := f.Record
-	zone, exists := f.Zones[record.Name]
-	var changes []func() error
-	for _, dataset := range a.survey.Storage.Present(record.Intent) {
-		if f.Owns(record.ID, dataset) {
-			continue
-		}
-		if dataset.Name == record.Root {
-			stamp := f.Stamp()
-			if !zone.State.InKernel() {
-				// Of no boot, so that a disposable root is made afresh.
-				stamp.Boot = "adopted"
-			}
-			changes = append(changes, func() error { return a.host.ZFS.Set(ctx, dataset.Name, zfsx.ReadyProperty, stamp.String()) })
-		}
-		changes = append(changes, func() error {
-			return a.host.ZFS.Set(ctx, dataset.Name, zfsx.OwnerProperty, f.OwnerTag(record.ID, dataset.Name))
-		})
-	}
-	if owner := f.OwnerTag(record.ID, record.Name); exists && f.Owner != owner {
-		changes = append(changes, func() error { return a.host.Zones.Claim(ctx, record.Name, owner) })
-	}
-	for _, change := range changes {
-		if err := change(); err != nil {
-			return true, err
-		}
-	}
-	return len(changes) > 0, nil
+	return changed, nil
 }

@@ -2,124 +2,109 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"maps"
-	"reflect"
 	"slices"
-	"strings"
+	"sync"
+	"time"
 
+	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/engine"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/step"
 )
 
-// draft is the ledger with a verb's changes, before they are written.
-type draft struct {
-	plan.World
-	before *ledger.State
-	// touched are the names whose record differs from before.
-	touched map[string]bool
-}
+// edit makes a verb's changes to a draft of the ledger. It may be called more than once.
+type edit func(*facts.Draft) error
 
-func newDraft(world plan.World) *draft {
-	state := *world.Ledger
-	state.Records = make(map[string]*ledger.Record, len(world.Ledger.Records))
-	maps.Copy(state.Records, world.Ledger.Records)
-	d := &draft{World: world, before: world.Ledger, touched: map[string]bool{}}
-	d.Ledger = &state
-	return d
-}
-
-// edit changes a copy of the record, which is empty if there is none.
-func (d *draft) edit(name string, change func(*ledger.Record)) {
-	var record ledger.Record
-	old := d.Ledger.Records[name]
-	if old != nil {
-		record = *old
-	}
-	if change(&record); old == nil || !reflect.DeepEqual(record, *old) {
-		d.Ledger.Records[name], d.touched[name] = &record, true
-	}
-}
-
-func (d *draft) put(in ledger.Intent) { d.edit(in.Name, func(r *ledger.Record) { r.Intent = in }) }
-
-func (d *draft) names() []string { return slices.Sorted(maps.Keys(d.touched)) }
-
-// refuseCycle rejects a draft in which zones would wait for one another.
-func (d *draft) refuseCycle() error {
-	if len(d.touched) == 0 {
-		return nil
-	}
-	if cycle := plan.DependencyCycle(d.Ledger); cycle != nil {
-		return Usagef("after: a dependency cycle: %s", strings.Join(cycle, " -> "))
-	}
-	return nil
-}
-
-// amend records intent: all of edit's changes in one transaction, or none.
-func (inv *invocation) amend(ctx context.Context, edit func(*draft) error) (*draft, error) {
-	return inv.amendAs(ctx, inv.Text, edit)
-}
-
-func (inv *invocation) amendAs(ctx context.Context, request string, edit func(*draft) error) (d *draft, err error) {
-	attempt := func(state *ledger.State) error {
-		d = newDraft(inv.worldOf(state))
-		if err := edit(d); err != nil {
+// amend records intent only if the host would not refuse it, so that a refusal
+// changes nothing. prepare reads what the edit needs, from since on.
+func amend(ctx context.Context, s *engine.Session, mode facts.Mode, prepare func(world facts.World, since time.Time) (edit, error)) (*facts.Draft, error) {
+	const tries = 6
+	for try := 1; ; try++ {
+		since := time.Now()
+		world, err := s.Look.World(ctx, since)
+		if err != nil {
+			return nil, err
+		}
+		change, err := prepare(world, since)
+		if err != nil {
+			return nil, err
+		}
+		trial := facts.NewDraft(world)
+		if err = change(trial); err == nil {
+			err = preflight(ctx, s, trial, mode, since)
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		} else if errors.Is(err, ErrRefused) && try < tries && hasMoved(ctx, s, world.Ledger) {
+			continue // the host was read while another command was changing it
+		} else if err != nil {
+			return nil, err
+		}
+		d, err := s.Amend(ctx, func(d *facts.Draft) error {
+			err := change(d)
+			if try < tries && (err != nil || !maps.Equal(d.Touched, trial.Touched)) && d.Before.Generation != world.Ledger.Generation {
+				return step.ErrStale
+			}
 			return err
+		})
+		if !errors.Is(err, step.ErrStale) {
+			return d, err
 		}
-		if state.Forked && len(d.touched) > 0 {
-			return ledger.ErrForked
-		}
-		return nil
 	}
-	if inv.DryRun {
-		world, err := inv.world(ctx)
-		if err == nil {
-			err = attempt(world.Ledger)
-		}
-		if err == nil {
-			inv.rehearsal.Store(d.Ledger)
-		}
-		return d, err
+}
+
+func hasMoved(ctx context.Context, s *engine.Session, before *ledger.State) bool {
+	now, err := s.World(ctx)
+	return err == nil && (now.Ledger.Generation != before.Generation || len(now.Ledger.Records) != len(before.Records))
+}
+
+// preflight asks the planner about each changed record, as far as it could refuse one.
+func preflight(ctx context.Context, s *engine.Session, d *facts.Draft, mode facts.Mode, since time.Time) error {
+	// No refusal rests on these, and they are costly.
+	const skipped, beyond = facts.Clock | facts.Dependencies | facts.Dependents, facts.Services | facts.Readback | facts.Importable
+	var records []*ledger.Record
+	for name := range d.Touched {
+		records = append(records, d.Record(name))
 	}
-	err = inv.update(ctx, func(tx *ledger.Tx) error {
-		if err := attempt(tx.State()); err != nil {
-			return err
+	refused := map[string]*facts.Obstacle{}
+	var mu sync.Mutex
+	mode.Forecast = true
+	s.Judge.Each(d.World, records, mode, func(_ int, f *facts.Zone) {
+		f.Known, f.Clock.Synced = skipped, true
+		v := plan.Next(f)
+		for ; v.Asks() != 0 && v.Asks()&beyond == 0; v = plan.Next(f) {
+			s.Judge.Gather(ctx, f, v.Asks()|engine.Likely(f)&^f.Known, since)
 		}
-		for _, name := range d.names() {
-			record := d.Ledger.Records[name]
-			tx.PutIntent(record.Intent)
-			tx.PutProgress(name, record.Progress)
-			tx.Log(inv.stamp(ledger.Event{Kind: ledger.Request, Zone: name, Text: request}))
+		// What another command is in the middle of proves nothing. A zone that is ours is judged again under its lock.
+		if v.Kind == facts.Unsafe && (d.Before.Records[f.Name()] == nil || !s.Look.Busy(f.Name())) {
+			v.Reason = run.Mask(v.Reason, f.Secrets())
+			mu.Lock()
+			defer mu.Unlock()
+			refused[f.Name()] = &v.Obstacle
 		}
-		return nil
 	})
-	return d, err
+	return refusals(refused)
 }
 
-// place fixes the pools of these records and seats their sets, as far as the
-// storage allows. keys has the template key of each zone for which it is known.
-func (d *draft) place(records []string, storage plan.Pools, keys map[string]string) (objections map[string]*plan.Verdict) {
-	objections = map[string]*plan.Verdict{}
-	placer := plan.NewPlacer(d.World, storage)
-	for _, name := range records {
-		record := d.Ledger.Records[name]
-		if record == nil || record.Want != ledger.Running || plan.Placed(record.Intent) {
-			continue
-		}
-		var in ledger.Intent
-		var members []ledger.Intent
-		var v *plan.Verdict
-		if plan.IsSet(record.Intent) {
-			in, members, v = placer.Seat(record.Intent)
-		} else {
-			in, v = placer.Place(record.Intent, keys[name])
-		}
-		for _, placed := range append(members, in) {
-			d.put(placed)
-		}
-		if v != nil && v.Refused {
-			objections[name] = v
-		}
+// consistent rejects a draft in which zones would wait for one another, or claim one thing.
+func consistent(d *facts.Draft) error {
+	if len(d.Touched) == 0 {
+		return nil
 	}
-	return objections
+	if cycle := plan.DependencyCycle(d.World.Ledger); cycle != "" {
+		return Usagef("after: a dependency cycle: %s", cycle)
+	}
+	return refusals(plan.DoubleClaims(d))
+}
+
+func namesOf(records []*ledger.Record) []string {
+	list := make([]string, len(records))
+	for i, record := range records {
+		list[i] = record.Name
+	}
+	return slices.Clip(list)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -14,10 +13,12 @@ import (
 
 	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/engine"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/resource"
 	"github.com/sledctl/sledctl/smfx"
 	"github.com/sledctl/sledctl/zonex"
-	zonebrand "github.com/sledctl/sledctl/zonex/brand"
+	"github.com/sledctl/sledctl/zonex/brand"
 )
 
 // Grade is how a check came out.
@@ -38,11 +39,9 @@ type Diagnosis struct {
 	Cure   string `json:"cure,omitempty"`
 }
 
-const brandFolder = "/usr/lib/brand"
-
 // Doctor checks the host and the ledger, and changes nothing.
 func (e *Engine) Doctor(ctx context.Context, request Request) []Diagnosis {
-	ctx, inv, err := e.begin(ctx, request)
+	ctx, s, err := e.session(ctx, request)
 	if err != nil {
 		cause, cure, _ := strings.Cut(err.Error(), "\n  ")
 		return append([]Diagnosis{{"tools", Problem, cause, cure}}, e.checkLedger(ctx)...)
@@ -52,9 +51,9 @@ func (e *Engine) Doctor(ctx context.Context, request Request) []Diagnosis {
 		state = &ledger.State{}
 	}
 	return slices.Concat(
-		[]Diagnosis{{Check: "tools", Grade: Fine, Detail: "all are on " + e.settings.ToolPath}, inv.checkPrivilege(ctx)},
-		e.checkLedger(ctx), inv.checkPools(ctx, state), inv.checkBrands(state),
-		[]Diagnosis{inv.checkSledAgent(ctx, state), inv.checkClock(ctx, state)},
+		[]Diagnosis{{Check: "tools", Grade: Fine, Detail: "all are on " + e.settings.ToolPath}, e.checkPrivilege(ctx, s)},
+		e.checkLedger(ctx), e.checkPools(ctx, s, state), e.checkBrands(state),
+		[]Diagnosis{e.checkSledAgent(ctx, state), e.checkClock(ctx, s, state)},
 	)
 }
 
@@ -70,9 +69,9 @@ func gradeIf(affects bool) Grade {
 	return Warning
 }
 
-func (inv *invocation) checkPrivilege(ctx context.Context) Diagnosis {
+func (e *Engine) checkPrivilege(ctx context.Context, s *engine.Session) Diagnosis {
 	const check = "privilege"
-	out, err := inv.host.Runner.Run(ctx, run.Command{Tool: "zonename"})
+	out, err := e.host.Runner.Run(ctx, run.Command{Tool: "zonename"})
 	switch zone := strings.TrimSpace(out.Stdout); {
 	case err != nil:
 		return Diagnosis{check, Problem, err.Error(), "see the setting tool_path"}
@@ -81,7 +80,7 @@ func (inv *invocation) checkPrivilege(ctx context.Context) Diagnosis {
 	case runtime.GOOS == "illumos" && os.Geteuid() != 0:
 		return Diagnosis{check, Problem, "this is not root", "run sledctl as root, or through pfexec"}
 	}
-	if _, err := inv.look.ZoneList(ctx, inv.began); err != nil {
+	if _, err := s.Look.ZoneList(ctx, s.Began); err != nil {
 		return Diagnosis{check, Problem, err.Error(), "zoneadm list -cp"}
 	}
 	return Diagnosis{Check: check, Grade: Fine, Detail: "in the global zone, and able to write run_dir"}
@@ -104,22 +103,22 @@ func (e *Engine) checkLedger(ctx context.Context) []Diagnosis {
 		if c.Health != ledger.Good {
 			diagnosis.Grade, diagnosis.Cure = Problem, "sledctl ledger repair"
 		}
-		if c.Health == ledger.Away || c.Health == ledger.Unwritable {
-			diagnosis.Cure = "mend or replace its disk, then: sledctl ledger repair"
+		if c.Health == ledger.Away || c.Health == ledger.Unwritable || c.Health == ledger.Hung {
+			diagnosis.Cure = "fix or replace its disk, then: sledctl ledger repair"
 		}
 		found = append(found, diagnosis)
 	}
 	return found
 }
 
-func (inv *invocation) checkPools(ctx context.Context, state *ledger.State) []Diagnosis {
+func (e *Engine) checkPools(ctx context.Context, s *engine.Session, state *ledger.State) []Diagnosis {
 	const check = "pools"
-	storage, err := inv.look.AllStorage(ctx, inv.began)
+	storage, err := s.Look.AllStorage(ctx, s.Began)
 	if err != nil {
 		return []Diagnosis{{check, Problem, err.Error(), "zpool status"}}
 	}
 	var found []Diagnosis
-	for _, pool := range poolReports(inv.worldOf(state), storage) {
+	for _, pool := range poolReports(s.WorldOf(state), storage) {
 		if pool.Problem != "" {
 			found = append(found, Diagnosis{check, gradeIf(len(pool.Zones) > 0), pool.Name + ": " + pool.Problem, "sledctl pools"})
 		}
@@ -130,44 +129,39 @@ func (inv *invocation) checkPools(ctx context.Context, state *ledger.State) []Di
 	return found
 }
 
-// checkBrands covers those that records use, and a sled's default.
-func (inv *invocation) checkBrands(state *ledger.State) []Diagnosis {
+// checkBrands covers those that records use, and the host's default.
+func (e *Engine) checkBrands(state *ledger.State) []Diagnosis {
 	const check = "brand"
-	brands := map[zonebrand.Name]bool{}
-	switch state.Host {
-	case ledger.Sled:
-		brands["omicron1"] = true
-	case ledger.Plain:
-		brands["sparse"] = true
+	var used []brand.Name
+	if state.Host != "" {
+		used = append(used, brand.Default(state.Host == ledger.Sled, false))
 	}
 	for _, record := range state.Records {
-		brands[record.Spec.Brand] = true
+		used = append(used, record.Spec.Brand)
 	}
-	_, folderErr := os.Stat(brandFolder)
 	var found []Diagnosis
-	for _, brand := range slices.Sorted(maps.Keys(brands)) {
-		grade := gradeIf(anyRunning(state, func(r *ledger.Record) bool { return r.Spec.Brand == brand }))
-		_, err := os.Stat(filepath.Join(brandFolder, string(brand), "config.xml"))
-		dir, hasBaseline := zonex.FindBaseline(inv.settings.Observe.BaselineDirs)
-		switch {
-		case folderErr == nil && err != nil:
-			found = append(found, Diagnosis{check, grade, string(brand) + " is not installed", "pkg install brand/" + string(brand)})
-		case brand == "omicron1" && !hasBaseline:
-			found = append(found, Diagnosis{check, grade, "omicron1 has no baseline", plan.BaselineAdvice})
-		case brand == "omicron1":
-			found = append(found, Diagnosis{Check: check, Grade: Fine, Detail: "omicron1 has its baseline in " + dir})
-		case folderErr == nil:
-			found = append(found, Diagnosis{Check: check, Grade: Fine, Detail: string(brand) + " is installed"})
+	for _, name := range facts.Union(used, nil) {
+		row, grade := brand.Of(name), gradeIf(anyRunning(state, func(r *ledger.Record) bool { return r.Spec.Brand == name }))
+		installed, err := e.host.Zones.HasBrand(name)
+		switch dir, hasBaseline := zonex.FindBaseline(e.settings.Observe.BaselineDirs); {
+		case err != nil:
+			found = append(found, Diagnosis{check, grade, fmt.Sprintf("%s was not checked: %v", name, err), "see the setting host_root"})
+		case !installed:
+			found = append(found, Diagnosis{check, grade, string(name) + " is not installed", "pkg install " + row.Package})
+		case row.Source == brand.Layers && !hasBaseline:
+			found = append(found, Diagnosis{check, grade, string(name) + " has no baseline", resource.BaselineAdvice})
+		case row.Source == brand.Layers:
+			found = append(found, Diagnosis{Check: check, Grade: Fine, Detail: string(name) + " has its baseline in " + dir})
 		default:
-			found = append(found, Diagnosis{check, Warning, fmt.Sprintf("%s was not checked: there is no %s", brand, brandFolder), ""})
+			found = append(found, Diagnosis{Check: check, Grade: Fine, Detail: string(name) + " is installed"})
 		}
 	}
 	return found
 }
 
-func (inv *invocation) checkSledAgent(ctx context.Context, state *ledger.State) Diagnosis {
+func (e *Engine) checkSledAgent(ctx context.Context, state *ledger.State) Diagnosis {
 	const check = "sled agent"
-	switch enabled, err := inv.sledAgentEnabled(ctx); {
+	switch enabled, err := e.isEnabled(ctx, smfx.SledAgent); {
 	case err != nil:
 		return Diagnosis{check, Problem, err.Error(), "svcs -x"}
 	case enabled:
@@ -177,9 +171,9 @@ func (inv *invocation) checkSledAgent(ctx context.Context, state *ledger.State) 
 	return Diagnosis{Check: check, Grade: Fine, Detail: "it is not enabled"}
 }
 
-func (inv *invocation) checkClock(ctx context.Context, state *ledger.State) Diagnosis {
+func (e *Engine) checkClock(ctx context.Context, s *engine.Session, state *ledger.State) Diagnosis {
 	const check = "clock"
-	if clock, _ := inv.look.Clock(ctx, inv.began); !clock.Synced {
+	if clock, _ := s.Look.Clock(ctx, s.Began); !clock.Synced {
 		grade := gradeIf(anyRunning(state, func(r *ledger.Record) bool { return r.Spec.NeedsTime }))
 		return Diagnosis{check, grade, "it is not synchronised: " + clock.Why, "start NTP, or change the setting time_check; needs_time and gc --min-age depend on it"}
 	}

@@ -3,7 +3,6 @@ package ops
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -11,183 +10,183 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sledctl/sledctl/internal/host"
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/engine"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/observe"
 	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/report"
+	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/zfsx"
 )
 
-// GC finishes owed cleanup, collects the templates and containers that nothing
+// GC finishes pending cleanup, collects the templates and parents that nothing
 // needs, and reports what looks leaked. It never starts a zone.
-func (e *Engine) GC(ctx context.Context, request Request) (*Result, error) {
-	ctx, inv, err := e.begin(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	if _, err = inv.world(ctx); err != nil {
-		return nil, err
-	}
-	inv.heal(ctx)
-	result := inv.converge(ctx, job{unattended: true, cleanupOnly: true})
-	result.Zones = slices.DeleteFunc(result.Zones, isUneventful)
-	result.Sets = slices.DeleteFunc(result.Sets, isUneventful)
-	inv.sweepScratch(ctx, result)
-
-	since := inv.began
-	if result.Changed {
-		since = time.Now()
-	}
-	survey, err := inv.survey(ctx, since)
-	if err == nil {
-		result.Leaked = survey.Leaks()
-		err = inv.collectSpares(ctx, survey, result)
-		result.Incomplete = survey.Unlisted("*")
-	} else if ctx.Err() == nil {
-		inv.warn("%v", err)
-		result.Incomplete, err = true, nil
-	}
-	result, finishErr := inv.finish(ctx, result)
-	return result, errors.Join(finishErr, err)
-}
-
-func isUneventful(zone ZoneReport) bool { return zone.Outcome == Done && !zone.Changed }
-
-// survey reads the whole host, and then the ledger: a name is recorded before
-// the thing is made, so nothing new can look leaked.
-func (inv *invocation) survey(ctx context.Context, since time.Time) (survey plan.Survey, err error) {
-	err = together(
-		func() (err error) { survey.Storage, err = inv.look.AllStorage(ctx, since); return err },
-		func() (err error) { survey.Zones, err = inv.look.ZoneList(ctx, since); return err },
-		func() (err error) { survey.Links, err = inv.look.LinkList(ctx, since); return err },
-	)
-	if err != nil {
-		return survey, fmt.Errorf("%w: %w", ErrUnknown, err)
-	}
-	if ctx.Err() != nil {
-		return survey, ctx.Err()
-	}
-	for _, pool := range survey.Storage.Imported {
-		if _, unknown := survey.Storage.Tree(plan.Identify(pool)); unknown != nil {
-			inv.warn("%s", unknown.Reason)
+func (e *Engine) GC(ctx context.Context, request Request) (*report.Result, error) {
+	return e.change(ctx, request, func(ctx context.Context, s *engine.Session) (*report.Result, error) {
+		if _, err := s.World(ctx); err != nil {
+			return nil, err
 		}
-	}
-	survey.World, err = inv.world(ctx)
-	return survey, err
-}
-
-// sweepScratch deletes the zones of template builds that were cut short.
-func (inv *invocation) sweepScratch(ctx context.Context, result *Result) {
-	world, err := inv.world(ctx)
-	if err != nil || inv.DryRun || len(world.Ledger.Shared) == 0 {
-		return
-	}
-	zones, _ := inv.look.ZoneList(ctx, inv.began)
-	for _, template := range world.Ledger.Shared {
-		if _, there := zones[template.Zone]; !there {
-			continue
-		}
-		lock, err := inv.host.RunDir.TryLock(datasetLock(template.Dataset), host.Exclusive)
+		s.Heal(ctx)
+		result, err := s.Converge(ctx, engine.Job{Mode: facts.Mode{Actor: facts.Collector}})
+		isUneventful := func(zone report.ZoneReport) bool { return zone.Outcome == report.Done && !zone.Changed }
+		result.Zones, result.Sets = slices.DeleteFunc(result.Zones, isUneventful), slices.DeleteFunc(result.Sets, isUneventful)
 		if err != nil {
-			continue
+			return result, err
 		}
-		if err = inv.deleteScratch(ctx, world, template); err != nil {
-			inv.warn("zone %s, left by an unfinished install, is still there: %v", template.Zone, err)
+		sweepErr := sweepScratch(ctx, s, result)
+		since := s.Began
+		if result.Changed {
+			since = time.Now()
 		}
-		release(ctx, lock, err)
-		result.Changed = result.Changed || err == nil
-	}
-}
-
-func (inv *invocation) spares(ctx context.Context, survey plan.Survey, pool ledger.Pool) []plan.Spare {
-	keys := map[string]string{}
-	return survey.Spares(pool, func(in ledger.Intent) (string, bool) {
-		images := strings.Join(in.Spec.ImagePaths(), "\x00")
-		if _, ok := keys[images]; !ok {
-			image, err := inv.look.Image(ctx, survey.Ledger.ID, in.Spec, inv.began)
-			if err != nil {
-				return "", false
-			}
-			keys[images] = image.Key
+		host, err := survey(ctx, s, since)
+		if errors.Is(err, ErrUnknown) && ctx.Err() == nil {
+			s.Journal.Warn("%v", err)
+			result.Incomplete = true
+			return result, nil
+		} else if err != nil {
+			return result, err
 		}
-		return keys[images], true
+		result.Leaked, result.Incomplete = host.Leaks(), host.Unlisted("*")
+		return result, errors.Join(sweepErr, collect(ctx, s, host, result), s.Local(func() error {
+			return e.host.RunDir.Sweep(func(lock string) bool { return facts.IsLockOf(host.World.Ledger, lock) })
+		}))
 	})
 }
 
-func (inv *invocation) collectSpares(ctx context.Context, survey plan.Survey, result *Result) error {
-	if survey.Ledger.Forked {
-		return nil
+// converge runs a job, and then deletes what an install that was cut short has left.
+func converge(ctx context.Context, s *engine.Session, job engine.Job) (*report.Result, error) {
+	result, err := s.Converge(ctx, job)
+	if err == nil && ctx.Err() == nil {
+		if err := sweepScratch(ctx, s, result); err != nil && !errors.Is(err, ErrUnknown) {
+			s.Journal.Warn("%v; sledctl gc tries again", err)
+		}
 	}
+	return result, err
+}
+
+// survey reads the whole host, and then the ledger: a name is recorded before
+// the thing is made, so nothing new can look leaked.
+func survey(ctx context.Context, s *engine.Session, since time.Time) (host plan.Survey, err error) {
+	var group errgroup.Group
+	group.Go(func() (err error) { host.Storage, err = s.Look.AllStorage(ctx, since); return err })
+	group.Go(func() (err error) { host.Zones, err = s.Look.ZoneList(ctx, since); return err })
+	group.Go(func() (err error) { host.Links, err = s.Look.LinkList(ctx, since); return err })
+	if err := errors.Join(group.Wait(), ctx.Err()); err != nil {
+		return host, unknown(err)
+	}
+	for _, pool := range host.Storage.Imported {
+		if _, away := host.Storage.Tree(facts.Identify(pool)); away != nil {
+			s.Journal.Warn("%s", away.Reason)
+		}
+	}
+	host.World, err = s.World(ctx)
+	return host, err
+}
+
+// sweepScratch deletes the zones of template builds that were cut short.
+func sweepScratch(ctx context.Context, s *engine.Session, result *report.Result) error {
+	world, err := s.World(ctx)
+	if err != nil || len(world.Ledger.Shared) == 0 {
+		return err
+	}
+	zones, err := s.Look.ZoneList(ctx, s.Began)
+	errs := []error{unknown(err)}
+	for _, deletion := range (plan.Survey{World: world, Zones: zones}).ScratchZones() {
+		outcome, err := s.Executor.RunIfFree(ctx, deletion.Lock, func() (step.Stages, error) { return step.Sequence(deletion), nil })
+		errs, result.Changed = append(errs, err, outcome.Err()), result.Changed || len(outcome.Done) > 0
+	}
+	return errors.Join(errs...)
+}
+
+// collect destroys what nothing needs on each pool, judged again with launches kept out.
+// A pool on which one is at work is left for the next gc.
+func collect(ctx context.Context, s *engine.Session, host plan.Survey, result *report.Result) error {
+	host.TemplateKeys = templateKeys(ctx, s, host.World.Ledger.ID)
 	pools := map[ledger.Pool]bool{}
-	for _, shared := range survey.Ledger.Shared {
+	for _, shared := range host.World.Ledger.Shared {
 		pools[shared.Pool] = true
 	}
 	var mu sync.Mutex
 	var group errgroup.Group
 	for pool := range pools {
 		group.Go(func() error {
-			if len(inv.spares(ctx, survey, pool)) == 0 {
+			unneeded := host.Unneeded(pool)
+			if len(unneeded) == 0 {
 				return nil
 			}
-			collected, err := inv.collectOn(ctx, pool)
+			outcome, err := s.Executor.RunIfFree(ctx, step.PoolLock(pool), func() (step.Stages, error) {
+				now, err := surveyPool(ctx, s, pool)
+				if err != nil {
+					return nil, unknown(err)
+				}
+				now.TemplateKeys = host.TemplateKeys
+				var chain step.Chain
+				unneeded = now.Unneeded(pool)
+				for _, c := range unneeded {
+					chain = append(chain, c.Steps...)
+				}
+				return step.Sequence(chain...), nil
+			})
 			mu.Lock()
 			defer mu.Unlock()
-			result.Collected = append(result.Collected, collected...)
-			result.Changed = result.Changed || len(collected) > 0
-			return err
+			for _, c := range unneeded {
+				if c.Dataset != nil && slices.ContainsFunc(outcome.Done, c.Steps[0].Is) {
+					result.Collected, result.Changed = append(result.Collected, c.Finding), true
+				}
+			}
+			return errors.Join(err, outcome.Err())
 		})
 	}
 	err := group.Wait()
-	plan.SortFindings(result.Collected)
+	report.SortFindings(result.Collected)
 	return err
 }
 
-// collectOn destroys a pool's spares, judged again with launches kept out. A
-// pool on which one is at work is left for the next gc.
-func (inv *invocation) collectOn(ctx context.Context, pool ledger.Pool) (collected []plan.Finding, err error) {
-	if !inv.DryRun {
-		lock, lockErr := inv.host.RunDir.TryLock(poolLock(pool), host.Exclusive)
-		if errors.Is(lockErr, host.ErrBusy) || errors.Is(lockErr, host.ErrOrphans) {
-			return nil, nil
-		} else if lockErr != nil {
-			return nil, lockErr
-		}
-		defer func() { release(ctx, lock, err) }()
-	}
+// surveyPool reads all that decides whether a pool's shared datasets may go.
+func surveyPool(ctx context.Context, s *engine.Session, pool ledger.Pool) (host plan.Survey, err error) {
 	since := time.Now()
-	var survey plan.Survey
-	err = together(
-		func() (err error) {
-			survey.Storage, err = inv.look.Storage(ctx, []string{pool.Name}, since)
-			return err
-		},
-		func() (err error) { survey.Zones, err = inv.look.ZoneList(ctx, since); return err },
-		func() (err error) { survey.World, err = inv.world(ctx); return err },
-	)
-	if err != nil {
-		return nil, err
+	var group errgroup.Group
+	group.Go(func() (err error) { host.Storage, err = s.Look.Storage(ctx, []string{pool.Name}, since); return err })
+	group.Go(func() (err error) { host.Zones, err = s.Look.ZoneList(ctx, since); return err })
+	group.Go(func() (err error) { host.World, err = s.World(ctx); return err })
+	if err := errors.Join(group.Wait(), host.Storage.Listings[pool.Name].Err); err != nil {
+		return host, err
 	}
-	if survey.Users, err = inv.look.Users(ctx, survey.World, survey.Zones, observe.UserSearch{}, since); err != nil {
-		return nil, err
+	if host.Users, err = s.Look.Users(ctx, host.World, since); err != nil {
+		return host, err
 	}
-	tree, _ := survey.Storage.Tree(pool)
-	for _, spare := range inv.spares(ctx, survey, pool) {
-		if dataset := spare.Dataset; dataset != nil {
-			if spare.Kind == ledger.Container && !inv.DryRun && observe.FirstFile(dataset.Mountpoint) != "" {
-				continue
+	host.Filled = map[string]bool{}
+	tree, _ := host.Storage.Tree(pool)
+	var suspects []*zfsx.Dataset
+	for _, dataset := range tree.All() {
+		if kind := host.World.Ledger.Shared[dataset.Name].Kind; kind == ledger.Template {
+			suspects = append(suspects, dataset)
+		} else if kind == ledger.Container && !host.World.HasRecordOn(pool) {
+			suspects = append(suspects, dataset)
+			if host.Filled[dataset.Name], err = observe.HasOwnFiles(tree, dataset); err != nil {
+				return host, err
 			}
-			if err := whileBusy(ctx, func() error { return inv.destroy(ctx, plan.DestroyStep(pool, tree, dataset, true)) }); err != nil {
-				return collected, err
-			}
-			found := plan.Finding{Name: dataset.Name, Bytes: dataset.Used, Reason: "a template that nothing needs"}
-			if spare.Kind == ledger.Container {
-				// What it used was its templates', which are counted already.
-				found.Bytes, found.Reason = 0, "an empty parent that sledctl made"
-			}
-			collected = append(collected, found)
-		}
-		if err := inv.update(ctx, func(tx *ledger.Tx) error { tx.DropShared(spare.Shared.Dataset); return nil }); err != nil {
-			return collected, err
 		}
 	}
-	return collected, nil
+	host.Snapshots, err = s.Look.Snapshots(ctx, suspects)
+	return host, err
+}
+
+// templateKeys reads each list of images once.
+func templateKeys(ctx context.Context, s *engine.Session, owner ledger.ID) func(ledger.Intent) ([]string, bool) {
+	var keys sync.Map
+	return func(in ledger.Intent) ([]string, bool) {
+		images := strings.Join(in.Spec.ImagePaths(), "\x00")
+		key, ok := keys.Load(images)
+		if !ok {
+			image, err := s.Look.Image(ctx, owner, in.Spec, s.Began)
+			if err != nil {
+				return nil, false
+			}
+			key = image.Key
+			keys.Store(images, key)
+		}
+		return []string{key.(string)}, true
+	}
 }

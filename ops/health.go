@@ -4,11 +4,12 @@ import (
 	"context"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 // Health is all that monitoring wants to know.
 type Health struct {
-	*Result
+	*report.Result
 	Pools  []PoolReport
 	Copies []ledger.Copy
 	Forked bool
@@ -16,18 +17,18 @@ type Health struct {
 
 // Health is a status, with the leaks, pools and ledger copies beside it.
 func (e *Engine) Health(ctx context.Context, request Request, status Status) (*Health, error) {
-	ctx, inv, err := e.begin(ctx, request)
+	ctx, s, err := e.session(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	result, err := inv.status(ctx, status)
+	result, err := e.status(ctx, s, status)
 	if err != nil {
 		return nil, err
 	}
-	survey, err := inv.survey(ctx, inv.began)
+	host, err := survey(ctx, s, s.Began)
 	if err != nil {
 		return nil, err
 	}
-	result.Leaked, result.Generation = survey.Leaks(), survey.Ledger.Generation
-	return &Health{result, poolReports(survey.World, survey.Storage), survey.Ledger.Copies, survey.Ledger.Forked}, ctx.Err()
+	result.Leaked, result.Generation = host.Leaks(), host.World.Ledger.Generation
+	return &Health{result, poolReports(host.World, host.Storage), host.World.Ledger.Copies, host.World.Ledger.Forked}, ctx.Err()
 }

@@ -3,21 +3,17 @@ package ops
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/engine"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/ledgerhome"
 	"github.com/sledctl/sledctl/ops/plan"
 	"github.com/sledctl/sledctl/spec"
-)
-
-// Where the ledger lives unless the setting ledger.paths says otherwise.
-const (
-	SledLedgerPath  = "/pool/int/*/config/sledctl"
-	PlainLedgerPath = "/var/lib/sledctl"
 )
 
 // LedgerReport is the ledger and the health of its copies.
@@ -52,22 +48,27 @@ func (e *Engine) LedgerStatus(ctx context.Context) (*LedgerReport, error) {
 }
 
 // places gives the folders that may hold a copy, and an error for each that may not.
-func (inv *invocation) places(ctx context.Context) (kind ledger.HostKind, dirs []string, unfit []error, err error) {
-	storage, err := inv.look.AllStorage(ctx, inv.began)
+func (e *Engine) places(ctx context.Context, s *engine.Session) (kind ledger.HostKind, dirs []string, unfit []error, err error) {
+	storage, err := s.Look.AllStorage(ctx, s.Began)
 	if err != nil {
 		return "", nil, nil, err
 	}
-	kind = plan.KindOfHost(storage.Imported)
-	if state, err := inv.Ledger.Read(ctx); err == nil {
+	kind = facts.KindOfHost(storage.Imported)
+	if state, err := e.Ledger.Read(ctx); err == nil {
 		kind = state.Host
 	}
-	for _, dir := range inv.Ledger.Places() {
+	if kind == ledger.Plain {
+		if _, err := e.settleLedger(ctx, s, true); err != nil {
+			return "", nil, nil, err
+		}
+	}
+	for _, dir := range e.Ledger.Places() {
 		switch {
 		case kind == ledger.Plain:
-		case dir == PlainLedgerPath && len(inv.settings.Policy.LedgerPaths) > 1:
+		case strings.HasSuffix(dir, ledgerhome.PlainPath) && len(e.settings.Policy.LedgerPaths) > 1:
 			continue
 		default:
-			if why := inv.settings.Policy.UnfitForLedger(storage, dir); why != "" {
+			if why := plan.UnfitForLedger(e.settings.Policy, storage, dir); why != "" {
 				unfit = append(unfit, refusedf("%s cannot hold the ledger: %s", dir, why))
 				continue
 			}
@@ -79,14 +80,17 @@ func (inv *invocation) places(ctx context.Context) (kind ledger.HostKind, dirs [
 
 // Init creates the ledger, unless there is one.
 func (e *Engine) Init(ctx context.Context, request Request) (*LedgerReport, error) {
-	ctx, inv, err := e.begin(ctx, request)
+	ctx, s, err := e.session(ctx, request)
 	if err != nil {
+		return nil, err
+	}
+	if _, err := e.settleLedger(ctx, s, false); err != nil {
 		return nil, err
 	}
 	if _, err := e.Ledger.Read(ctx); !errors.Is(err, ledger.ErrAbsent) {
 		return e.LedgerStatus(ctx)
 	}
-	kind, dirs, unfit, err := inv.places(ctx)
+	kind, dirs, unfit, err := e.places(ctx, s)
 	if err = errors.Join(append(unfit, err)...); err != nil {
 		return nil, err
 	}
@@ -113,21 +117,23 @@ func (e *Engine) Init(ctx context.Context, request Request) (*LedgerReport, erro
 
 // Repair makes missing copies, and with from decides a fork.
 func (e *Engine) Repair(ctx context.Context, request Request, from string) (*LedgerReport, error) {
-	ctx, inv, err := e.begin(ctx, request)
+	ctx, s, err := e.session(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	_, dirs, unfit, err := inv.places(ctx)
+	_, dirs, unfit, err := e.places(ctx, s)
 	if err != nil {
 		return nil, err
-	}
-	if _, err := os.Stat(from); err != nil && from != "" && request.DryRun {
-		return nil, fmt.Errorf("%w: %w", ledger.ErrUnusable, err)
 	}
 	before, _ := e.LedgerStatus(ctx)
 	report := before
 	if report.DryRun = request.DryRun; request.DryRun {
-		report.Changed = slices.ContainsFunc(before.Copies, func(c ledger.Copy) bool { return c.Health != ledger.Good && c.Health != ledger.Away })
+		var state *ledger.State
+		if state, err = e.Ledger.RehearseRepair(ctx, from, dirs); state != nil {
+			if report.Changed = !slices.Equal(before.Copies, state.Copies); err == nil && state.Forked {
+				err = ledger.ErrForked
+			}
+		}
 	} else {
 		_, err = e.Ledger.Repair(ctx, from, dirs)
 		after, statusErr := e.LedgerStatus(ctx)
@@ -135,8 +141,8 @@ func (e *Engine) Repair(ctx context.Context, request Request, from string) (*Led
 			err = statusErr
 		}
 		if report.Changed {
-			inv.log(ledger.Event{Kind: ledger.Request, Text: request.Text})
-			inv.flush(ctx)
+			s.Journal.Log(ledger.Event{Kind: ledger.Request, Text: request.Text})
+			s.Journal.Flush(ctx)
 		}
 	}
 	if slices.ContainsFunc(report.Copies, func(c ledger.Copy) bool { return c.Health == ledger.Away }) {

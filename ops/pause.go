@@ -4,40 +4,43 @@ import (
 	"context"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/engine"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 // Pause keeps replay and gc off the selected zones; a nil pause lets them back.
-func (e *Engine) Pause(ctx context.Context, request Request, selection Selection, pause *ledger.Pause) (*Result, error) {
-	ctx, inv, err := e.begin(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	d, err := inv.amend(ctx, func(d *draft) error {
-		records, err := selection.resolve(d.Ledger)
-		for _, record := range records {
-			d.edit(record.Name, func(r *ledger.Record) { r.Pause = pause })
+func (e *Engine) Pause(ctx context.Context, request Request, selection Selection, pause *ledger.Pause) (*report.Result, error) {
+	return e.change(ctx, request, func(ctx context.Context, s *engine.Session) (*report.Result, error) {
+		d, err := s.Amend(ctx, func(d *facts.Draft) error {
+			records, err := selection.resolve(d.World.Ledger)
+			for _, record := range records {
+				d.Edit(record.Name, func(r *ledger.Record) { r.Pause = pause })
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
 		}
-		return err
+		result, err := e.statusAfter(ctx, s, selection, d.Touched)
+		if err == nil && len(result.All()) == 0 {
+			s.Journal.Warn("no zone matches")
+		}
+		return result, err
 	})
-	if err != nil {
-		return nil, err
-	}
-	result, err := inv.status(ctx, Status{Selection: selection})
-	if err != nil {
-		return nil, err
-	}
-	if markChanged(result, d); len(result.All()) == 0 {
-		inv.warn("no zone matches")
-	}
-	return inv.finish(ctx, result)
 }
 
-// markChanged turns a status into the result of a verb that only writes intent.
-func markChanged(result *Result, d *draft) {
-	for _, reports := range [][]ZoneReport{result.Sets, result.Zones} {
+// statusAfter is the result of a verb that starts and stops nothing.
+func (e *Engine) statusAfter(ctx context.Context, s *engine.Session, selection Selection, changed map[string]bool) (*report.Result, error) {
+	result, err := e.status(ctx, s, Status{Selection: selection})
+	if err != nil {
+		return nil, err
+	}
+	for _, reports := range [][]report.ZoneReport{result.Sets, result.Zones} {
 		for i := range reports {
-			reports[i].Changed, reports[i].Outcome = d.touched[reports[i].Name], Done
+			reports[i].Changed, reports[i].Outcome = changed[reports[i].Name], report.Done
 		}
 	}
-	result.Changed = len(d.touched) > 0
+	result.Changed, result.Unmanaged = len(changed) > 0, nil
+	return result, nil
 }

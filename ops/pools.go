@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/sledctl/sledctl/ledger"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/zfsx"
 )
 
@@ -30,7 +30,7 @@ const (
 type PoolReport struct {
 	Name   string      `json:"name"`
 	GUID   uint64      `json:"guid,string"`
-	Role   plan.Role   `json:"role"`
+	Role   facts.Role  `json:"role"`
 	Health zfsx.Health `json:"health"`
 	Size   uint64      `json:"size"`
 	Free   uint64      `json:"free"`
@@ -51,20 +51,20 @@ type DiskReport struct {
 
 // Pools reports each pool and disk. It works before there is a ledger.
 func (e *Engine) Pools(ctx context.Context, request Request) (*PoolsReport, error) {
-	ctx, inv, err := e.begin(ctx, request)
+	ctx, s, err := e.session(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	storage, err := inv.look.AllStorage(ctx, inv.began)
+	storage, err := s.Look.AllStorage(ctx, s.Began)
 	if err != nil {
 		return nil, err
 	}
-	world, err := inv.world(ctx)
+	world, err := s.World(ctx)
 	if err != nil {
 		if !errors.Is(err, ledger.ErrAbsent) {
-			inv.warn("zones and expected pools are not shown: %v", err)
+			s.Journal.Warn("zones and expected pools are not shown: %v", err)
 		}
-		world = e.worldOf(&ledger.State{Host: plan.KindOfHost(storage.Imported)})
+		world = s.WorldOf(&ledger.State{Host: facts.KindOfHost(storage.Imported)})
 	}
 	report := &PoolsReport{Pools: poolReports(world, storage), Disks: []DiskReport{}}
 
@@ -74,12 +74,12 @@ func (e *Engine) Pools(ctx context.Context, request Request) (*PoolsReport, erro
 	try := func(what string, read func() error) {
 		wg.Go(func() {
 			if err := read(); err != nil {
-				inv.warn("%s: %v", what, err)
+				s.Journal.Warn("%s: %v", what, err)
 			}
 		})
 	}
 	try("the disks are unknown", func() (err error) { disks, err = e.host.ZFS.Disks(ctx); return err })
-	try("exported pools are unknown", func() (err error) { importable, err = inv.look.ImportableList(ctx); return err })
+	try("exported pools are unknown", func() (err error) { importable, err = s.Look.ImportableList(ctx); return err })
 	for i, pool := range report.Pools {
 		if pool.Health != Absent && storage.Listings[pool.Name].Err == nil {
 			try("the disks of "+pool.Name+" are unknown", func() error {
@@ -98,7 +98,7 @@ func (e *Engine) Pools(ctx context.Context, request Request) (*PoolsReport, erro
 		}
 		report.Disks = append(report.Disks, entry)
 	}
-	report.Warnings = inv.warnings
+	report.Warnings = s.Journal.Warnings()
 	return report, ctx.Err()
 }
 
@@ -114,10 +114,10 @@ func (r *PoolsReport) addExported(importable []zfsx.Importable) {
 }
 
 // poolReports gives the imported pools and the recorded ones, problems first.
-func poolReports(world plan.World, storage plan.Pools) []PoolReport {
+func poolReports(world facts.World, storage facts.Pools) []PoolReport {
 	byGUID := map[uint64]*PoolReport{}
 	for _, pool := range storage.Imported {
-		tree, unknown := storage.Tree(plan.Identify(pool))
+		tree, unknown := storage.Tree(facts.Identify(pool))
 		report := &PoolReport{Name: pool.Name, GUID: pool.GUID, Role: world.RoleOf(pool, tree), Health: pool.Health, Size: pool.Size, Free: pool.Free}
 		if unknown != nil {
 			report.Problem = unknown.Reason
@@ -127,9 +127,9 @@ func poolReports(world plan.World, storage plan.Pools) []PoolReport {
 		byGUID[pool.GUID] = report
 	}
 	for _, name := range slices.Sorted(maps.Keys(world.Ledger.Records)) {
-		for _, pool := range plan.RecordedPools(world.Ledger.Records[name].Intent) {
+		for _, pool := range facts.RecordedPools(world.Ledger.Records[name].Intent) {
 			if byGUID[pool.GUID] == nil {
-				byGUID[pool.GUID] = &PoolReport{Name: pool.Name, GUID: pool.GUID, Role: plan.ZonePool, Health: Absent, Problem: "it is recorded and is not there; bring it back, or give it up with sledctl rm --pool POOL --keep-data"}
+				byGUID[pool.GUID] = &PoolReport{Name: pool.Name, GUID: pool.GUID, Role: facts.ZonePool, Health: Absent, Problem: "it is recorded and is not there; bring it back, or give it up with sledctl rm --pool POOL --keep-data"}
 			}
 			byGUID[pool.GUID].Zones = append(byGUID[pool.GUID].Zones, name)
 		}

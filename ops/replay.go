@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"github.com/sledctl/sledctl/ledger"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/engine"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/report"
 	"github.com/sledctl/sledctl/spec"
 )
 
@@ -12,43 +14,53 @@ import (
 type Replay struct {
 	// Follow goes on until the context ends.
 	Follow bool
-	// Verify compares and mends properties that were found right before.
+	// Verify compares and fixes properties that were found right before.
 	Verify bool
 	// Cold, in a dry run, judges the host as it will be after its next boot.
 	Cold bool
+	// Alone takes the copies of the ledger that are here for its latest, until the next boot.
+	Alone bool
 }
 
 // Replay brings every zone that is not paused to its recorded intent.
-func (e *Engine) Replay(ctx context.Context, request Request, replay Replay) (*Result, error) {
+func (e *Engine) Replay(ctx context.Context, request Request, replay Replay) (*report.Result, error) {
 	request.Endless = replay.Follow
 	if replay.Cold {
 		next := *e
 		next.boot = "next"
 		e = &next
 	}
-	ctx, inv, err := e.begin(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	inv.heal(ctx)
-	result := inv.converge(ctx, job{unattended: true, follow: replay.Follow, mode: plan.Mode{Import: true, Verify: replay.Verify, Cold: replay.Cold}})
-	if replay.Cold {
-		inv.warnOfColdStart(ctx, result)
-	}
-	inv.sweepScratch(ctx, result)
-	return inv.finish(ctx, result)
+	return e.change(ctx, request, func(ctx context.Context, s *engine.Session) (*report.Result, error) {
+		if replay.Alone {
+			if err := s.Trust(); err != nil {
+				return nil, err
+			}
+		}
+		if _, err := s.World(ctx); err != nil {
+			return nil, err
+		}
+		s.Heal(ctx)
+		result, err := converge(ctx, s, engine.Job{Follow: replay.Follow, Mode: facts.Mode{Actor: facts.Replayer, Verify: replay.Verify, Cold: replay.Cold}})
+		if replay.Cold && err == nil {
+			err = e.warnOfColdStart(ctx, s, result)
+		}
+		return result, err
+	})
 }
 
-// warnOfColdStart names what a rehearsal cannot see: needs that are met now,
+// warnOfColdStart names what a dry run cannot see: needs that are met now,
 // and that something other than sledctl must meet again after a boot.
-func (inv *invocation) warnOfColdStart(ctx context.Context, result *Result) {
-	world, err := inv.world(ctx)
+func (e *Engine) warnOfColdStart(ctx context.Context, s *engine.Session, result *report.Result) error {
+	world, err := s.World(ctx)
 	if err != nil {
-		return
+		return err
 	}
-	links, _ := inv.look.LinkList(ctx, inv.began)
-	for i, report := range result.Zones {
-		record := world.Ledger.Records[report.Name]
+	links, err := s.Look.LinkList(ctx, s.Began)
+	if err != nil {
+		return unknown(err)
+	}
+	for i, zone := range result.Zones {
+		record := world.Ledger.Records[zone.Name]
 		if record == nil || record.Want != ledger.Running {
 			continue
 		}
@@ -56,13 +68,14 @@ func (inv *invocation) warnOfColdStart(ctx context.Context, result *Result) {
 			result.Zones[i].Reason = "its spec says on_boot: stop"
 			continue
 		}
-		for _, nic := range plan.Expand(record.Intent).NICs {
+		for _, nic := range facts.Expand(record.Intent).NICs {
 			if link, ok := links[nic.Over]; ok && link.Class != "phys" {
-				inv.warn("link %s is of class %s: its zones wait after a boot unless it is persistent or is made again", nic.Over, link.Class)
+				s.Journal.Warn("link %s is of class %s: its zones wait after a boot unless it is persistent or is made again", nic.Over, link.Class)
 			}
 		}
-		if key := plan.CryptDataset(record.Root); key != "" {
-			inv.warn("zones under %s wait after a boot until its key is loaded", key)
+		if key := facts.CryptAbove(record.Root); key != "" {
+			s.Journal.Warn("zones under %s wait after a boot until its key is loaded", key)
 		}
 	}
+	return nil
 }

@@ -2,49 +2,88 @@ package ops
 
 import (
 	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/agnivade/levenshtein"
 
 	"github.com/sledctl/sledctl/ledger"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
 )
 
-// Selection picks records: those named, or else all, narrowed by the rest.
-// A set brings its members.
+// Selection picks records: those named, or else all, narrowed by the rest. A set
+// brings its members. A name may be a glob, and a pool a prefix that only one has.
 type Selection struct {
 	Names  []string
 	Labels map[string]string
 	Pool   string
 }
 
-// resolve gives the records in the order of their names.
-func (s Selection) resolve(state *ledger.State) ([]*ledger.Record, error) {
+func (s Selection) isAll() bool { return len(s.Names)+len(s.Labels)+len(s.Pool) == 0 }
+
+// resolve returns the records in the order of their names.
+func (s Selection) resolve(state *ledger.State) (records []*ledger.Record, err error) {
+	all := slices.Sorted(maps.Keys(state.Records))
 	named := map[string]bool{}
 	for _, name := range s.Names {
+		matches := []string{name}
 		if state.Records[name] == nil {
+			matches = slices.DeleteFunc(slices.Clone(all), func(other string) bool {
+				matched, _ := path.Match(name, other) // a bad pattern matches nothing
+				return !matched
+			})
+		}
+		if len(matches) == 0 {
 			return nil, unknownName(state, name)
 		}
-		named[name] = true
+		for _, match := range matches {
+			named[match] = true
+		}
 	}
-	var records []*ledger.Record
-	for _, name := range slices.Sorted(maps.Keys(state.Records)) {
-		record := state.Records[name]
-		if (len(named) == 0 || named[name] || named[record.Set]) && s.admits(record) {
+	if s.Pool, err = wholePoolName(state, s.Pool); err != nil {
+		return nil, err
+	}
+	for _, name := range all {
+		if record := state.Records[name]; (len(named) == 0 || named[name] || named[record.Set]) && s.admits(record) {
 			records = append(records, record)
 		}
 	}
 	return records, nil
 }
 
+// wholePoolName completes a prefix among the pools that the ledger knows.
+func wholePoolName(state *ledger.State, prefix string) (string, error) {
+	if prefix == "" {
+		return "", nil
+	}
+	var pools []string
+	for _, record := range state.Records {
+		for _, pool := range facts.RecordedPools(record.Intent) {
+			pools = append(pools, pool.Name)
+		}
+	}
+	for _, shared := range state.Shared {
+		pools = append(pools, shared.Pool.Name)
+	}
+	pools = slices.DeleteFunc(facts.Union(pools, nil), func(pool string) bool { return !strings.HasPrefix(pool, prefix) })
+	switch {
+	case len(pools) == 0 || pools[0] == prefix:
+		return prefix, nil
+	case len(pools) > 1:
+		return "", Usagef("--pool %s could be %s; give more of its name", prefix, strings.Join(pools, " or "))
+	}
+	return pools[0], nil
+}
+
 func (s Selection) admits(record *ledger.Record) bool {
-	if s.Pool != "" && !slices.ContainsFunc(plan.RecordedPools(record.Intent), func(p ledger.Pool) bool { return p.Name == s.Pool }) {
+	if s.Pool != "" && !slices.ContainsFunc(facts.RecordedPools(record.Intent), func(p ledger.Pool) bool { return p.Name == s.Pool }) {
 		return false
 	}
 	if len(s.Labels) == 0 {
 		return true
 	}
-	labels := plan.Expand(record.Intent).Labels
+	labels := facts.Expand(record.Intent).Labels
 	for key, want := range s.Labels {
 		if have, ok := labels[key]; !ok || have != want {
 			return false
@@ -61,15 +100,7 @@ func unknownName(state *ledger.State, name string) error {
 		}
 	}
 	if nearest != "" {
-		return Usagef("no zone or set is named %q; did you mean %s?", name, plan.Quote(nearest))
+		return Usagef("no zone or set is named %q; did you mean %s?", name, facts.Quote(nearest))
 	}
 	return Usagef("no zone or set is named %q; sledctl status lists them", name)
-}
-
-func namesOf(records []*ledger.Record) []string {
-	list := make([]string, len(records))
-	for i, record := range records {
-		list[i] = record.Name
-	}
-	return list
 }

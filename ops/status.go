@@ -1,15 +1,18 @@
 package ops
 
 import (
-	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/engine"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/plan"
-	"github.com/sledctl/sledctl/zonex"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 // Status is what to report on.
@@ -19,22 +22,15 @@ type Status struct {
 	Verify bool
 }
 
-// Status gives the planner's verdicts on the live host. It takes no zone's lock
+// Status returns the planner's verdicts on the live host. It takes no zone's lock
 // and changes nothing.
-func (e *Engine) Status(ctx context.Context, request Request, status Status) (*Result, error) {
-	ctx, inv, err := e.begin(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	result, err := inv.status(ctx, status)
-	if err != nil {
-		return nil, err
-	}
-	return inv.finish(ctx, result)
+func (e *Engine) Status(ctx context.Context, request Request, status Status) (*report.Result, error) {
+	return e.view(ctx, request, func(ctx context.Context, s *engine.Session) (*report.Result, error) { return e.status(ctx, s, status) })
 }
 
-func (inv *invocation) status(ctx context.Context, status Status) (*Result, error) {
-	world, err := inv.world(ctx)
+func (e *Engine) status(ctx context.Context, s *engine.Session, status Status) (*report.Result, error) {
+	since := time.Now()
+	world, err := s.Look.World(ctx, since)
 	if err != nil {
 		return nil, err
 	}
@@ -42,78 +38,44 @@ func (inv *invocation) status(ctx context.Context, status Status) (*Result, erro
 	if err != nil {
 		return nil, err
 	}
-	facts, verdicts := inv.look.JudgeAll(ctx, world, records, plan.Mode{Verify: status.Verify}, time.Now())
-	result := &Result{}
+	reports := make([]report.ZoneReport, len(records))
+	s.Judge.Each(world, records, facts.Mode{Verify: status.Verify}, func(i int, f *facts.Zone) {
+		f.Mode.Explain = slices.Contains(status.Selection.Names, f.Name())
+		v := s.Judge.Verdict(ctx, f, since)
+		if reports[i] = plan.Report(f, v); f.Mode.Explain {
+			reports[i].Met = v.Met
+		}
+	})
+	result := &report.Result{}
 	var history []ledger.Event
-	for i, f := range facts {
-		v := inv.asItStands(f, verdicts[i])
-		named := slices.Contains(status.Selection.Names, f.Record.Name)
-		if named && v.State == plan.Failed && v.Service != "" {
-			v.Detail = inv.diagnose(ctx, f, v.Service)
-		}
-		report := reportOf(f, v)
-		inv.addWaited(&report, f.Record)
-		if v.State == plan.Stopped && v.Want == ledger.Running {
-			report.Outcome = StillWaiting
-		}
-		if named {
+	for _, zone := range reports {
+		if slices.Contains(status.Selection.Names, zone.Name) {
 			if history == nil {
-				history, _ = inv.Ledger.History(ctx)
+				if history, err = e.Ledger.History(ctx); err != nil {
+					s.Journal.Warn("the last commands are not shown: %v", err)
+				}
 			}
-			report.Met, report.LastCommand = v.Met, lastCommand(history, f.Record.Name)
+			zone.LastCommand = lastCommand(history, zone.Name)
 		}
-		result.add(report)
+		result.Add(zone)
+	}
+	if status.Selection.isAll() {
+		result.Unmanaged = unmanaged(ctx, s, world.Ledger, since)
 	}
 	return result, nil
 }
 
-// asItStands turns a plan into a state: steps that are due mean starting only
-// while someone is taking them.
-func (inv *invocation) asItStands(f *plan.Facts, v plan.Verdict) plan.Verdict {
-	name := f.Record.Name
-	if len(v.Stages) == 0 {
-		return v
+func unmanaged(ctx context.Context, s *engine.Session, state *ledger.State, since time.Time) (list []report.UnmanagedZone) {
+	zones, err := s.Look.ZoneList(ctx, since)
+	if err != nil && len(state.Records) == 0 {
+		s.Journal.Warn("the host's zones are unknown: %v", err)
 	}
-	if inv.look.Busy(name) {
-		v.Reason = inOtherHands
-		return v
-	}
-	if note := inv.host.Notes.Wait.Get(name); note.Of == f.Record.ID && note.Stalled && v.Want == ledger.Running {
-		v.State, v.Need, v.Reason, v.Advice = plan.Waiting, note.Need, note.Reason, note.Advice
-		return v
-	}
-	v.Advice = "sledctl replay"
-	switch kind := v.Stages[0][0].Kind; {
-	case v.Want == ledger.Removed && f.Record.Disposal == ledger.Purge:
-		v.Reason, v.Advice = cmp.Or(v.Reason, "its purge is unfinished"), "sledctl rm --purge --yes "+plan.Quote(name)
-	case v.Want != ledger.Running:
-		v.Reason, v.Advice = cmp.Or(v.Reason, "cleanup is owed, starting with: "+v.Stages[0][0].String()), "sledctl gc"
-	case kind == plan.ImportPool:
-		v.State, v.Need, v.Reason = plan.Waiting, plan.NeedPool, "pool "+v.Stages[0][0].Target+" is present and not imported"
-	case kind == plan.Mount:
-		v.State, v.Need, v.Reason = plan.Waiting, plan.NeedMount, v.Stages[0][0].Target+" is not mounted"
-	case f.Zones[name].State == zonex.Running || plan.IsSet(f.Record.Intent):
-		v.Reason = cmp.Or(v.Reason, "it is to be made afresh")
-		if f.Mode.Verify {
-			v.Advice = "sledctl replay --verify"
+	for _, name := range slices.Sorted(maps.Keys(zones)) {
+		if zone := zones[name]; state.Records[name] == nil && !strings.HasPrefix(name, names.ScratchPrefix) {
+			list = append(list, report.UnmanagedZone{Name: name, State: string(zone.State), Brand: zone.Brand, Zonepath: zone.Path})
 		}
-	case f.Zones[name].State.InKernel():
-		v.State, v.Reason = plan.Stopped, "zoneadm has it as "+string(f.Zones[name].State)
-	default:
-		v.State, v.Reason = plan.Stopped, "it is down, and nothing keeps it from starting"
 	}
-	if pause := f.Record.Pause; pause != nil {
-		v.Reason, v.Advice = "it is paused "+PauseText(pause), "sledctl resume "+plan.Quote(name)+", then "+v.Advice
-	}
-	return v
-}
-
-// PauseText says who paused a zone and why; "" for none.
-func PauseText(pause *ledger.Pause) string {
-	if pause == nil {
-		return ""
-	}
-	return strings.TrimSuffix("by "+pause.By+": "+pause.Reason, ": ")
+	return list
 }
 
 func lastCommand(history []ledger.Event, zone string) *ledger.Event {

@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/engine"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/plan"
-	"github.com/sledctl/sledctl/spec"
+	"github.com/sledctl/sledctl/ops/report"
 )
 
 // Stop is what to stop, and how.
@@ -20,121 +22,95 @@ type Stop struct {
 }
 
 // Stop records that zones are to be down, and frees what they hold but their data.
-func (e *Engine) Stop(ctx context.Context, request Request, stop Stop) (*Result, error) {
-	ctx, inv, err := e.begin(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return inv.takeDown(ctx, stop, plan.Mode{}, func(_ *draft, in *ledger.Intent) error {
-		if in.Want == ledger.Running {
-			in.Want = ledger.Stopped
-		}
-		return nil
+func (e *Engine) Stop(ctx context.Context, request Request, stop Stop) (*report.Result, error) {
+	return e.change(ctx, request, func(ctx context.Context, s *engine.Session) (*report.Result, error) {
+		return takeDown(ctx, s, stop, facts.Mode{Actor: facts.Operator}, func(_ *facts.Draft, in *ledger.Intent) error {
+			if in.Want == ledger.Running {
+				in.Want = ledger.Stopped
+			}
+			return nil
+		})
 	})
 }
 
 // Remove stops zones and forgets them. disposal is needed for one that holds state.
-func (e *Engine) Remove(ctx context.Context, request Request, stop Stop, disposal ledger.Disposal) (*Result, error) {
-	ctx, inv, err := e.begin(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	named := len(stop.Selection.Names) > 0
-	gone, err := e.alreadyRemoved(ctx, stop.Selection.Names)
-	if err != nil {
-		return nil, err
-	}
-	if disposal == ledger.Purge && len(gone.Zones) > 0 {
-		inv.warn("%s had no record left; data that was kept is still on disk, and sledctl gc lists it", strings.Join(gone.names(), ", "))
-	}
-	stop.Selection.Names = slices.DeleteFunc(slices.Clone(stop.Selection.Names), func(name string) bool { return slices.Contains(gone.names(), name) })
-	if named && len(stop.Selection.Names) == 0 {
-		return inv.finish(ctx, gone)
-	}
-	result, err := inv.takeDown(ctx, stop, plan.Mode{Purge: disposal == ledger.Purge}, func(d *draft, in *ledger.Intent) error {
-		if disposal == "" && in.Disposal == "" && plan.HoldsState(*in) {
-			return refusedf("%s: refused: it holds %s\n  destroy that with --purge --yes, or leave it on disk with --keep-data", in.Name, describeState(*in))
+func (e *Engine) Remove(ctx context.Context, request Request, stop Stop, disposal ledger.Disposal) (*report.Result, error) {
+	return e.change(ctx, request, func(ctx context.Context, s *engine.Session) (*report.Result, error) {
+		gone, err := e.alreadyRemoved(ctx, s, stop.Selection.Names)
+		if err != nil {
+			return nil, err
 		}
-		if in.Want = ledger.Removed; disposal != "" {
-			in.Disposal = disposal
+		if disposal == ledger.Purge && len(gone) > 0 {
+			s.Journal.Warn("%s had no record left; data that was kept is still on disk, and sledctl gc lists it", strings.Join(gone, ", "))
 		}
-		if set := d.Ledger.Records[in.Set]; set != nil {
-			d.put(plan.Exclude(set.Intent, *in))
+		result := &report.Result{}
+		if stop.Selection.Names = facts.Without(stop.Selection.Names, gone...); len(gone) == 0 || len(stop.Selection.Names) > 0 {
+			mode := facts.Mode{Actor: facts.Operator, Purge: disposal == ledger.Purge}
+			if result, err = takeDown(ctx, s, stop, mode, func(d *facts.Draft, in *ledger.Intent) error { return remove(d, in, disposal) }); result == nil {
+				return nil, err
+			}
 		}
-		return nil
+		for _, name := range gone {
+			result.Add(report.ZoneReport{Name: name, Want: ledger.Removed, State: facts.Stopped, Outcome: report.Done})
+		}
+		return result, err
 	})
-	if result != nil {
-		result.Zones = append(result.Zones, gone.Zones...)
-		result.sort()
-	}
-	return result, err
 }
 
-// alreadyRemoved reports the names that only the history still knows, so that
-// rm can be repeated while a misspelt name is still an error.
-func (e *Engine) alreadyRemoved(ctx context.Context, names []string) (*Result, error) {
-	state, err := e.Ledger.Read(ctx)
+func remove(d *facts.Draft, in *ledger.Intent, disposal ledger.Disposal) error {
+	if disposal == "" && in.Disposal == "" && facts.HoldsState(*in) {
+		return refusedf("%s: refused: it holds %s\n  destroy that with --purge --yes, or leave it on disk with --keep-data", in.Name, plan.DescribeState(*in))
+	}
+	if in.Want = ledger.Removed; disposal != "" {
+		in.Disposal = disposal
+	}
+	if set := d.Record(in.Set); set != nil {
+		d.Put(plan.Exclude(set.Intent, *in))
+	}
+	return nil
+}
+
+// alreadyRemoved picks the names that once had a record, so that rm can be
+// repeated while a misspelt name is still an error.
+func (e *Engine) alreadyRemoved(ctx context.Context, s *engine.Session, names []string) (gone []string, err error) {
+	world, err := s.World(ctx)
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{Generation: state.Generation}
-	var history []ledger.Event
 	for _, name := range names {
-		if state.Records[name] != nil {
+		if world.Ledger.Records[name] != nil || slices.Contains(gone, name) {
 			continue
 		}
-		if history == nil {
-			history, _ = e.Ledger.History(ctx)
-		}
-		if mentions(history, name) {
-			result.add(ZoneReport{Name: name, Want: ledger.Removed, State: plan.Stopped, Outcome: Done})
-		}
-	}
-	return result, nil
-}
-
-func (r *Result) names() []string {
-	var list []string
-	for _, zone := range r.All() {
-		list = append(list, zone.Name)
-	}
-	return list
-}
-
-func describeState(in ledger.Intent) string {
-	var held []string
-	if in.Spec.Root == spec.Keep {
-		held = append(held, "the kept root "+in.Root)
-	}
-	for _, volume := range in.Volumes {
-		if !volume.Attached {
-			held = append(held, "data in "+volume.Dataset)
+		if removed, err := e.Ledger.WasRemoved(ctx, name); err != nil {
+			return nil, err
+		} else if removed {
+			gone = append(gone, name)
 		}
 	}
-	return strings.Join(held, " and ")
+	return gone, nil
 }
 
-func (inv *invocation) takeDown(ctx context.Context, stop Stop, mode plan.Mode, change func(*draft, *ledger.Intent) error) (*Result, error) {
+func takeDown(ctx context.Context, s *engine.Session, stop Stop, mode facts.Mode, change func(*facts.Draft, *ledger.Intent) error) (*report.Result, error) {
 	var selected []string
-	d, err := inv.amend(ctx, func(d *draft) error {
-		records, err := stop.Selection.resolve(d.Ledger)
-		selected = namesOf(records)
-		errs := []error{err}
-		for _, name := range selected {
-			record := d.Ledger.Records[name]
-			in := record.Intent
-			errs = append(errs, change(d, &in))
-			if stop.Grace != nil && record.Freed != record.Launches && !plan.IsSet(in) {
-				in.Grace = stop.Grace
+	d, err := amend(ctx, s, mode, func(facts.World, time.Time) (edit, error) {
+		return func(d *facts.Draft) error {
+			records, err := stop.Selection.resolve(d.World.Ledger)
+			selected = namesOf(records)
+			errs := []error{err}
+			for _, name := range selected {
+				record := d.Record(name)
+				in := record.Intent
+				errs = append(errs, change(d, &in))
+				if stop.Grace != nil && !facts.Freed(record) && !facts.IsSet(in) {
+					in.Grace = stop.Grace
+				}
+				d.Put(in)
 			}
-			d.put(in)
-		}
-		return errors.Join(errs...)
+			return errors.Join(errs...)
+		}, nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	result := inv.converge(ctx, job{names: selected, amended: d.touched, mode: mode})
-	inv.sweepScratch(ctx, result)
-	return inv.finish(ctx, result)
+	return converge(ctx, s, engine.Job{Names: selected, Asked: d, Mode: mode})
 }

@@ -8,11 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/sledctl/sledctl/ledger"
-	"github.com/sledctl/sledctl/ops/observe"
+	"github.com/sledctl/sledctl/ops/engine"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/report"
+	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/zfsx"
 )
 
 // Unowned is a request to collect the zone roots that other tools leaked.
@@ -22,63 +24,74 @@ type Unowned struct {
 }
 
 // CollectUnowned destroys each matching dataset that is provably a leaked zone root.
-func (e *Engine) CollectUnowned(ctx context.Context, request Request, unowned Unowned) (*Result, error) {
+func (e *Engine) CollectUnowned(ctx context.Context, request Request, unowned Unowned) (*report.Result, error) {
 	if _, err := path.Match(unowned.Glob, ""); err != nil || !strings.Contains(unowned.Glob, "/") {
 		return nil, Usagef("--unowned %q is not a pattern for whole dataset names, such as 'rpool/zone/oxz_*'", unowned.Glob)
 	}
-	ctx, inv, err := e.begin(ctx, request)
-	if err != nil {
-		return nil, err
-	}
+	return e.change(ctx, request, func(ctx context.Context, s *engine.Session) (*report.Result, error) {
+		host, candidates, err := findUnowned(ctx, s, unowned)
+		if err != nil {
+			return nil, err
+		}
+		var stage step.Stage
+		for _, c := range candidates {
+			if c.Steps != nil {
+				stage = append(stage, c.Steps)
+			}
+		}
+		failures := map[string]error{}
+		if len(stage) > 0 {
+			for _, failure := range s.Executor.Run(ctx, "", step.Stages{stage}).Failures {
+				failures[failure.Step.Target] = failure.Err
+			}
+		}
+		result, failed := &report.Result{Incomplete: host.Unlisted(facts.PoolOf(unowned.Glob)) || len(failures) > 0}, 0
+		for _, c := range candidates {
+			if err := failures[c.Name]; err != nil {
+				if c.Reason = facts.OneLine(err.Error()); !step.IsBusy(err) {
+					failed++
+				}
+			}
+			if c.Reason == "" {
+				result.Collected = append(result.Collected, c.Finding)
+			} else {
+				result.Skipped = append(result.Skipped, c.Finding)
+			}
+		}
+		if result.Changed = len(result.Collected) > 0; result.Changed {
+			s.Journal.Log(ledger.Event{Kind: ledger.Request, Text: request.Text})
+		}
+		if failed > 0 && ctx.Err() == nil {
+			return result, fmt.Errorf("%d of the datasets could not be destroyed", failed)
+		}
+		return result, nil
+	})
+}
+
+func findUnowned(ctx context.Context, s *engine.Session, unowned Unowned) (host plan.Survey, _ []plan.Candidate, err error) {
 	rules := plan.Unowned{Glob: unowned.Glob, MinAge: unowned.MinAge, Now: time.Now()}
 	if unowned.MinAge > 0 {
-		rules.Clock, _ = inv.look.Clock(ctx, inv.began)
+		if rules.Clock, err = s.Look.Clock(ctx, s.Began); err != nil {
+			return host, nil, unknown(err)
+		}
 	}
-	survey, err := inv.survey(ctx, time.Now())
-	if err != nil {
-		return nil, err
+	if host, err = survey(ctx, s, time.Now()); err != nil {
+		return host, nil, err
 	}
 	// Zones are listed after datasets, so that one made in between is seen.
-	survey.Zones, err = inv.look.ZoneList(ctx, time.Now())
-	if err == nil && slices.ContainsFunc(survey.Candidates(rules), func(c plan.Candidate) bool { return c.Reason == "" }) {
-		survey.Users, err = inv.look.Users(ctx, survey.World, survey.Zones, observe.UserSearch{Thorough: true}, inv.began)
+	host.Zones, err = s.Look.ZoneList(ctx, time.Now())
+	var suspects []*zfsx.Dataset
+	for _, c := range slices.DeleteFunc(host.Unowned(rules), func(c plan.Candidate) bool { return c.Steps == nil }) {
+		suspects = append(suspects, c.Dataset)
+	}
+	if err == nil && len(suspects) > 0 {
+		host.Users, err = s.Look.Users(ctx, host.World, s.Began)
+	}
+	if err == nil {
+		host.Snapshots, err = s.Look.Snapshots(ctx, suspects)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w, so nothing was destroyed: %w", ErrUnknown, err)
+		return host, nil, fmt.Errorf("%w, so nothing was destroyed: %w", ErrUnknown, err)
 	}
-
-	candidates := survey.Candidates(rules)
-	errs := make([]error, len(candidates))
-	var group errgroup.Group
-	group.SetLimit(inv.settings.Parallel)
-	for i, c := range candidates {
-		if c.Reason == "" && !inv.DryRun {
-			group.Go(func() error {
-				errs[i] = inv.show(ctx, "", c.Step, func() error { return inv.destroy(ctx, c.Step) })
-				return nil
-			})
-		}
-	}
-	_ = group.Wait()
-	poolGlob, _, _ := strings.Cut(unowned.Glob, "/")
-	result := &Result{Incomplete: survey.Unlisted(poolGlob)}
-	for i, c := range candidates {
-		if errs[i] != nil {
-			c.Reason = oneLine(errs[i].Error())
-			result.Incomplete = true
-		}
-		if c.Reason == "" {
-			result.Collected = append(result.Collected, c.Finding)
-		} else {
-			result.Skipped = append(result.Skipped, c.Finding)
-		}
-	}
-	if result.Changed = len(result.Collected) > 0; result.Changed {
-		inv.log(ledger.Event{Kind: ledger.Request, Text: inv.Text})
-	}
-	result, err = inv.finish(ctx, result)
-	if failed := len(slices.DeleteFunc(errs, func(err error) bool { return err == nil || isBusy(err) })); failed > 0 && err == nil {
-		err = fmt.Errorf("%d of the datasets could not be destroyed", failed)
-	}
-	return result, err
+	return host, host.Unowned(rules), nil
 }

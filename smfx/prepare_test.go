@@ -14,7 +14,6 @@ import (
 	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/sim"
-	simsmf "github.com/sledctl/sledctl/sim/smf"
 	"github.com/sledctl/sledctl/smfx"
 	"github.com/sledctl/sledctl/test/testhost/zonehost"
 )
@@ -37,9 +36,6 @@ func TestPreparedZone(t *testing.T) {
 	zonehost.Each(t, func(t *testing.T, h *zonehost.Host) {
 		z := installed(t, h)
 		zonehost.Is(t, z.root.WriteFile(site+"prepare.xml", prepareManifest, 0o644), nil)
-		if h.Sandbox != "" {
-			zonehost.Is(t, simsmf.Install(z.root.Name()), nil)
-		}
 		p := smfx.Preparation{Root: z.root.Name(), Catalog: readCatalog(t, z.root)}
 
 		const secret = "s3cret-value"

@@ -23,11 +23,14 @@ const Grace = time.Second
 type Timeouts struct{ Query, Change, Install time.Duration }
 
 // withDefaults fills the timeouts that are not positive: nothing runs without a deadline.
+// DefaultTimeouts apply unless the settings say otherwise.
+var DefaultTimeouts = Timeouts{Query: 15 * time.Second, Change: 2 * time.Minute, Install: 30 * time.Minute}
+
 func (t Timeouts) withDefaults() Timeouts {
 	return Timeouts{
-		Query:   positiveOr(t.Query, 30*time.Second),
-		Change:  positiveOr(t.Change, 5*time.Minute),
-		Install: positiveOr(t.Install, time.Hour),
+		Query:   positiveOr(t.Query, DefaultTimeouts.Query),
+		Change:  positiveOr(t.Change, DefaultTimeouts.Change),
+		Install: positiveOr(t.Install, DefaultTimeouts.Install),
 	}
 }
 

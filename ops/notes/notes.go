@@ -1,60 +1,62 @@
-// Package notes owns the small files in run_dir: facts that hold for
-// one boot of the host and so have no place in the ledger. It decides nothing.
+// Package notes owns the small files in run_dir: facts that hold for one boot
+// of the host and so have no place in the ledger. It decides nothing.
 package notes
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/sledctl/sledctl/internal/host"
 	"github.com/sledctl/sledctl/ledger"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/zfsx"
 )
 
 // Notes is every kind of note.
 type Notes struct {
-	Life     Kind[plan.Life]
-	Verified Kind[plan.Verified]
-	Wait     Kind[Wait]
-	pools    Kind[[]zfsx.Pool]
+	Life     Folder[facts.Life]
+	Verified Folder[facts.Verified]
+	Waiting  Folder[facts.LastWait]
+	// Command is the one that is running for a zone, while its lock is held.
+	Command Folder[string]
+	// Flags are what is so of the whole host.
+	Flags Folder[bool]
+	pools Folder[[]zfsx.Pool]
 }
 
-// Wait is what a zone was last seen waiting for.
-type Wait struct {
-	Of     ledger.ID `json:"of"`
-	Need   plan.Need `json:"need"`
-	Reason string    `json:"reason"`
-	Advice string    `json:"advice,omitempty"`
-	// Since is the host's uptime when the wait began.
-	Since time.Duration `json:"since"`
-	// Stalled marks a wait that only trying a step revealed.
-	Stalled bool `json:"stalled,omitempty"`
-}
+// The names of the flags.
+const (
+	// LedgerAwaited: a late M.2 has had its grace in this boot.
+	LedgerAwaited = "ledger-awaited"
+	// LedgerTrusted: this boot has seen every copy of the ledger, or an operator has said to go on.
+	LedgerTrusted = "ledger-trusted"
+)
 
-// In gives the notes kept under a run_dir.
+// In returns the notes kept under a run_dir.
 func In(dir *host.RunDir) Notes {
 	return Notes{
-		Kind[plan.Life](dir.Path("life")), Kind[plan.Verified](dir.Path("verified")), Kind[Wait](dir.Path("wait")),
-		Kind[[]zfsx.Pool](dir.Path("pools")),
+		Life: Folder[facts.Life](dir.Path("life")), Verified: Folder[facts.Verified](dir.Path("verified")),
+		Waiting: Folder[facts.LastWait](dir.Path("wait")), Command: Folder[string](dir.Path("command")),
+		Flags: Folder[bool](dir.Path("flags")), pools: Folder[[]zfsx.Pool](dir.Path("pools")),
 	}
 }
 
-// Of reads what the planner needs. Notes of another tenure count as none.
-func (n Notes) Of(f *plan.Facts) plan.ZoneNotes {
-	life := n.Life.Get(f.Record.Name)
-	if life.Of != f.Tenure() {
-		life = plan.Life{Of: f.Tenure()}
+// Of reads what the planner needs. Notes of another incarnation count as none.
+func (n Notes) Of(f *facts.Zone) (facts.ZoneNotes, error) {
+	life, err := n.Life.Read(f.Name())
+	if life.Of != f.Incarnation() {
+		life = facts.Life{Of: f.Incarnation()}
 	}
-	return plan.ZoneNotes{Now: host.Uptime(), Life: life, Verified: n.Verified.Get(f.Record.Name)}
+	return facts.ZoneNotes{Now: host.Uptime(), Life: life, Verified: n.Verified.Hint(f.Name())}, err
 }
 
 // LastPools is a hint, never evidence: the pools as they were last listed.
-func (n Notes) LastPools() []zfsx.Pool { return n.pools.Get("last") }
+func (n Notes) LastPools() []zfsx.Pool { return n.pools.Hint("last") }
 
 // SawPools keeps that hint up to date.
 func (n Notes) SawPools(pools []zfsx.Pool) {
@@ -67,24 +69,37 @@ func (n Notes) SawPools(pools []zfsx.Pool) {
 func (n Notes) Clear(zone string) {
 	n.Life.Clear(zone)
 	n.Verified.Clear(zone)
-	n.Wait.Clear(zone)
+	n.Waiting.Clear(zone)
+	n.Command.Clear(zone)
 }
 
-// Kind is the folder of one kind of note.
-type Kind[T plan.Life | plan.Verified | Wait | []zfsx.Pool] string
+// Folder holds one kind of note, by name.
+type Folder[T facts.Life | facts.Verified | facts.LastWait | []zfsx.Pool | string | bool] string
 
-// Get gives the zero note where there is none.
-func (k Kind[T]) Get(zone string) T {
-	var note, none T
-	data, err := os.ReadFile(filepath.Join(string(k), zone))
-	if err != nil || json.Unmarshal(data, &note) != nil {
-		return none
+// Read returns the zero note where there is none.
+func (k Folder[T]) Read(name string) (note T, err error) {
+	file := filepath.Join(string(k), name)
+	data, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return note, nil
+	} else if err == nil {
+		err = json.Unmarshal(data, &note)
 	}
+	if err != nil {
+		var none T
+		return none, fmt.Errorf("reading the note %s: %w", file, err)
+	}
+	return note, nil
+}
+
+// Hint is Read for a note whose absence is the safe side.
+func (k Folder[T]) Hint(name string) T {
+	note, _ := k.Read(name)
 	return note
 }
 
 // Put replaces the note atomically. It is not synced, as a reboot voids it.
-func (k Kind[T]) Put(zone string, note T) error {
+func (k Folder[T]) Put(name string, note T) error {
 	data, err := json.Marshal(note)
 	if err == nil {
 		err = os.MkdirAll(string(k), 0o700)
@@ -94,7 +109,7 @@ func (k Kind[T]) Put(zone string, note T) error {
 		err = os.WriteFile(draft, data, 0o600)
 	}
 	if err == nil {
-		err = os.Rename(draft, filepath.Join(string(k), zone))
+		err = os.Rename(draft, filepath.Join(string(k), name))
 	}
 	if err != nil {
 		return fmt.Errorf("writing to run_dir: %w", err)
@@ -103,4 +118,4 @@ func (k Kind[T]) Put(zone string, note T) error {
 }
 
 // Clear drops the note, if there is one.
-func (k Kind[T]) Clear(zone string) { _ = os.Remove(filepath.Join(string(k), zone)) }
+func (k Folder[T]) Clear(name string) { _ = os.Remove(filepath.Join(string(k), name)) }

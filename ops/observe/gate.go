@@ -10,7 +10,7 @@ import (
 // and read-backs. A pool that hangs fills only its own share.
 type Gate struct{ byPool sync.Map }
 
-// Enter waits for the record's turn, and gives the call that ends it.
+// Enter waits for the record's turn, and returns the call that ends it.
 func (g *Gate) Enter(record *ledger.Record) (leave func()) {
 	share, ok := g.byPool.Load(record.Pool)
 	if !ok {

@@ -7,76 +7,121 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sledctl/sledctl/ledger"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/report"
 	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zonex"
+	"github.com/sledctl/sledctl/zonex/brand"
 )
 
-var errNoBaseline = errors.New("the omicron1 brand has no baseline yet")
+var errNoBaseline = errors.New("the brand has no baseline yet")
 
 // hostDefaults has the time zone and locale, which an install copies into the root.
 const hostDefaults = "/etc/default/init"
 
-func absent(path string) bool {
+func absent(path string) (bool, error) {
 	_, err := os.Stat(path)
-	return errors.Is(err, fs.ErrNotExist)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return true, nil
+	}
+	return false, err
 }
 
-func (o *Observer) missingFiles(zone spec.Zone) plan.MissingFiles {
-	var missing plan.MissingFiles
-	for _, image := range zone.ImagePaths() {
-		if absent(image) {
-			missing.Images = append(missing.Images, image)
+func (o *Observer) pathsOf(f *facts.Zone) (paths facts.HostPaths, err error) {
+	for _, image := range f.Spec.ImagePaths() {
+		missing, err := absent(image)
+		if err != nil {
+			return paths, err
+		} else if missing {
+			paths.Images = append(paths.Images, image)
 		}
 	}
-	for _, mount := range zone.Mounts {
-		if absent(mount.Source) {
-			missing.Mounts = append(missing.Mounts, mount.Source)
+	paths.Mounts = map[string]facts.MountSource{}
+	for _, source := range f.MountSources() {
+		if paths.Mounts[source], err = examineSource(source); err != nil {
+			return paths, err
 		}
 	}
-	_, found := zonex.FindBaseline(o.settings.BaselineDirs)
-	missing.Baseline = !found
-	return missing
+	if root := f.Root(); root != nil && root.Mounted && f.Spec.Root == spec.Keep {
+		file, err := FirstFile(filepath.Join(root.Mountpoint, "root"))
+		if paths.EmptyRoot = file == ""; err != nil {
+			return paths, err
+		}
+	}
+	if f.Brand.Source == brand.Layers {
+		_, found := zonex.FindBaseline(o.settings.BaselineDirs)
+		paths.Baseline = !found
+	}
+	installed, err := o.host.Zones.HasBrand(f.Brand.Name)
+	paths.Brand = !installed
+	return paths, err
 }
 
-// Image identifies all that an omicron1 install of the zone reads. The ledger's
-// id is in the key, so that a disk from another host brings no template that
-// holds a name this host wants.
-func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, since time.Time) (plan.ImageID, error) {
-	if zone.Brand != "omicron1" {
-		return plan.ImageID{}, nil
+func examineSource(path string) (facts.MountSource, error) {
+	if missing, err := absent(path); missing || err != nil {
+		return facts.MountSource{Real: path, Missing: true}, err
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return facts.MountSource{}, err
+	}
+	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
+		return facts.MountSource{Real: resolved}, err
+	}
+	file, err := FirstFile(resolved)
+	return facts.MountSource{Real: resolved, Empty: file == ""}, err
+}
+
+// Image identifies all that an install from layers reads. The ledger's id is in
+// the key, so that a disk from another host brings no template that holds a name
+// this host wants.
+func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, since time.Time) (facts.ImageID, error) {
+	if brand.Of(zone.Brand).Source != brand.Layers {
+		return facts.ImageID{}, nil
 	}
 	dir, found := zonex.FindBaseline(o.settings.BaselineDirs)
 	if !found {
-		return plan.ImageID{}, errNoBaseline
+		return facts.ImageID{}, errNoBaseline
 	}
-	o.build.prefetch(since)
-	files := slices.Clone(zone.ImagePaths())
+	o.build.prefetch(time.Time{})
+	images := zone.ImagePaths()
+	files := slices.Clone(images)
 	for _, file := range zonex.BaselineFiles {
 		files = append(files, filepath.Join(dir, file))
 	}
-	if !absent(hostDefaults) {
+	if missing, err := absent(hostDefaults); err != nil {
+		return facts.ImageID{}, err
+	} else if !missing {
 		files = append(files, hostDefaults)
 	}
 	digests := make([]string, len(files))
 	var group errgroup.Group
 	for i, file := range files {
 		group.Go(func() (err error) {
-			digests[i], err = o.RunDir.Digest(ctx, file, nil)
+			digests[i], err = o.Digest(ctx, file)
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return plan.ImageID{}, err
+		return facts.ImageID{}, err
 	}
 	build, err := o.build.get(ctx, since)
-	return plan.ImageID{
-		Digest: plan.Hash(digests[:len(zone.ImagePaths())]...),
-		Key:    plan.Hash(append(digests, build, string(owner))...),
-	}, err
+	own := slices.Clip(digests[:len(images)])
+	return facts.ImageID{Digests: own, Digest: facts.Hash(own...), Key: facts.Hash(append(digests, build, string(owner))...)}, err
+}
+
+// Digest returns a file's SHA-256, and tells how far the reading of a large one has come.
+func (o *Observer) Digest(ctx context.Context, file string) (string, error) {
+	const large = 64 << 20
+	return o.host.RunDir.Digest(ctx, file, func(done, total int64) {
+		if total >= large {
+			o.tell(report.Event{Kind: report.Progressed, Text: "reading " + file, Done: done, Total: total})
+		}
+	})
 }

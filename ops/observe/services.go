@@ -3,33 +3,46 @@ package observe
 import (
 	"context"
 	"errors"
-	"maps"
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sledctl/sledctl/internal/names"
+	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/evidence"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/smfx"
-	"github.com/sledctl/sledctl/spec"
+	"github.com/sledctl/sledctl/zfsx"
 )
 
 // Up to this many zones are asked singly; more share one svcs -Z.
-const fewZones = 2
+const fewZones = 3
 
-func fmrisOf(f *plan.Facts) []names.FMRI {
-	fmris := []names.FMRI{smfx.ManifestImport}
-	for _, service := range f.WantedServices() {
-		fmris = append(fmris, service.FMRI)
+// Watching tells the observer of more zones whose services are being watched, or fewer.
+func (o *Observer) Watching(zones int) { o.crowd.Add(int64(zones)) }
+
+// AwaitImport blocks, for a while, on a zone's manifest import, unless a crowd is cheaper to poll.
+// It reports whether the import is over.
+func (o *Observer) AwaitImport(ctx context.Context, f *facts.Zone, limit time.Duration) bool {
+	if o.crowd.Load() > fewZones {
+		return false
 	}
-	return fmris
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if o.host.SMF.AwaitImport(ctx, f.Name()) != nil {
+		return false // the next look tells why
+	}
+	f.Services = map[names.FMRI]smfx.Status{smfx.ManifestImport: {State: smfx.Online}}
+	return true
 }
 
-func (o *Observer) readServices(ctx context.Context, f *plan.Facts, since time.Time) (map[names.FMRI]smfx.Status, error) {
-	name := f.Record.Name
+func (o *Observer) servicesOf(ctx context.Context, f *facts.Zone, since time.Time) (map[names.FMRI]smfx.Status, error) {
+	name := f.Name()
 	states, shared := o.services.peek(since)
 	var err error
 	switch {
@@ -37,7 +50,14 @@ func (o *Observer) readServices(ctx context.Context, f *plan.Facts, since time.T
 	case o.crowd.Load() > fewZones:
 		states, err = o.services.get(ctx, since)
 	default:
-		states, err = o.SMF.States(ctx, name, fmrisOf(f))
+		// Naming an instance that is not imported yet makes svcs scan the whole repository.
+		if !f.HasBeenUp() && !facts.IsOnline(f.Services[smfx.ManifestImport]) {
+			states, err = o.host.SMF.States(ctx, name, []names.FMRI{smfx.ManifestImport})
+			if !facts.IsOnline(states[name][smfx.ManifestImport]) || len(f.FMRIs()) == 0 {
+				break
+			}
+		}
+		states, err = o.host.SMF.States(ctx, name, append(f.FMRIs(), smfx.ManifestImport))
 	}
 	return states[name], err
 }
@@ -47,42 +67,64 @@ func (o *Observer) readAllServices(ctx context.Context) (map[string]map[names.FM
 	if err != nil {
 		return nil, err
 	}
-	var fmris []names.FMRI
+	wanted := map[names.FMRI]bool{smfx.ManifestImport: true}
 	for _, record := range world.Ledger.Records {
-		if record.Want == ledger.Running && !plan.IsSet(record.Intent) {
-			fmris = append(fmris, fmrisOf(plan.NewFacts(world, record, plan.Mode{}))...)
+		if record.Want == ledger.Running && !facts.IsSet(record.Intent) {
+			for _, fmri := range facts.New(world, record, facts.Mode{}).FMRIs() {
+				wanted[fmri] = true
+			}
 		}
 	}
 	// Any one zone that halts during the listing breaks it.
 	const tries = 4
 	for try := 1; ; try++ {
-		states, err := o.SMF.States(ctx, "", append(fmris, smfx.ManifestImport))
+		states, err := o.host.SMF.AllStates(ctx, "", func(fmri names.FMRI) bool { return wanted[fmri] })
 		if !errors.Is(err, smfx.ErrUnavailable) || try == tries {
 			return states, err
 		}
 	}
 }
 
-func allOnline(f *plan.Facts) bool {
-	return !slices.ContainsFunc(f.WantedServices(), func(s plan.Service) bool {
-		return !s.Disabled && !plan.IsOnline(f.Services[s.FMRI])
-	})
+// unwell lists the instances that should be online and are not.
+func unwell(f *facts.Zone) []names.FMRI {
+	if f.Brand.SMF && !facts.IsOnline(f.Services[smfx.ManifestImport]) {
+		return []names.FMRI{smfx.ManifestImport}
+	}
+	var fmris []names.FMRI
+	for _, service := range f.WantedServices() {
+		if !service.Disabled && !facts.IsOnline(f.Services[service.FMRI]) {
+			fmris = append(fmris, service.FMRI)
+		}
+	}
+	return fmris
 }
 
-// importNearlyDone reports whether an import that is under way has made every wanted instance.
-func importNearlyDone(f *plan.Facts) bool {
-	return len(f.Services) > 0 && !plan.IsOnline(f.Services[smfx.ManifestImport]) &&
-		!slices.ContainsFunc(f.Spec.Services, func(s spec.Service) bool { return f.Services[s.FMRI].State == "" })
+func allOnline(f *facts.Zone) bool { return len(unwell(f)) == 0 }
+
+func (o *Observer) holdupsOf(ctx context.Context, f *facts.Zone) (map[names.FMRI]facts.Holdup, error) {
+	holdups := map[names.FMRI]facts.Holdup{}
+	for _, fmri := range unwell(f) {
+		if f.Services[fmri].State != smfx.Offline {
+			continue
+		}
+		blocker, status, err := o.host.SMF.BlockedBy(ctx, f.Name(), fmri)
+		if err != nil {
+			return nil, err
+		} else if blocker != "" {
+			holdups[fmri] = facts.Holdup{FMRI: blocker, Status: status}
+		}
+	}
+	return holdups, nil
 }
 
-func (o *Observer) readBack(ctx context.Context, f *plan.Facts) (plan.Readings, error) {
-	readings := plan.NewReadings()
+func (o *Observer) readBack(ctx context.Context, f *facts.Zone) (facts.Readings, error) {
+	readings := facts.Readings{Services: map[names.FMRI]facts.Reading{}, Datasets: map[string]map[string]zfsx.Setting{}}
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(fanOut)
 	for _, service := range f.WantedServices() {
 		group.Go(func() error {
-			reading, err := o.ReadService(ctx, f.Record.Name, service)
+			reading, err := o.ReadService(ctx, f, service)
 			mu.Lock()
 			defer mu.Unlock()
 			readings.Services[service.FMRI] = reading
@@ -91,47 +133,99 @@ func (o *Observer) readBack(ctx context.Context, f *plan.Facts) (plan.Readings, 
 	}
 	for _, tuning := range f.Tunings() {
 		group.Go(func() error {
-			settings, err := o.ZFS.Get(ctx, tuning.Dataset, append(slices.Sorted(maps.Keys(tuning.Set)), tuning.Reset...))
+			settings, err := o.host.ZFS.Get(ctx, tuning.At.Dataset, tuning.Names())
 			mu.Lock()
 			defer mu.Unlock()
-			readings.Datasets[tuning.Dataset] = settings
+			readings.Datasets[tuning.At.Dataset] = settings
 			return err
 		})
 	}
-	return readings, group.Wait()
+	err := group.Wait()
+	return readings, err
 }
 
 // ReadService reads back one instance. Running is nil while it has no snapshot.
-func (o *Observer) ReadService(ctx context.Context, zone string, service plan.Service) (reading plan.Reading, err error) {
-	reading.Running, err = o.SMF.Properties(ctx, zone, service.FMRI, smfx.RunningView)
+func (o *Observer) ReadService(ctx context.Context, f *facts.Zone, service facts.Service) (facts.Reading, error) {
+	running, err := o.host.SMF.Properties(ctx, f.Name(), service.FMRI, smfx.RunningView)
 	switch {
 	case errors.Is(err, smfx.ErrNoInstance):
-		return plan.Reading{Absent: true}, nil
+		return facts.Reading{Absent: true}, nil
 	case errors.Is(err, smfx.ErrNoSnapshot):
-		return plan.Reading{}, nil
+		return facts.Reading{}, nil
 	case err != nil || len(service.Remove) == 0:
+		return facts.Reading{Running: running}, err
+	}
+	reading, err := o.ReadCurrent(ctx, f.Name(), service.FMRI)
+	if err != nil {
 		return reading, err
 	}
-	current, err := o.ReadCurrent(ctx, zone, service.FMRI)
-	reading.Own, reading.Composed = current.Own, current.Composed
-	return reading, err
+	catalog, err := ReadCatalog(f.Zonepath(), f.FMRIs())
+	if err != nil {
+		return reading, err
+	}
+	reading.Running, reading.Manifest = running, smfx.Properties{}
+	for _, name := range service.Remove {
+		reading.Manifest[name], _ = catalog.InstanceValue(service.FMRI, name)
+	}
+	return reading, nil
 }
 
 // ReadCurrent reads the values that a refresh would make the running ones.
-func (o *Observer) ReadCurrent(ctx context.Context, zone string, fmri names.FMRI) (plan.Reading, error) {
-	var reading plan.Reading
+func (o *Observer) ReadCurrent(ctx context.Context, zone string, fmri names.FMRI) (facts.Reading, error) {
+	var reading facts.Reading
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		reading.Own, err = o.SMF.Properties(ctx, zone, fmri, smfx.OwnView)
+		reading.Own, err = o.host.SMF.Properties(ctx, zone, fmri, smfx.OwnView)
 		return err
 	})
 	group.Go(func() (err error) {
-		reading.Composed, err = o.SMF.Properties(ctx, zone, fmri, smfx.ComposedView)
+		reading.Composed, err = o.host.SMF.Properties(ctx, zone, fmri, smfx.ComposedView)
 		return err
 	})
 	err := group.Wait()
 	if errors.Is(err, smfx.ErrNoInstance) {
-		return plan.Reading{Absent: true}, nil
+		return facts.Reading{Absent: true}, nil
 	}
 	return reading, err
+}
+
+// ReadCatalog reads what the manifests under a zonepath say of some instances.
+func ReadCatalog(zonepath string, fmris []names.FMRI) (*smfx.Catalog, error) {
+	root, err := evidence.OpenRoot(zonepath)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return smfx.ReadCatalog(root, fmris)
+}
+
+// diagnose is evidence, so what cannot be read is said in its place.
+func (o *Observer) diagnose(ctx context.Context, f *facts.Zone) string {
+	const mostServices, tailBytes = 3, 2048
+	var fmris []names.FMRI
+	if f.IsUp() {
+		for _, fmri := range unwell(f) {
+			fmris = append(fmris, fmri, f.Holdups[fmri].FMRI)
+		}
+	}
+	fmris = facts.Without(fmris, "")
+	// What has failed comes before what only waits.
+	slices.SortStableFunc(fmris, func(a, b names.FMRI) int {
+		return strings.Compare(string(f.Services[a].State), string(f.Services[b].State))
+	})
+	var parts []string
+	for _, fmri := range fmris[:min(len(fmris), mostServices)] {
+		account, err := o.host.SMF.Explain(ctx, f.Name(), fmri)
+		if err != nil {
+			account = err.Error()
+		}
+		parts = append(parts, strings.TrimSpace(account))
+		if root, err := evidence.OpenRoot(f.Zonepath()); err == nil {
+			if tail, _ := evidence.ReadFrom(root, smfx.LogFile(fmri), 0, tailBytes, f.Secrets()...); len(tail.Text) > 0 {
+				parts = append(parts, fmt.Sprintf("the end of /%s:\n%s", smfx.LogFile(fmri), strings.TrimSpace(string(tail.Text))))
+			}
+			root.Close()
+		}
+	}
+	return run.Mask(strings.Join(parts, "\n"), f.Secrets())
 }

@@ -22,7 +22,7 @@ type reading[T any] struct {
 	err          error
 }
 
-// get gives a reading that began at or after since. Only one runs at a time, so
+// get returns a reading that began at or after since. Only one runs at a time, so
 // commands do not pile up on a pool that hangs.
 func (s *source[T]) get(ctx context.Context, since time.Time) (T, error) {
 	for {
@@ -61,7 +61,7 @@ func (s *source[T]) start() *reading[T] {
 	return s.flying
 }
 
-// peek gives the last good reading, if it began at or after since.
+// peek returns the last good reading, if it began at or after since.
 func (s *source[T]) peek(since time.Time) (value T, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -71,7 +71,7 @@ func (s *source[T]) peek(since time.Time) (value T, ok bool) {
 	return s.last.value, true
 }
 
-// lastWithin gives the last reading if it ended no longer ago than that.
+// lastWithin returns the last reading if it ended no longer ago than that.
 func (s *source[T]) lastWithin(age time.Duration, otherwise error) (value T, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -93,15 +93,26 @@ func (s *source[T]) recent(ctx context.Context) (T, error) {
 	return s.get(ctx, time.Time{})
 }
 
-// sources is a source for each key.
-type sources[T any] struct {
+// Sources shares a reading for each key.
+type Sources[T any] struct {
 	read func(key string) (T, error)
 
 	mu    sync.Mutex
 	byKey map[string]*source[T]
 }
 
-func (s *sources[T]) of(key string) *source[T] {
+// NewSources shares what read returns.
+func NewSources[T any](read func(key string) (T, error)) *Sources[T] { return &Sources[T]{read: read} }
+
+// Get returns a reading that began at or after since.
+func (s *Sources[T]) Get(ctx context.Context, key string, since time.Time) (T, error) {
+	return s.of(key).get(ctx, since)
+}
+
+// Prefetch starts the reading that a later Get will want.
+func (s *Sources[T]) Prefetch(key string, since time.Time) { s.of(key).prefetch(since) }
+
+func (s *Sources[T]) of(key string) *source[T] {
 	// Keys come and go with zones, and replay --follow runs for months.
 	const mostKeys = 4096
 	s.mu.Lock()

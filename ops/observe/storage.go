@@ -3,6 +3,10 @@ package observe
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -11,7 +15,7 @@ import (
 	"time"
 
 	"github.com/sledctl/sledctl/ledger"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/zfsx"
 )
 
@@ -30,19 +34,19 @@ func (o *Observer) included(pool string) bool {
 }
 
 func (o *Observer) readPools(ctx context.Context) ([]zfsx.Pool, error) {
-	pools, err := o.ZFS.Pools(ctx)
+	pools, err := o.host.ZFS.Pools(ctx)
 	pools = slices.DeleteFunc(pools, func(p zfsx.Pool) bool { return !o.included(p.Name) })
 	if err == nil {
-		o.Notes.SawPools(pools)
+		o.host.Notes.SawPools(pools)
 	}
 	return pools, err
 }
 
 // expectPools starts on the pools that the last command saw, so that listing
 // them need not wait for the list of pools.
-func (o *Observer) expectPools(world plan.World, in ledger.Intent, since time.Time) {
+func (o *Observer) expectPools(world facts.World, in ledger.Intent, since time.Time) {
 	o.expected.Do(func() {
-		for _, name := range world.PoolsToList(in, o.Notes.LastPools) {
+		for _, name := range world.PoolsToList(in, o.host.Notes.LastPools) {
 			if o.included(name) {
 				o.trees.of(name).prefetch(since)
 			}
@@ -51,25 +55,25 @@ func (o *Observer) expectPools(world plan.World, in ledger.Intent, since time.Ti
 }
 
 func (o *Observer) readImportable(ctx context.Context) ([]zfsx.Importable, error) {
-	pools, err := o.ZFS.Importable(ctx, o.settings.ImportDirs)
+	pools, err := o.host.ZFS.Importable(ctx, o.settings.ImportDirs)
 	return slices.DeleteFunc(pools, func(p zfsx.Importable) bool { return !o.included(p.Name) }), err
 }
 
-// PoolList gives the imported pools that sledctl may look at.
+// PoolList returns the imported pools that sledctl may look at.
 func (o *Observer) PoolList(ctx context.Context, since time.Time) ([]zfsx.Pool, error) {
 	return o.pools.get(ctx, since)
 }
 
-// ImportableList gives the pools that are present and not imported.
+// ImportableList returns the pools that are present and not imported.
 func (o *Observer) ImportableList(ctx context.Context) ([]zfsx.Importable, error) {
 	return o.importable.recent(ctx)
 }
 
 // AllStorage lists every pool.
-func (o *Observer) AllStorage(ctx context.Context, since time.Time) (plan.Pools, error) {
-	pools, err := o.pools.get(ctx, since)
+func (o *Observer) AllStorage(ctx context.Context, since time.Time) (facts.Pools, error) {
+	pools, err := o.pools.get(context.WithoutCancel(ctx), since)
 	if err != nil {
-		return plan.Pools{}, err
+		return facts.Pools{}, err
 	}
 	list := make([]string, len(pools))
 	for i, pool := range pools {
@@ -78,31 +82,43 @@ func (o *Observer) AllStorage(ctx context.Context, since time.Time) (plan.Pools,
 	return o.Storage(ctx, list, since)
 }
 
-// StorageFor lists the pools that these records use or may come to use.
-func (o *Observer) StorageFor(ctx context.Context, world plan.World, intents []ledger.Intent, since time.Time) (plan.Pools, error) {
+// promptStorage is AllStorage that does not wait for a slow pool.
+func (o *Observer) promptStorage(ctx context.Context, since time.Time) (facts.Pools, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, facts.ErrSlow)
+	defer cancel()
+	return o.AllStorage(ctx, since)
+}
+
+func (o *Observer) storageOf(ctx context.Context, f *facts.Zone, since time.Time) (facts.Pools, error) {
+	return o.StorageFor(ctx, f.World, []ledger.Intent{f.Record.Intent}, since)
+}
+
+// StorageFor lists the pools that these records use or may come to use. It goes
+// on without a slow one unless that may hold the state of a zone yet to be placed.
+func (o *Observer) StorageFor(ctx context.Context, world facts.World, intents []ledger.Intent, since time.Time) (facts.Pools, error) {
 	var list []string
-	choosing := false
+	choosing, thorough := false, false
 	for _, in := range intents {
+		thorough = thorough || facts.NeedsChoice(in) && facts.WantsState(in.Spec)
 		list = append(list, world.PoolsToList(in, func() []zfsx.Pool {
 			choosing = true
 			o.pools.prefetch(since)
 			o.expectPools(world, in, since)
-			pools, _ := o.pools.get(ctx, since)
+			pools, _ := o.pools.get(ctx, since) // Storage meets the same error
 			return pools
 		})...)
 	}
-	slices.Sort(list)
-	if !choosing {
-		return o.Storage(ctx, slices.Compact(list), since)
+	if choosing && !thorough {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, patience, facts.ErrSlow)
+		defer cancel()
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, plan.ErrSlow)
-	defer cancel()
-	return o.Storage(ctx, slices.Compact(list), since)
+	return o.Storage(ctx, facts.Union(list, nil), since)
 }
 
 // Storage lists the pools, and the datasets of those named. One pool's failure
 // is kept in its listing, and leaves the others known.
-func (o *Observer) Storage(ctx context.Context, pools []string, since time.Time) (plan.Pools, error) {
+func (o *Observer) Storage(ctx context.Context, pools []string, since time.Time) (facts.Pools, error) {
 	usable := func(imported []zfsx.Pool, name string) bool {
 		return slices.ContainsFunc(imported, func(p zfsx.Pool) bool { return p.Name == name && p.Health.Usable() })
 	}
@@ -115,9 +131,9 @@ func (o *Observer) Storage(ctx context.Context, pools []string, since time.Time)
 	}
 	imported, err := o.pools.get(context.WithoutCancel(ctx), since)
 	if err != nil {
-		return plan.Pools{}, err
+		return facts.Pools{}, err
 	}
-	storage := plan.Pools{Imported: imported, Listings: make(map[string]plan.Listing, len(pools))}
+	storage := facts.Pools{Imported: imported, Listings: make(map[string]facts.Listing, len(pools))}
 	pools = slices.DeleteFunc(slices.Clone(pools), func(name string) bool { return !usable(imported, name) })
 	var mu sync.Mutex
 	var wg sync.WaitGroup
@@ -128,42 +144,92 @@ func (o *Observer) Storage(ctx context.Context, pools []string, since time.Time)
 				// The pool arrived between the two listings.
 				tree, err = o.trees.of(name).get(ctx, time.Now())
 			}
-			if err != nil && errors.Is(context.Cause(ctx), plan.ErrSlow) {
-				tree, err = o.trees.of(name).lastWithin(recentEnough, plan.ErrSlow)
+			if err != nil && errors.Is(context.Cause(ctx), facts.ErrSlow) {
+				tree, err = o.trees.of(name).lastWithin(recentEnough, facts.ErrSlow)
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			storage.Listings[name] = plan.Listing{Tree: tree, Err: err}
+			storage.Listings[name] = facts.Listing{Tree: tree, Err: err}
 		})
 	}
 	wg.Wait()
 	return storage, nil
 }
 
-// Strays finds, for each dataset that is to be mounted, a file in the way.
-func Strays(storage plan.Pools) map[string]string {
-	strays := map[string]string{}
-	for _, listing := range storage.Listings {
-		if listing.Err != nil {
-			continue
-		}
-		for _, dataset := range listing.Tree.All() {
-			if !plan.NeedsMount(dataset) {
-				continue
-			}
-			if file := FirstFile(dataset.Mountpoint); file != "" {
-				strays[dataset.Name] = file
-			}
+// Snapshots lists those of the datasets, and of all below them.
+func (o *Observer) Snapshots(ctx context.Context, datasets []*zfsx.Dataset) ([]*zfsx.Dataset, error) {
+	var list []string
+	for _, dataset := range datasets {
+		if len(list) == 0 || !facts.Within(dataset.Name, list[len(list)-1]) {
+			list = append(list, dataset.Name)
 		}
 	}
-	return strays
+	if len(list) == 0 {
+		return nil, nil
+	}
+	return o.host.ZFS.Snapshots(ctx, list)
 }
 
-// FirstFile gives the path of something in the folder, or "".
-func FirstFile(dir string) string {
-	entries, _ := os.ReadDir(dir)
-	if len(entries) == 0 {
-		return ""
+func (o *Observer) snapshotsOf(ctx context.Context, f *facts.Zone) ([]*zfsx.Dataset, error) {
+	return o.Snapshots(ctx, f.Doomed())
+}
+
+// strays finds, for each dataset that is to be mounted, a file in the way.
+func (o *Observer) strays(ctx context.Context, storage facts.Pools) (map[string]string, error) {
+	strays := map[string]string{}
+	var pools []string
+	for pool, tree := range storage.Trees {
+		for _, dataset := range tree.All() {
+			if !facts.NeedsMount(dataset) {
+				continue
+			}
+			file, err := FirstFile(dataset.Mountpoint)
+			if err != nil {
+				return nil, err
+			} else if file != "" {
+				strays[dataset.Name], pools = file, append(pools, pool.Name)
+			}
+		}
 	}
-	return filepath.Join(dir, entries[0].Name())
+	if len(strays) == 0 {
+		return nil, nil
+	}
+	// What was found may be the dataset's own, if it has been mounted since it was listed.
+	now, err := o.Storage(ctx, facts.Union(pools, nil), time.Now())
+	maps.DeleteFunc(strays, func(name, _ string) bool {
+		dataset, ok := now.Listings[facts.PoolOf(name)].Tree.Get(name)
+		return !ok || dataset.Mounted
+	})
+	return strays, err
+}
+
+// HasOwnFiles reports whether a mounted dataset holds anything but its children's mountpoints.
+func HasOwnFiles(tree *zfsx.Tree, dataset *zfsx.Dataset) (bool, error) {
+	if !dataset.Mounted {
+		return false, nil
+	}
+	entries, err := os.ReadDir(dataset.Mountpoint)
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		_, isChild := tree.Get(path.Join(dataset.Name, entry.Name()))
+		return !isChild
+	}), err
+}
+
+// FirstFile returns the path of something in the folder, or "" if it is empty or absent.
+func FirstFile(dir string) (string, error) {
+	folder, err := os.Open(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	defer folder.Close()
+	switch entries, err := folder.Readdirnames(1); {
+	case errors.Is(err, io.EOF):
+		return "", nil
+	case err != nil:
+		return "", fmt.Errorf("reading %s: %w", dir, err)
+	default:
+		return filepath.Join(dir, entries[0]), nil
+	}
 }

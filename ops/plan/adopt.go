@@ -2,96 +2,172 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/resource"
+	"github.com/sledctl/sledctl/ops/step"
 	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zfsx"
 	"github.com/sledctl/sledctl/zonex"
+	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
+
+// ClaimZone gives a zone the record's attr, and turns its autoboot off.
+const ClaimZone step.Kind = "claim the zone"
 
 // Locate places a new record where the host already has its zone or datasets.
 // config is that of the zone with its name, if there is one. The intent is
 // running if the zone is, or has left a disposable root; adopting starts nothing.
-func (s Survey) Locate(in ledger.Intent, config zonex.Config) (ledger.Intent, *Verdict) {
+func (s Survey) Locate(in ledger.Intent, config zonecfg.Config) (ledger.Intent, *facts.Obstacle) {
 	zone, exists := s.Zones[in.Name]
-	var homes []Holding
-	s.eachDataset(func(pool ledger.Pool, tree *zfsx.Tree, d *zfsx.Dataset) {
-		root := path.Join(base(pool.Name, tree), zoneContainer, in.Name)
-		switch {
-		case exists && d.Mountpoint == zone.Path && d.Mounted && !d.Zoned && d.Name != pool.Name:
-			homes = append(homes, Holding{pool, d.Name})
-		case exists, pool.Name != cmp.Or(in.Pool.Name, in.Spec.Pool, pool.Name), slices.Contains(homes, Holding{pool, root}):
-		case d.Name == root, slices.ContainsFunc(in.Spec.Data, func(data spec.Data) bool {
-			return data.Pool == "" && d.Name == path.Join(base(pool.Name, tree), dataContainer, in.Name, data.Name)
-		}):
-			homes = append(homes, Holding{pool, root})
-		}
-	})
-	switch {
+	switch homes := s.homesOf(in); {
 	case exists && len(homes) == 0:
-		return in, refuse("its zonepath %s is not the mountpoint of a dataset of its own", zone.Path)
+		return in, facts.Refuse("its zonepath %s is not the mountpoint of a dataset of its own", zone.Path)
 	case len(homes) > 1:
-		return in, refuse("it has datasets on both %s and %s", homes[0].Pool.Name, homes[1].Pool.Name).advise("name the pool in the spec")
+		return in, facts.Refuse("it has datasets on both %s and %s", homes[0].Pool.Name, homes[1].Pool.Name).Advise("name the pool in the spec")
 	case len(homes) == 1:
 		if want := cmp.Or(in.Pool.Name, in.Spec.Pool); want != "" && want != homes[0].Pool.Name {
-			return in, refuse("its root is on pool %s, not %s", homes[0].Pool.Name, want)
+			return in, facts.Refuse("its root is on pool %s, not %s", homes[0].Pool.Name, want)
 		}
-		if s.named()[homes[0].Dataset] {
-			return in, refuse("its root %s is another record's", homes[0].Dataset)
+		if s.accounted()[homes[0].Dataset] {
+			return in, facts.Refuse("its root %s is another record's", homes[0].Dataset)
 		}
 		in.Pool, in.Root = homes[0].Pool, homes[0].Dataset
 	}
-	in, v := NewPlacer(s.World, s.Storage).Place(in, "")
-	if v != nil {
-		return in, v
+	in, o := NewPlacer(s.World, s.Storage).Place(in, "")
+	if o != nil {
+		return in, o
 	}
-	if exists && len(config.Nets) == len(in.Spec.NICs) {
-		in.Links = maps.Clone(in.Links)
-		for i, nic := range in.Spec.NICs {
-			in.Links[nic.Name] = config.Nets[i].Link
-		}
-	}
-	if !zone.State.InKernel() && (in.Spec.Root == spec.Keep || s.Storage.Dataset(in.Pool, in.Root) == nil) {
+	in = s.withItsLinks(in, config)
+	if !zone.State.InKernel() && (in.Spec.Root == spec.Keep || s.Storage.Dataset(facts.RootPlace(in)) == nil) {
 		in.Want = ledger.Stopped
 	}
 	return in, nil
 }
 
-// Mismatch says how an existing zone is not what the record would have made, or "".
-func (f *Facts) Mismatch(have zonex.Config) string {
-	if state := f.Zones[f.Record.Name].State; state == zonex.Incomplete || state.InKernel() && state != zonex.Running {
-		return fmt.Sprintf("the zone is %s", state)
-	}
-	want := f.ZoneConfig()
-	unordered := func(list []string) string { return "[" + strings.Join(slices.Sorted(slices.Values(list)), " ") + "]" }
-	// zonecfg prints memory rounded.
-	if want.MemoryBytes > have.MemoryBytes-have.MemoryBytes/16 && want.MemoryBytes < have.MemoryBytes+have.MemoryBytes/16 {
-		have.MemoryBytes = want.MemoryBytes
-	}
-	for _, field := range [][3]string{
-		{"zonepath", have.Path, want.Path},
-		{"brand", have.Brand, want.Brand},
-		{"data", unordered(have.Datasets), unordered(want.Datasets)},
-		{"nics", fmt.Sprint(have.Nets), fmt.Sprint(want.Nets)},
-		{"mounts", fmt.Sprint(have.Mounts), fmt.Sprint(want.Mounts)},
-		{"devices", unordered(have.Devices), unordered(want.Devices)},
-		{"limitpriv", unordered(have.LimitPriv), unordered(want.LimitPriv)},
-		{"caps.cpus", fmt.Sprint(float64(have.CPUPercent) / 100), fmt.Sprint(float64(want.CPUPercent) / 100)},
-		{"caps.memory", fmt.Sprint(have.MemoryBytes), fmt.Sprint(want.MemoryBytes)},
-	} {
-		if field[1] != field[2] {
-			return fmt.Sprintf("%s: the zone has %s and the spec %s", field[0], field[1], field[2])
+// homesOf lists where the record's root is, or would be beside its data: one place a pool.
+func (s Survey) homesOf(in ledger.Intent) (homes []facts.Place) {
+	if zone, exists := s.Zones[in.Name]; exists {
+		if pool, d := s.Storage.Holder(zone.Path); d != nil && d.Mountpoint == zone.Path && d.Mounted && d.Name != pool.Name {
+			homes = append(homes, facts.Place{Pool: facts.Identify(pool), Dataset: d.Name})
 		}
+		return homes
+	}
+	for pool, tree := range s.Storage.Trees {
+		if pool.Name != cmp.Or(in.Pool.Name, in.Spec.Pool, pool.Name) || in.Spec.Zonepath != "" {
+			continue
+		}
+		base := facts.Base(pool.Name, tree)
+		roots := facts.RootsUnder(base, in.Name)
+		if i := slices.IndexFunc(roots, func(name string) bool { _, ok := tree.Get(name); return ok }); i >= 0 {
+			homes = append(homes, facts.Place{Pool: facts.Identify(pool), Dataset: roots[i]})
+		} else if hasStateOf(in, pool.Name, tree) {
+			homes = append(homes, facts.Place{Pool: facts.Identify(pool), Dataset: s.World.RootUnder(base, in.Name)})
+		}
+	}
+	return homes
+}
+
+// withItsLinks gives each NIC the link, and the MAC, that the zone has in its place.
+func (s Survey) withItsLinks(in ledger.Intent, config zonecfg.Config) ledger.Intent {
+	var links []string
+	for _, net := range config.Of(zonecfg.Net) {
+		if !slices.Contains(links, net.Name()) {
+			links = append(links, net.Name())
+		}
+	}
+	nics := facts.Expand(in).NICs
+	for i, nic := range nics {
+		if nic.Link == "" && len(links) >= len(nics) {
+			in.Links = facts.With(in.Links, nic.Name, links[i])
+		}
+		if link := s.Links[in.Links[nic.Name]]; link.MAC != "" && facts.ManagesLink(nic) && (nic.MAC == "" || nic.Link == "" && !facts.IsGeneratedLink(link.Name)) {
+			in.MACs = facts.With(in.MACs, nic.Name, link.MAC)
+		}
+	}
+	return in
+}
+
+// Mismatch refuses a zone that lacks something that the record declares. What it has beyond that is kept.
+func Mismatch(f *facts.Zone) *facts.Obstacle {
+	var differences []string
+	switch state := f.Listed().State; {
+	case state == "":
+		return nil
+	case state == zonex.Incomplete || state == zonex.Unreadable || state.InKernel() && state != zonex.Running:
+		differences = append(differences, fmt.Sprintf("the zone is %s", state))
+	}
+	for _, difference := range f.Config.Drift(f.Declared().Without("autoboot", zonecfg.Attr.Key(zonex.OwnerAttr))) {
+		differences = append(differences, difference.String())
 	}
 	for _, nic := range f.Spec.NICs {
-		if link, ok := f.Links[f.Record.Links[nic.Name]]; ok && (link.Class != "vnic" || link.Over != nic.Over) {
-			return fmt.Sprintf("nics: link %s is not a VNIC over %s", link.Name, nic.Over)
+		link, exists := f.Links[f.Record.Links[nic.Name]]
+		if !exists || !facts.ManagesLink(nic) {
+			continue
+		}
+		want, o := resource.WantedVNIC(f, nic)
+		if o.Is(facts.Unread) {
+			return o
+		} else if link.Class != zonex.ClassVNIC || link.Over != want.Over || link.VLAN != want.VLAN || nic.MAC != "" && !facts.SameMAC(link.MAC, nic.MAC) {
+			differences = append(differences, fmt.Sprintf("nics: link %s is not a VNIC over %s with that VLAN and MAC", link.Name, nic.Over))
 		}
 	}
-	return ""
+	if len(differences) == 0 && f.Listed().State == zonex.Running {
+		var p step.Plan
+		if o := resource.Differences(f, &p); o != nil {
+			return o
+		}
+		differences = p.Drift
+	}
+	if len(differences) == 0 {
+		return nil
+	}
+	return facts.Refuse("it does not match its spec: %s", strings.Join(differences, "; ")).Advise("adopt it as it is, then change it with sledctl launch")
+}
+
+// Adopted returns what a record knows once it has taken in what the host has.
+func Adopted(f *facts.Zone, progress ledger.Progress) ledger.Progress {
+	for _, at := range facts.Stateful(f.Record.Intent) {
+		if f.Storage.Dataset(at) != nil {
+			progress.Made = facts.Union(progress.Made, []string{at.Dataset})
+		}
+	}
+	if !f.Config.IsZero() {
+		progress.Extra = facts.ExtraBeside(f.Record, f.Config, f.Declared())
+	}
+	return progress
+}
+
+// Claim plans the tags that make what the record names its own. A root is marked ready before
+// it is marked ours: one that is ours and not ready is one that a launch would make afresh.
+func Claim(f *facts.Zone) (chain step.Chain) {
+	set := func(kind step.Kind, dataset, property, value string) {
+		chain = append(chain, step.New(kind, dataset, func(ctx context.Context, h *step.Host) error { return h.ZFS.Set(ctx, dataset, property, value) }))
+	}
+	for _, dataset := range f.Storage.Present(f.Record.Intent) {
+		if f.Owns(dataset) {
+			continue
+		}
+		if dataset.Name == f.Record.Root {
+			stamp := f.Stamp()
+			if !f.Listed().State.InKernel() {
+				// Of no boot, so that a disposable root is made afresh.
+				stamp.Boot = "adopted"
+			}
+			set(resource.MarkReady, dataset.Name, zfsx.ReadyProperty, stamp.String())
+		}
+		set(resource.Tag, dataset.Name, zfsx.OwnerProperty, f.Tag(dataset.Name))
+	}
+	if !f.Config.IsZero() && (!f.OwnsZone() || f.Config.Properties["autoboot"] == "true") {
+		claimed := f.Config.With(zonecfg.Config{Properties: map[string]string{"autoboot": "false"}}).WithAttr(zonex.OwnerAttr, f.Tag(f.Name()))
+		chain = append(chain, step.New(ClaimZone, "", func(ctx context.Context, h *step.Host) error {
+			return h.Zones.EditConfig(ctx, f.Name(), f.Config, claimed)
+		}))
+	}
+	return chain
 }

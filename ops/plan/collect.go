@@ -2,26 +2,45 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
+	"context"
 	"maps"
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/report"
+	"github.com/sledctl/sledctl/ops/resource"
+	"github.com/sledctl/sledctl/ops/step"
 	"github.com/sledctl/sledctl/zfsx"
 	"github.com/sledctl/sledctl/zonex"
 )
 
-// Survey is the whole host, as gc sees it.
+// ForgetShared drops the ledger's entry of a dataset that belongs to no one zone.
+const ForgetShared step.Kind = "forget"
+
+// Survey is the whole host, as gc and adopt see it.
 type Survey struct {
-	World
-	Storage Pools
+	World   facts.World
+	Storage facts.Pools
 	Zones   map[string]zonex.Zone
 	Links   map[string]zonex.Link
-	// Users must be filled before anything is destroyed.
-	Users []Use
+	// Users, Snapshots and Filled must be read for what is about to be destroyed.
+	Users     []facts.Use
+	Snapshots []*zfsx.Dataset
+	// Filled has the parents that hold files of their own.
+	Filled map[string]bool
+	// TemplateKeys returns the keys of the templates that a record needs, and false if they cannot be known.
+	TemplateKeys func(ledger.Intent) ([]string, bool)
+}
+
+// Candidate is a dataset that gc has judged. It has steps if it can go.
+type Candidate struct {
+	report.Finding
+	// Dataset is nil where only an entry in the ledger is left.
+	Dataset *zfsx.Dataset
+	Steps   step.Chain
 }
 
 // Unlisted reports whether the listing of a pool that matches the glob failed.
@@ -34,93 +53,106 @@ func (s Survey) Unlisted(glob string) bool {
 	return false
 }
 
-// Spare is a shared dataset that nothing needs. Dataset is nil where only its
-// entry in the ledger is left.
-type Spare struct {
-	ledger.Shared
-	Dataset *zfsx.Dataset
+// ScratchZones plans the deletion of the zones of template builds that were cut short.
+func (s Survey) ScratchZones() (steps []step.Step) {
+	for _, shared := range s.World.Ledger.Shared {
+		if _, there := s.Zones[shared.Zone]; there {
+			steps = append(steps, resource.DeleteScratchStep(s.World, shared))
+		}
+	}
+	return steps
 }
 
-// Spares gives a pool's unneeded templates, then the containers left empty.
-// keyOf gives a record's template key, and false if that cannot be known.
-func (s Survey) Spares(pool ledger.Pool, keyOf func(ledger.Intent) (string, bool)) []Spare {
+// Unneeded returns, in the order in which they can go, a pool's templates that nothing
+// needs, the parents that this leaves empty, and the entries of what is gone.
+func (s Survey) Unneeded(pool ledger.Pool) (unneeded []Candidate) {
 	tree, away := s.Storage.Tree(pool)
-	if away != nil {
+	if away != nil || s.World.Ledger.Forked {
 		return nil
 	}
-	var templates, containers []Spare
-	for _, name := range slices.Sorted(maps.Keys(s.Ledger.Shared)) {
-		shared := s.Ledger.Shared[name]
+	named := s.recorded()
+	going := map[string]bool{}
+	// Backwards, so that each dataset comes before its parent.
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(s.World.Ledger.Shared))) {
+		shared := s.World.Ledger.Shared[name]
 		if _, scratch := s.Zones[shared.Zone]; shared.Pool != pool || scratch {
 			continue
 		}
 		dataset, exists := tree.Get(name)
+		c := Candidate{Finding: report.Finding{Name: name}, Dataset: dataset}
 		switch {
-		case !exists || !s.Owns(SharedID, dataset):
-			templates = append(templates, Spare{Shared: shared})
+		case shared.Kind == ledger.Kept && exists && !named[name]:
+			continue
+		case !exists || !s.World.Owns(facts.SharedID, dataset):
+			c.Dataset = nil
 		case dataset.KeyMissing:
-		case shared.Kind == ledger.Container:
-			containers = append(containers, Spare{shared, dataset})
-		case Blocker(tree, dataset, s.Users, NoChild) == "" && !s.wantsTemplate(shared, keyOf):
-			templates = append(templates, Spare{shared, dataset})
-		}
-	}
-	staying := func(d *zfsx.Dataset) bool {
-		return !slices.ContainsFunc(templates, func(t Spare) bool { return t.Dataset != nil && within(d.Name, t.Dataset.Name) })
-	}
-	// An unmounted container could hide files.
-	containers = slices.DeleteFunc(containers, func(c Spare) bool {
-		return !c.Dataset.Mounted || slices.ContainsFunc(tree.Below(c.Dataset.Name), staying) ||
-			s.hasRecordOn(pool) || usedBy(c.Dataset, s.Users) != ""
-	})
-	return append(templates, containers...)
-}
-
-func (s Survey) wantsTemplate(template ledger.Shared, keyOf func(ledger.Intent) (string, bool)) bool {
-	for _, record := range s.Ledger.Records {
-		if record.Pool != template.Pool || record.Want == ledger.Removed || !s.UsesTemplate(record.Spec) {
+			continue
+		case shared.Kind == ledger.Template && s.templateIsFree(tree, shared, dataset):
+			c.Bytes, c.Reason = dataset.Used, "a template that nothing needs"
+			c.Steps = step.Chain{resource.DestroyStep(tree, s.Snapshots, dataset)}
+		case shared.Kind == ledger.Container && s.parentIsFree(tree, pool, dataset, going):
+			c.Reason, c.Steps = "an empty parent that sledctl made", step.Chain{resource.DestroyStep(nil, nil, dataset)}
+		default:
 			continue
 		}
-		if key, known := keyOf(record.Intent); !known || key == path.Base(template.Dataset) {
-			return true
+		c.Steps = append(c.Steps, step.New(ForgetShared, name, func(ctx context.Context, h *step.Host) error {
+			return h.Effects.Update(ctx, func(tx *ledger.Tx) error {
+				tx.DropShared(name)
+				return nil
+			})
+		}))
+		for i := range c.Steps {
+			c.Steps[i].Lock = step.PoolLock(pool)
+		}
+		going[name], unneeded = c.Dataset != nil, append(unneeded, c)
+	}
+	return unneeded
+}
+
+func (s Survey) templateIsFree(tree *zfsx.Tree, template ledger.Shared, dataset *zfsx.Dataset) bool {
+	if len(tree.Clones(dataset.Name+facts.TemplateSnapshot)) > 0 || cmp.Or(resource.Inhabited(tree, dataset, s.Users, nil), resource.Pinned(tree, s.Snapshots, dataset)) != "" {
+		return false
+	}
+	for _, record := range s.World.Ledger.Records {
+		if record.Pool != template.Pool || record.Want == ledger.Removed || !s.World.UsesTemplate(record.Spec) {
+			continue
+		}
+		if keys, known := s.TemplateKeys(record.Intent); !known || slices.Contains(keys, path.Base(template.Dataset)) {
+			return false
 		}
 	}
-	return false
+	return true
 }
 
-func (s Survey) hasRecordOn(pool ledger.Pool) bool {
-	for _, record := range s.Ledger.Records {
-		if slices.Contains(RecordedPools(record.Intent), pool) {
-			return true
-		}
-	}
-	return false
+func (s Survey) parentIsFree(tree *zfsx.Tree, pool ledger.Pool, parent *zfsx.Dataset, going map[string]bool) bool {
+	// One that is not mounted could hide files.
+	return !s.World.HasRecordOn(pool) && parent.Mounted && !s.Filled[parent.Name] &&
+		!slices.ContainsFunc(s.Snapshots, func(snapshot *zfsx.Dataset) bool { return strings.HasPrefix(snapshot.Name, parent.Name+"@") }) &&
+		resource.Inhabited(tree, parent, s.Users, func(d *zfsx.Dataset) bool { return going[d.Name] }) == ""
 }
 
-// Finding is a dataset or link that gc has something to say about.
-type Finding struct {
-	Name  string `json:"name"`
-	Bytes uint64 `json:"bytes"`
-	// Reason is why it is reported, or was left alone.
-	Reason string `json:"reason,omitempty"`
-}
-
-// named gives every dataset and link that the ledger accounts for.
-func (s Survey) named() map[string]bool {
+// recorded returns every dataset and link that a record accounts for.
+func (s Survey) recorded() map[string]bool {
 	named := map[string]bool{}
-	for _, record := range s.Ledger.Records {
-		for _, held := range Holdings(record.Intent) {
-			named[held.Dataset] = true
+	for _, record := range s.World.Ledger.Records {
+		for _, at := range facts.Owned(record.Intent) {
+			named[at.Dataset] = true
 		}
 		for _, volume := range record.Volumes {
 			named[volume.Dataset] = true
 		}
-		for _, link := range slices.AppendSeq(slices.Clone(record.OldLinks), maps.Values(record.Links)) {
-			named[link] = true
+		for _, name := range slices.Concat(record.Aside, record.OldLinks, slices.Collect(maps.Values(record.Links)), slices.Collect(maps.Values(record.Moves))) {
+			named[name] = true
 		}
 	}
-	for name := range s.Ledger.Shared {
-		named[name] = true
+	return named
+}
+
+// accounted is recorded, with the datasets that zones share.
+func (s Survey) accounted() map[string]bool {
+	named := s.recorded()
+	for name, shared := range s.World.Ledger.Shared {
+		named[name] = named[name] || shared.Kind != ledger.Kept
 	}
 	return named
 }
@@ -133,123 +165,36 @@ func (s Survey) zonesByPath() map[string]string {
 	return byPath
 }
 
-// eachDataset visits the filesystems and volumes of every pool that is known.
-func (s Survey) eachDataset(visit func(ledger.Pool, *zfsx.Tree, *zfsx.Dataset)) {
-	for _, pool := range s.Storage.Imported {
-		if tree, away := s.Storage.Tree(Identify(pool)); away == nil {
-			for _, dataset := range tree.All() {
-				if dataset.Type != zfsx.Snapshot {
-					visit(Identify(pool), tree, dataset)
-				}
+func isOwn(tag zfsx.Tag) bool { return tag.Local || tag.Received }
+
+// Leaks returns what looks leaked and is not provably ours.
+func (s Survey) Leaks() []report.Finding {
+	named, byPath := s.accounted(), s.zonesByPath()
+	var leaks []report.Finding
+	for _, tree := range s.Storage.Trees {
+		for _, d := range tree.All() {
+			leak := report.Finding{Name: d.Name, Bytes: d.Used}
+			switch {
+			case named[d.Name] || byPath[d.Mountpoint] != "" && !isOwn(d.Owner):
+			case isOwn(d.Owner) && !facts.IsRootName(d.Name) && byPath[d.Mountpoint] == "" && len(tree.Children(d.Name)) > 0:
+				// A parent says nothing that its children do not.
+			case d.Owner.Local && strings.HasPrefix(d.Owner.Value, string(s.World.Ledger.ID)+":") && strings.HasSuffix(d.Owner.Value, ":"+d.Name):
+				leak.Reason = "no record names it, as after rm --keep-data; sledctl adopt takes it back"
+			case isOwn(d.Owner):
+				leak.Reason = "its tag is another ledger's, or it was copied or renamed"
+			case facts.IsRootName(d.Name) && !isOwn(d.OxideUUID):
+				leak.Reason = "no zone uses it; see gc --unowned"
+			}
+			if leak.Reason != "" {
+				leaks = append(leaks, leak)
 			}
 		}
 	}
-}
-
-func inZoneContainer(pool, dataset string) bool {
-	parent := path.Dir(dataset)
-	return parent == path.Join(pool, zoneContainer) || parent == path.Join(pool, cryptDataset, zoneContainer)
-}
-
-func isOwn(tag zfsx.Tag) bool { return tag.Local || tag.Received }
-
-// Leaks gives what looks leaked and is not provably ours.
-func (s Survey) Leaks() []Finding {
-	named, byPath := s.named(), s.zonesByPath()
-	var leaks []Finding
-	s.eachDataset(func(pool ledger.Pool, tree *zfsx.Tree, d *zfsx.Dataset) {
-		leak := Finding{Name: d.Name, Bytes: d.Used}
-		hasZone := byPath[d.Mountpoint] != ""
-		switch {
-		case named[d.Name] || hasZone && !isOwn(d.Owner):
-			return
-		case isOwn(d.Owner) && !inZoneContainer(pool.Name, d.Name) && len(tree.Children(d.Name)) > 0:
-			// A parent says nothing that its children do not.
-			return
-		case d.Owner.Local && strings.HasPrefix(d.Owner.Value, string(s.Ledger.ID)+":") && strings.HasSuffix(d.Owner.Value, ":"+d.Name):
-			leak.Reason = "no record names it, as after rm --keep-data; sledctl adopt takes it back"
-		case isOwn(d.Owner):
-			leak.Reason = "its tag is another ledger's, or it was copied or renamed"
-		case inZoneContainer(pool.Name, d.Name) && !isOwn(d.OxideUUID):
-			leak.Reason = "no zone uses it; see gc --unowned"
-		default:
-			return
-		}
-		leaks = append(leaks, leak)
-	})
 	for name := range s.Links {
-		if !named[name] && looksLikeOurLink(name) {
-			leaks = append(leaks, Finding{Name: name, Reason: "a link that no record names"})
+		if !named[name] && facts.IsGeneratedLink(name) {
+			leaks = append(leaks, report.Finding{Name: name, Reason: "a link that no record names"})
 		}
 	}
-	SortFindings(leaks)
+	report.SortFindings(leaks)
 	return leaks
-}
-
-// SortFindings orders them by name.
-func SortFindings(findings []Finding) {
-	slices.SortFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Name, b.Name) })
-}
-
-// Unowned is a request to collect the zone roots that other tools leaked.
-type Unowned struct {
-	Glob   string
-	MinAge time.Duration
-	Now    time.Time
-	Clock  ClockState
-}
-
-// Candidate is a dataset that matches; Reason is empty if it may be destroyed.
-type Candidate struct {
-	Finding
-	Step Step
-}
-
-// Candidates judges each dataset that the glob matches.
-func (s Survey) Candidates(request Unowned) []Candidate {
-	named, byPath := s.named(), s.zonesByPath()
-	var candidates []Candidate
-	s.eachDataset(func(pool ledger.Pool, tree *zfsx.Tree, d *zfsx.Dataset) {
-		if matched, _ := path.Match(request.Glob, d.Name); !matched {
-			return
-		}
-		var why string
-		switch {
-		case d.Type != zfsx.Filesystem || !inZoneContainer(pool.Name, d.Name):
-			why = "it is not a filesystem directly in a pool's zone-root parent"
-		case byPath[d.Mountpoint] != "":
-			why = "it is the zonepath of " + byPath[d.Mountpoint]
-		case isOwn(d.Owner):
-			why = "it carries " + zfsx.OwnerProperty
-		case isOwn(d.OxideUUID):
-			why = "it carries oxide:uuid"
-		case named[d.Name]:
-			why = "a record names it"
-		case d.Zoned || !path.IsAbs(d.Mountpoint):
-			why = "it has no mountpoint on the host, so it cannot be told from a zone's dataset"
-		default:
-			why = cmp.Or(Blocker(tree, d, s.Users, NoChild), request.tooYoung(d.Created))
-		}
-		candidates = append(candidates, Candidate{Finding{d.Name, d.Used, why}, DestroyStep(pool, tree, d, false)})
-	})
-	slices.SortFunc(candidates, func(a, b Candidate) int { return cmp.Compare(a.Name, b.Name) })
-	return candidates
-}
-
-// tooYoung objects unless the dataset is provably older than MinAge. A sled
-// boots in 1986, so what it makes before its clock is set only looks old.
-func (r Unowned) tooYoung(created time.Time) string {
-	const zfsReleased, longestCredible = 2005, 20 * 365 * 24 * time.Hour
-	age := r.Now.Sub(created)
-	switch {
-	case r.MinAge == 0:
-		return ""
-	case !r.Clock.Synced:
-		return "its age is unknown, as the clock is not synchronised: " + r.Clock.Why
-	case created.Year() < zfsReleased || age < 0 || age > longestCredible:
-		return fmt.Sprintf("its age is unknown, as it was made by a clock that read %s", created.UTC().Format(time.DateOnly))
-	case age < r.MinAge:
-		return fmt.Sprintf("it is only %s old", age.Round(time.Second))
-	}
-	return ""
 }

@@ -5,61 +5,35 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/spec"
-	"github.com/sledctl/sledctl/zonex"
+	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
-// Quote makes a name safe to paste into a shell; a set's has a $ in it.
-func Quote(name string) string {
-	if strings.Contains(name, "$") && !strings.Contains(name, "'") {
-		return "'" + name + "'"
-	}
-	return shellquote.Join(name)
-}
-
-func stopsOnBoot(in ledger.Intent) bool { return in.Spec.OnBoot == spec.StopOnBoot }
+const mostOldSecrets = 64
 
 // NewIntent is the first record of a zone or set, not yet placed.
-func (w World) NewIntent(zone spec.Zone, id ledger.ID) ledger.Intent {
-	return newIntent(zone.Name, id, zone, w.Boot)
+func NewIntent(zone spec.Zone, id ledger.ID, boot ledger.BootID) ledger.Intent {
+	return first(ledger.Intent{Name: zone.Name, ID: id}, zone, boot)
 }
 
-func newIntent(name string, id ledger.ID, zone spec.Zone, boot ledger.BootID) ledger.Intent {
-	return ledger.Intent{
-		Name: name, ID: id, Want: ledger.Running, Spec: zone, Links: linksOf(id, zone),
-		Revision: 1, Incarnation: 1, Launches: 1, LaunchBoot: boot,
-	}
+func first(in ledger.Intent, zone spec.Zone, boot ledger.BootID) ledger.Intent {
+	in.Want, in.Spec, in.LaunchBoot = ledger.Running, zone, boot
+	in.Revision, in.Incarnation, in.Launches = 1, 1, 1
+	in.Links = linksOf(in, nil)
+	return in
 }
 
-func linksOf(id ledger.ID, zone spec.Zone) map[string]string {
-	if len(zone.NICs) == 0 {
-		return nil
-	}
-	links := map[string]string{}
-	for _, nic := range zone.NICs {
-		links[nic.Name] = linkName(id, nic)
+// linksOf names each NIC's link. One that the spec leaves open keeps its name for life.
+func linksOf(in ledger.Intent, had map[string]string) (links map[string]string) {
+	for _, nic := range facts.Expand(in).NICs {
+		links = facts.With(links, nic.Name, cmp.Or(nic.Link, had[nic.Name], facts.GeneratedLink(in.ID, nic.Name)))
 	}
 	return links
-}
-
-const linkDigits = 20
-
-// linkName is unguessable, as the record's id is, and changes with the NIC, so
-// that a link made for an earlier spec never passes for this one's.
-func linkName(id ledger.ID, nic spec.NIC) string {
-	return "sled" + Hash(string(id), fmt.Sprint(nic))[:linkDigits] + "_0"
-}
-
-func looksLikeOurLink(name string) bool {
-	matched, _ := path.Match("sled"+strings.Repeat("[0-9a-f]", linkDigits)+"_0", name)
-	return matched
 }
 
 // Relaunch says how an existing record is to be launched again.
@@ -68,158 +42,281 @@ type Relaunch struct {
 	Spec *spec.Zone
 	// Replace allows a change that needs a new zone; Afresh makes one regardless.
 	Replace, Afresh bool
-	// Links are the host's; they matter only to a record with an adopted link.
-	Links map[string]zonex.Link
 }
 
-// Relaunch gives the intent after an explicit launch; equal to the record's if
-// that asks for nothing new.
-func (w World) Relaunch(record *ledger.Record, how Relaunch) (ledger.Intent, *Verdict) {
-	in := record.Intent
-	if in.Disposal == ledger.Purge {
-		return in, refuse("its purge is unfinished").advise("sledctl rm --purge --yes %s", Quote(in.Name))
+// Apply returns the record after an explicit launch. Its intent is the same if that asks for nothing new.
+func (how Relaunch) Apply(world facts.World, old *ledger.Record) (ledger.Record, *facts.Obstacle) {
+	record, name := *old, facts.Quote(old.Name)
+	if record.Disposal == ledger.Purge {
+		return record, facts.Refuse("its purge is unfinished").Advise("sledctl rm --purge --yes %s", name)
 	}
-	failure := w.Failure(record)
+	failure := world.Failure(old)
 	neverCameUp := failure != nil && !failure.Live
-	down := in.Want != ledger.Running || w.Lapsed(in) && record.Freed == in.Launches
-	afresh := how.Afresh || (down || neverCameUp) && in.Spec.Root == spec.Disposable
-
-	if how.Spec != nil && spec.Diff(in.Spec, *how.Spec) != "" {
-		if why := unchangeable(record, *how.Spec); why != "" {
-			return in, refuse("%s", why).advise("keep that part of the spec, or start over after sledctl rm %s; its data and a kept root then need --keep-data or --purge", Quote(in.Name))
+	down := record.Want != ledger.Running || world.Lapsed(record.Intent) && facts.Freed(old)
+	afresh := how.Afresh || (down || neverCameUp) && record.Spec.Root == spec.Disposable
+	if down && facts.Freed(old) {
+		record.Intent = withFreeLinks(record.Intent)
+	}
+	if how.Spec != nil && spec.Diff(record.Spec, *how.Spec) != "" {
+		if o := unchangeable(old, *how.Spec); o != nil {
+			return record, o
 		}
-		if fields := spec.NeedsReplace(in.Spec, *how.Spec); len(fields) > 0 {
-			if in.Root != "" && !how.Replace && !how.Afresh && !down && !neverCameUp {
-				return in, refuse("a change of %s needs a new zone", strings.Join(fields, ", ")).
-					advise("see the change with --dry-run --replace; make it with --replace, which restarts the zone; data and a kept root stay")
+		if fields := spec.NeedsReplace(record.Spec, *how.Spec); len(fields) > 0 {
+			if record.Root != "" && !how.Replace && !how.Afresh && !down && !neverCameUp {
+				return record, facts.Refuse("a change of %s needs a new zone", strings.Join(fields, ", ")).
+					Advise("see the change with --dry-run --replace; make it with --replace, which restarts the zone; data and a kept root stay")
 			}
 			afresh = true
 		}
-		in = respec(in, *how.Spec)
+		record = respec(record, *how.Spec, !down || !facts.Freed(old))
 	}
-	if down && record.Freed == in.Launches {
-		in, afresh = withFreeLinks(in, how.Links, afresh)
-	}
-	if afresh && !IsSet(in) {
-		in.Incarnation++
-		if in.Spec.Root == spec.Disposable {
-			in.Retired.Services = nil
+	if afresh && !facts.IsSet(record.Intent) {
+		if record.Incarnation++; record.Spec.Root == spec.Disposable {
+			record.Retired.Services, record.Retired.Files = nil, nil
 		}
 	}
-	if in.Want != ledger.Running || w.Lapsed(in) {
-		in.Want, in.LaunchBoot, in.Grace, in.Disposal = ledger.Running, w.Boot, nil, ""
-		in.Launches++
+	if record.Want != ledger.Running || world.Lapsed(record.Intent) {
+		record.Want, record.LaunchBoot, record.Grace, record.Disposal = ledger.Running, world.Boot, nil, ""
+		record.Launches++
 	}
-	if how.Spec != nil && slices.ContainsFunc(in.Seats, func(s ledger.Seat) bool { return s.Excluded }) {
-		in.Seats = slices.Clone(in.Seats)
-		for i := range in.Seats {
-			in.Seats[i].Excluded = false
+	if how.Spec != nil && slices.ContainsFunc(record.Seats, func(s ledger.Seat) bool { return s.Excluded }) {
+		record.Seats = slices.Clone(record.Seats)
+		for i := range record.Seats {
+			record.Seats[i].Excluded = false
 		}
 	}
-	return in, nil
+	if failure != nil {
+		record.Failure = nil
+	}
+	return record, nil
 }
 
-// withFreeLinks is for a zone whose links were freed. An adopted link keeps its
-// name unless another has taken that since; the zone is then made afresh.
-func withFreeLinks(in ledger.Intent, existing map[string]zonex.Link, afresh bool) (ledger.Intent, bool) {
-	in.Links, in.OldLinks = maps.Clone(in.Links), nil
-	for _, nic := range in.Spec.NICs {
-		if _, taken := existing[in.Links[nic.Name]]; taken && !looksLikeOurLink(in.Links[nic.Name]) {
-			in.Links[nic.Name], afresh = linkName(in.ID, nic), true
+// withFreeLinks is for a zone whose links are gone. From now on its MAC tells an adopted link from another of that name.
+func withFreeLinks(in ledger.Intent) ledger.Intent {
+	macs := in.MACs
+	in.OldLinks, in.MACs = nil, nil
+	for _, nic := range facts.Expand(in).NICs {
+		adopted := facts.ManagesLink(nic) && nic.Link == "" && !facts.IsGeneratedLink(in.Links[nic.Name])
+		if mac := macs[nic.Name]; mac != "" || adopted {
+			in.MACs = facts.With(in.MACs, nic.Name, cmp.Or(mac, facts.MACOf(in, nic)))
 		}
-	}
-	return in, afresh
-}
-
-// HasAdoptedLink reports whether one of the record's links has a name that sledctl did not give it.
-func HasAdoptedLink(in ledger.Intent) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(in.Links)), func(link string) bool { return !looksLikeOurLink(link) })
-}
-
-// unchangeable names a change that no launch can make, or "".
-func unchangeable(record *ledger.Record, next spec.Zone) string {
-	old := record.Spec
-	switch {
-	case old.IsSet() != next.IsSet() || record.Set != "" && old.Name != next.Name:
-		return "a zone cannot become a set, nor a set a zone"
-	case record.Root == "":
-		return ""
-	case old.Root != next.Root:
-		return fmt.Sprintf("its root cannot change from %s to %s", old.Root, next.Root)
-	case next.Pool != "" && next.Pool != record.Pool.Name:
-		return fmt.Sprintf("it cannot move from pool %s to %s", record.Pool.Name, next.Pool)
-	case old.Brand != next.Brand:
-		return fmt.Sprintf("its brand cannot change from %s to %s", old.Brand, next.Brand)
-	case slices.Contains(record.Made, record.Root) && (!slices.Equal(old.Images, next.Images) || !slices.Equal(old.InstallArgs, next.InstallArgs)):
-		return "its root is kept and is never installed again, so its images and install_args cannot change"
-	}
-	for _, data := range next.Data {
-		volume, ok := findVolume(record.Intent, data.Name)
-		switch {
-		case !ok || volume.Attached:
-		case data.Dataset != "":
-			return fmt.Sprintf("data %s is sledctl's own %s, and cannot become an attached dataset", data.Name, volume.Dataset)
-		case cmp.Or(data.Pool, volume.Pool.Name) != volume.Pool.Name:
-			return fmt.Sprintf("data %s cannot move from pool %s to %s", data.Name, volume.Pool.Name, data.Pool)
-		case data.Mount != volume.Mount:
-			return fmt.Sprintf("data %s is delegated, so only the zone can change its mount from %q", data.Name, volume.Mount)
-		}
-	}
-	return ""
-}
-
-const mostOldSecrets = 64
-
-// respec moves an intent to a new spec, keeping track of all that the old one made.
-func respec(old ledger.Intent, next spec.Zone) ledger.Intent {
-	in := old
-	in.Spec, in.Links, in.OldLinks = next, linksOf(in.ID, next), slices.Clone(old.OldLinks)
-	in.Revision++
-	in.Volumes = slices.DeleteFunc(slices.Clone(old.Volumes), func(v ledger.Volume) bool {
-		return v.Attached && !slices.ContainsFunc(next.Data, func(d spec.Data) bool { return d.Name == v.Name && d.Dataset == v.Dataset })
-	})
-	for _, nic := range next.NICs {
-		if slices.ContainsFunc(old.Spec.NICs, func(n spec.NIC) bool { return reflect.DeepEqual(n, nic) }) {
-			in.Links[nic.Name] = old.Links[nic.Name]
-		}
-	}
-	if old.Root != "" {
-		current := slices.Collect(maps.Values(in.Links))
-		in.OldLinks = slices.DeleteFunc(append(in.OldLinks, slices.Sorted(maps.Values(old.Links))...),
-			func(link string) bool { return slices.Contains(current, link) })
-		before, after := Expand(old), Expand(in)
-		in.Retired = old.Retired.After(before, after)
-		gone := slices.DeleteFunc(slices.Concat(old.OldSecrets, before.Secrets()), func(s string) bool { return slices.Contains(after.Secrets(), s) })
-		in.OldSecrets = gone[max(0, len(gone)-mostOldSecrets):]
 	}
 	return in
 }
 
-// HoldsState reports whether removing the record would leave data or a kept root.
-func HoldsState(in ledger.Intent) bool {
-	return len(Holdings(in)) > 1 || in.Root != "" && in.Spec.Root == spec.Keep
-}
-
-// Exclude keeps a set from making the member again.
-func Exclude(set, member ledger.Intent) ledger.Intent {
-	if i := seatOf(set, member.Pool.GUID); i >= 0 {
-		set.Seats = slices.Clone(set.Seats)
-		set.Seats[i].Excluded = true
+// unchangeable refuses a change that no launch can make.
+func unchangeable(record *ledger.Record, next spec.Zone) *facts.Obstacle {
+	refuse := func(format string, args ...any) *facts.Obstacle {
+		return facts.Refuse(format, args...).
+			Advise("keep that part of the spec, or start over after sledctl rm %s; its data and a kept root then need --keep-data or --purge", facts.Quote(record.Name))
 	}
-	return set
+	switch old := record.Spec; {
+	case old.IsSet() != next.IsSet() || record.Set != "" && old.Name != next.Name:
+		return refuse("a zone cannot become a set, nor a set a zone")
+	case record.Root == "":
+		return nil
+	case old.Root != next.Root:
+		return refuse("its root cannot change from %s to %s", old.Root, next.Root)
+	case next.Pool != "" && next.Pool != record.Pool.Name:
+		return refuse("it cannot move from pool %s to %s", record.Pool.Name, next.Pool)
+	case next.Zonepath != "" && next.Zonepath != old.Zonepath:
+		return refuse("its zonepath cannot change to %s", next.Zonepath)
+	case old.Brand != next.Brand:
+		return refuse("its brand cannot change from %s to %s", old.Brand, next.Brand)
+	case slices.Contains(record.Made, record.Root) && (!slices.Equal(old.Images, next.Images) || !slices.Equal(old.InstallArgs, next.InstallArgs)):
+		return refuse("its root is kept and is never installed again, so its images and install_args cannot change")
+	}
+	for _, wish := range facts.Wishes(next) {
+		volume, ok := facts.FindVolume(record.Intent, formerName(record.Intent, next, wish.Name))
+		_, moving := record.Moves[volume.Dataset]
+		switch {
+		case !ok && wish.Dataset == "":
+			if o := looksRenamed(record, next, wish); o != nil {
+				return o
+			}
+		case !ok || volume.Attached:
+		case volume.Name != wish.Name && moving:
+			return facts.Refuse("the last renaming of %s is unfinished", volume.Dataset).Advise("sledctl launch %s", facts.Quote(record.Name))
+		case wish.Dataset != "":
+			return refuse("data %s is sledctl's own %s, and cannot become an attached dataset", wish.Name, volume.Dataset)
+		case wish.Disk != volume.Disk:
+			return refuse("%s cannot change between data and a disk", wish.Name)
+		case cmp.Or(wish.Pool, volume.Pool.Name) != volume.Pool.Name:
+			return refuse("data %s cannot move from pool %s to %s", wish.Name, volume.Pool.Name, wish.Pool)
+		case wish.Unencrypted && facts.CryptAbove(volume.Dataset) != "":
+			return refuse("data %s lies in %s, and cannot become unencrypted", wish.Name, facts.CryptAbove(volume.Dataset))
+		case !wish.Unencrypted && slices.ContainsFunc(facts.Wishes(record.Spec), func(w facts.Wish) bool { return w.Name == volume.Name && w.Unencrypted }):
+			return refuse("data %s was made with encrypted: false, and cannot become encrypted", wish.Name)
+		case wish.Mount != volume.Mount:
+			return refuse("data %s is delegated, so only the zone can change its mount from %q", wish.Name, volume.Mount)
+		}
+	}
+	return nil
 }
 
-// DependencyCycle gives a cycle among the records, or nil. A set depends on its members.
-func DependencyCycle(state *ledger.State) []string {
+// formerName is the name under which the record has a volume of the next spec.
+func formerName(in ledger.Intent, next spec.Zone, name string) string {
+	if _, has := facts.FindVolume(in, name); !has {
+		for _, data := range next.Data {
+			if data.Name == name && data.Was != "" {
+				return data.Was
+			}
+		}
+	}
+	return name
+}
+
+// looksRenamed refuses new, empty data in the place of data that leaves the spec.
+func looksRenamed(record *ledger.Record, next spec.Zone, wish facts.Wish) *facts.Obstacle {
+	for _, volume := range record.Volumes {
+		stays := slices.ContainsFunc(facts.Wishes(next), func(w facts.Wish) bool { return formerName(record.Intent, next, w.Name) == volume.Name })
+		leavesNow := slices.ContainsFunc(facts.Wishes(record.Spec), func(w facts.Wish) bool { return w.Name == volume.Name })
+		if stays || volume.Disk != wish.Disk || volume.Mount != wish.Mount || wish.Mount == "" && !leavesNow ||
+			!volume.Attached && !slices.Contains(record.Made, volume.Dataset) {
+			continue
+		}
+		o := facts.Refuse("%s would be new and empty, in the place of %s", wish.Name, volume.Dataset)
+		if volume.Attached || volume.Disk {
+			return o.Advise("keep the name %s; to start empty, launch once without either", volume.Name)
+		}
+		return o.Advise("to rename the data, add was: %s; to start empty, give it another mount", volume.Name)
+	}
+	return nil
+}
+
+// respec moves a record to a new spec, keeping track of all that the old one made. linked says that its links may exist.
+func respec(old ledger.Record, next spec.Zone, linked bool) ledger.Record {
+	record := old
+	record.Spec, record.Revision = next, old.Revision+1
+	record.Volumes = nil
+	wishes := facts.Wishes(facts.Expand(record.Intent))
+	for _, volume := range old.Volumes {
+		i := slices.IndexFunc(wishes, func(w facts.Wish) bool { return formerName(old.Intent, next, w.Name) == volume.Name })
+		if volume.Attached && (i < 0 || wishes[i].Dataset != volume.Dataset) {
+			continue
+		}
+		if i >= 0 && wishes[i].Name != volume.Name {
+			from := volume.Dataset
+			if volume.Name = wishes[i].Name; !volume.Attached {
+				volume.Dataset = path.Join(path.Dir(from), volume.Name)
+				record.Moves = facts.With(record.Moves, volume.Dataset, from)
+			}
+			if slices.Contains(old.Made, from) {
+				record.Made = facts.Union(facts.Without(record.Made, from), []string{volume.Dataset})
+			}
+		}
+		record.Volumes = append(record.Volumes, volume)
+	}
+	before := facts.Expand(old.Intent)
+	had := maps.Clone(old.Links)
+	for _, nic := range before.NICs {
+		if nic.Link != "" {
+			delete(had, nic.Name)
+		}
+	}
+	record.Links = linksOf(record.Intent, had)
+	if old.Root == "" {
+		return record
+	}
+	after := facts.Expand(record.Intent)
+	if linked {
+		retireLinks(&record, old.Intent, before, after)
+	}
+	record.Retired = old.Retired.After(before, after)
+	record.Dropped = facts.Union(old.Dropped, changedSettings(facts.SpecConfig(old.Intent), facts.SpecConfig(record.Intent)))
+	if before.Caps.RootBytes > 0 && after.Caps.RootBytes == 0 {
+		record.Dropped = facts.Union(record.Dropped, []zonecfg.Key{facts.RootQuota})
+	}
+	gone := facts.Without(slices.Concat(old.OldSecrets, before.Secrets()), after.Secrets()...)
+	record.OldSecrets = gone[max(0, len(gone)-mostOldSecrets):]
+	return record
+}
+
+// retireLinks remembers the VNICs that the new spec has no use for, and what tells those with a chosen name from another's.
+func retireLinks(record *ledger.Record, old ledger.Intent, before, after spec.Zone) {
+	record.OldLinks = slices.Clone(old.OldLinks)
+	for _, nic := range before.NICs {
+		if !facts.ManagesLink(nic) {
+			continue
+		}
+		link, mac := old.Links[nic.Name], facts.MACOf(old, nic)
+		record.OldLinks = facts.Union(record.OldLinks, []string{link})
+		same := slices.ContainsFunc(after.NICs, func(n spec.NIC) bool {
+			return record.Links[n.Name] == link && facts.ManagesLink(n) && facts.MACOf(record.Intent, n) == mac
+		})
+		if !same && cmp.Or(nic.Link, old.MACs[nic.Name]) != "" {
+			record.MACs = facts.With(record.MACs, facts.FormerMAC(link), mac)
+		}
+	}
+	for _, nic := range after.NICs {
+		if !nic.GlobalNIC {
+			record.OldLinks = facts.Without(record.OldLinks, record.Links[nic.Name])
+		}
+	}
+}
+
+// changedSettings lists what of one configuration the next lacks, wholly or in part.
+func changedSettings(before, after zonecfg.Config) (keys []zonecfg.Key) {
+	for _, difference := range after.Drift(before) {
+		keys = append(keys, difference.Key)
+	}
+	return keys
+}
+
+// DependencyCycle describes a cycle among the records, or returns "". A set depends on its members.
+func DependencyCycle(state *ledger.State) string {
+	return strings.Join(spec.Cycle(dependencyGraph(state)), " -> ")
+}
+
+func dependencyGraph(state *ledger.State) map[string][]string {
 	after := map[string][]string{}
 	for name, record := range state.Records {
 		if record.Want == ledger.Removed {
 			continue
 		}
-		after[name] = append(after[name], record.Spec.After...)
-		if record.Set != "" {
+		if after[name] = append(after[name], record.Spec.After...); record.Set != "" {
 			after[record.Set] = append(after[record.Set], name)
 		}
 	}
-	return spec.Cycle(after)
+	return after
+}
+
+// StartOrder numbers the records so that each comes after those that it waits for.
+func StartOrder(state *ledger.State) map[string]int {
+	after, order := dependencyGraph(state), map[string]int{}
+	var depth func(name string) int
+	depth = func(name string) int {
+		if order[name] == 0 {
+			order[name] = 1
+			for _, dependency := range after[name] {
+				order[name] = max(order[name], depth(dependency)+1)
+			}
+		}
+		return order[name]
+	}
+	for name := range after {
+		depth(name)
+	}
+	return order
+}
+
+// HasOldImage reports whether the zone's disposable root was made from other images than these.
+func HasOldImage(world facts.World, record *ledger.Record, storage facts.Pools, now facts.ImageID) bool {
+	root := storage.Dataset(facts.RootPlace(record.Intent))
+	stamp, ready := facts.StampOf(root)
+	return ready && record.Spec.Root == spec.Disposable && world.Owns(record.ID, root) &&
+		stamp.Incarnation == record.Incarnation && stamp.Digest != "" && now.Digest != "" && stamp.Digest != now.Digest
+}
+
+// DescribeState names what removing the record would leave.
+func DescribeState(in ledger.Intent) string {
+	var held []string
+	for _, at := range facts.Stateful(in) {
+		what := "data in"
+		if at.Dataset == in.Root {
+			what = "the kept root"
+		}
+		held = append(held, fmt.Sprint(what, " ", at.Dataset))
+	}
+	return strings.Join(held, " and ")
 }

@@ -2,138 +2,38 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/step"
 	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zfsx"
 )
 
-// Role is what a pool is for.
-type Role string
-
-// On a sled only a ZonePool is ever chosen for a zone.
-const (
-	RootPool     Role = "root"
-	InternalPool Role = "m.2"
-	ZonePool     Role = "zones"
-)
+// Place records where a zone's datasets go, or a set's new members.
+const Place step.Kind = "place"
 
 const (
-	internalPrefix = "oxi_"
-	externalPrefix = "oxp_"
 	// A ready template is worth this many zones of extra load in placement.
 	templateBonus = 4
 	// A pool with less than this share free is chosen last.
 	crampedShare = 10
+	cannotPlace  = "no pool can be recorded for it"
 )
-
-// KindOfHost tells a sled by its pools' names.
-func KindOfHost(pools []zfsx.Pool) ledger.HostKind {
-	for _, pool := range pools {
-		if strings.HasPrefix(pool.Name, internalPrefix) || strings.HasPrefix(pool.Name, externalPrefix) {
-			return ledger.Sled
-		}
-	}
-	return ledger.Plain
-}
-
-// isRoot reports whether the host runs from this pool.
-func (p Policy) isRoot(pool zfsx.Pool) bool { return pool.Boot || pool.Name == p.RootPool }
-
-// RoleOf judges by name alone where tree is nil. An M.2 may be named like a U.2,
-// and is then told by the ledger's place on it, mounted or not.
-func (w World) RoleOf(pool zfsx.Pool, tree *zfsx.Tree) Role {
-	switch {
-	case w.Policy.isRoot(pool):
-		return RootPool
-	case w.Ledger.Host != ledger.Sled:
-		return ZonePool
-	case strings.HasPrefix(pool.Name, internalPrefix):
-		return InternalPool
-	case tree != nil && slices.ContainsFunc(tree.All(), w.holdsLedger):
-		return InternalPool
-	}
-	return ZonePool
-}
-
-func (w World) holdsLedger(dataset *zfsx.Dataset) bool {
-	at := dataset.Mountpoint
-	if dataset.Zoned || !path.IsAbs(at) || at == "/" {
-		return false
-	}
-	for _, c := range w.Ledger.Copies {
-		if within(c.Path, at) {
-			return true
-		}
-	}
-	depth := strings.Count(at, "/") + 1
-	for _, glob := range w.Policy.LedgerPaths {
-		if parts := strings.Split(glob, "/"); len(parts) >= depth {
-			if matched, _ := path.Match(strings.Join(parts[:depth], "/"), at); matched {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// choosable reports whether sledctl may pick the pool by itself.
-func (w World) choosable(pool zfsx.Pool, tree *zfsx.Tree) bool {
-	return w.Ledger.Host != ledger.Sled || w.RoleOf(pool, tree) == ZonePool
-}
-
-// Placed reports whether every dataset of the record has its name and pool.
-func Placed(in ledger.Intent) bool {
-	for _, data := range in.Spec.Data {
-		if _, ok := findVolume(in, data.Name); !ok {
-			return false
-		}
-	}
-	return in.Root != ""
-}
-
-// NeedsChoice reports whether a pool is still to be chosen for the record.
-func NeedsChoice(in ledger.Intent) bool {
-	return !IsSet(in) && in.Pool.Name == "" && in.Spec.Pool == ""
-}
-
-// PoolsToList names the pools whose datasets a verdict on the record rests on.
-// imported is called only where the record leaves the pool open.
-func (w World) PoolsToList(in ledger.Intent, imported func() []zfsx.Pool) []string {
-	var list []string
-	for _, pool := range RecordedPools(in) {
-		list = append(list, pool.Name)
-	}
-	if in.Want != ledger.Running || Placed(in) {
-		return list
-	}
-	if IsSet(in) || NeedsChoice(in) {
-		for _, pool := range imported() {
-			if w.choosable(pool, nil) && (!IsSet(in) || w.seatIsOpen(in, pool)) {
-				list = append(list, pool.Name)
-			}
-		}
-	}
-	list = append(list, in.Pool.Name, in.Spec.Pool)
-	for _, data := range in.Spec.Data {
-		list = append(list, data.Pool, poolOf(data.Dataset))
-	}
-	slices.Sort(list)
-	return slices.DeleteFunc(slices.Compact(list), func(name string) bool { return name == "" })
-}
 
 // Placer fixes pools and dataset names, spreading the zones it places.
 type Placer struct {
-	World
-	Storage Pools
+	world   facts.World
+	storage facts.Pools
 	load    map[uint64]int
 }
 
 // NewPlacer counts the zones that each pool has already.
-func NewPlacer(world World, storage Pools) *Placer {
+func NewPlacer(world facts.World, storage facts.Pools) *Placer {
 	load := map[uint64]int{}
 	for _, record := range world.Ledger.Records {
 		load[record.Pool.GUID]++
@@ -141,38 +41,31 @@ func NewPlacer(world World, storage Pools) *Placer {
 	return &Placer{world, storage, load}
 }
 
-// Place gives the intent with all its datasets named, or why that must wait.
+// Place returns the intent with all its datasets named, or why that must wait.
 // key is that of the zone's template, if it is known.
-func (p *Placer) Place(in ledger.Intent, key string) (ledger.Intent, *Verdict) {
+func (p *Placer) Place(in ledger.Intent, key string) (ledger.Intent, *facts.Obstacle) {
 	placed := in
 	if in.Root == "" {
-		if NeedsChoice(in) {
-			var ok bool
-			if placed.Pool, ok = p.choose(in, key); !ok {
-				return in, cmp.Or(p.Storage.unknown(), wait(NeedPool, Storage, "no pool that may hold zones is ready").advise("sledctl pools"))
-			}
+		var o *facts.Obstacle
+		if placed.Pool, placed.Root, o = p.placeRoot(in, key); o != nil {
+			return in, o
 		}
-		pool, under, v := p.locate(cmp.Or(placed.Pool.Name, in.Spec.Pool), placed.Pool)
-		if v != nil {
-			return in, v
-		}
-		placed.Pool, placed.Root = pool, path.Join(under, zoneContainer, in.Name)
 	}
-	for i, data := range in.Spec.Data {
-		if _, ok := findVolume(in, data.Name); ok {
+	for _, wish := range facts.Wishes(facts.Expand(placed)) {
+		if _, ok := facts.FindVolume(in, wish.Name); ok {
 			continue
 		}
-		pool, under, v := p.locate(cmp.Or(poolOf(data.Dataset), data.Pool, placed.Pool.Name), placed.Pool)
-		if v != nil {
-			return in, v
+		pool, base, o := p.locate(cmp.Or(facts.PoolOf(wish.Dataset), wish.Pool, placed.Pool.Name), placed.Pool, wish.Unencrypted || wish.Dataset != "")
+		if o != nil {
+			return in, o
 		}
 		placed.Volumes = append(slices.Clip(placed.Volumes), ledger.Volume{
-			Name: data.Name, Pool: pool, Mount: in.Spec.Data[i].Mount, Attached: data.Dataset != "",
-			Dataset: cmp.Or(data.Dataset, path.Join(under, dataContainer, in.Name, data.Name)),
+			Name: wish.Name, Pool: pool, Mount: mountOf(in.Spec, wish.Name), Attached: wish.Dataset != "", Disk: wish.Disk,
+			Dataset: cmp.Or(wish.Dataset, facts.VolumeUnder(base, in.Name, wish.Name)),
 		})
 	}
-	if err := Expand(placed).Check(); err != nil {
-		return in, refuse("on pool %s its spec is not valid: %v", placed.Pool.Name, err)
+	if err := facts.Expand(placed).Check(); err != nil {
+		return in, facts.Refuse("on pool %s its spec is not valid: %v", placed.Pool.Name, err)
 	}
 	if in.Root == "" {
 		p.load[placed.Pool.GUID]++
@@ -180,101 +73,206 @@ func (p *Placer) Place(in ledger.Intent, key string) (ledger.Intent, *Verdict) {
 	return placed, nil
 }
 
-// locate finds a pool by name; if that is home's name, it must be home.
-func (p *Placer) locate(name string, home ledger.Pool) (pool ledger.Pool, under string, v *Verdict) {
-	if pool = home; name != home.Name {
-		var ok bool
-		if pool, ok = p.Storage.byName(name); !ok {
-			return pool, "", wait(NeedPool, Storage, "pool %s is not imported", name).advise("sledctl pools")
-		}
-	}
-	tree, v := p.Storage.Tree(pool)
-	if v != nil {
-		return pool, "", v
-	}
-	return pool, base(pool.Name, tree), nil
+// mountOf is a volume's mount as the spec has it, with its variables.
+func mountOf(zone spec.Zone, name string) string {
+	wishes := facts.Wishes(zone)
+	return wishes[slices.IndexFunc(wishes, func(w facts.Wish) bool { return w.Name == name })].Mount
 }
 
-func (p *Placer) choose(in ledger.Intent, key string) (ledger.Pool, bool) {
+func (p *Placer) placeRoot(in ledger.Intent, key string) (pool ledger.Pool, root string, o *facts.Obstacle) {
+	if in.Spec.Zonepath != "" {
+		return p.atZonepath(facts.Expand(in).Zonepath)
+	}
+	if pool = in.Pool; facts.NeedsChoice(in) {
+		if pool, o = p.choose(in, key); o != nil {
+			return pool, "", o
+		}
+	}
+	pool, base, o := p.locate(cmp.Or(pool.Name, in.Spec.Pool), pool, false)
+	// A root that was kept under an earlier name must show as a conflict, and not be passed by.
+	for _, root := range facts.RootsUnder(base, in.Name) {
+		if dataset := p.storage.Dataset(facts.Place{Pool: pool, Dataset: root}); dataset != nil && in.Spec.Root == spec.Keep && dataset.Owner.Local {
+			return pool, root, o
+		}
+	}
+	return pool, p.world.RootUnder(base, in.Name), o
+}
+
+// atZonepath names the dataset that is, or would be, mounted there.
+func (p *Placer) atZonepath(zonepath string) (ledger.Pool, string, *facts.Obstacle) {
+	if o := p.storage.Unknown(); o != nil {
+		return ledger.Pool{}, "", o
+	}
+	switch pool, holder := p.storage.Holder(zonepath); {
+	case holder != nil && holder.Mountpoint == zonepath && holder.Name != pool.Name:
+		return facts.Identify(pool), holder.Name, nil
+	case holder != nil && holder.Mountpoint == path.Dir(zonepath) && holder.Mountpoint != "/":
+		return facts.Identify(pool), path.Join(holder.Name, path.Base(zonepath)), nil
+	}
+	return ledger.Pool{}, "", facts.Wait(facts.NeedDataset, facts.Storage, "no dataset has the mountpoint %s, which is to hold its zonepath", path.Dir(zonepath)).
+		Advise("zfs create -o mountpoint=%s POOL/%s", path.Dir(zonepath), path.Base(path.Dir(zonepath)))
+}
+
+// locate finds a pool by name, and the dataset under which things go. If the name is home's, it must be home.
+func (p *Placer) locate(name string, home ledger.Pool, unencrypted bool) (pool ledger.Pool, base string, o *facts.Obstacle) {
+	if pool = home; name != home.Name {
+		var ok bool
+		if pool, ok = p.storage.Named(name); !ok {
+			return pool, "", facts.Wait(facts.NeedPool, facts.Storage, "pool %s is not imported", name).Advise("sledctl pools")
+		}
+	}
+	tree, o := p.storage.Tree(pool)
+	if o != nil || unencrypted {
+		return pool, pool.Name, o
+	}
+	return pool, facts.Base(pool.Name, tree), p.encrypted(pool, tree)
+}
+
+// encrypted objects to a sled's new pool that lacks the crypt dataset which the others have.
+func (p *Placer) encrypted(pool ledger.Pool, tree *zfsx.Tree) *facts.Obstacle {
+	imported, _ := p.storage.Find(pool.GUID)
+	if p.world.Ledger.Host != ledger.Sled || facts.Base(pool.Name, tree) != pool.Name || p.world.HasUsed(pool.Name) || !p.world.Choosable(imported, tree) {
+		return nil
+	}
+	others := false
+	for name := range p.world.Ledger.Shared {
+		others = others || facts.CryptAbove(name) != ""
+	}
+	for other, tree := range p.storage.Trees {
+		others = others || p.world.Choosable(other, tree) && facts.Base(other.Name, tree) != other.Name
+	}
+	if !others {
+		return p.storage.Unknown()
+	}
+	return facts.Wait(facts.NeedDataset, facts.Storage, "pool %s has no crypt dataset, as the other pools have, so nothing on it would be encrypted", pool.Name).
+		Advise("make %s like theirs", facts.CryptOn(pool.Name))
+}
+
+func (p *Placer) choose(in ledger.Intent, key string) (ledger.Pool, *facts.Obstacle) {
 	type candidate struct {
 		zfsx.Pool
 		unfit, load int
 	}
+	// Launching beside state left under this name would start the zone empty. On that pool it is a conflict.
+	for pool, tree := range p.storage.Trees {
+		if p.world.Choosable(pool, tree) && hasStateOf(in, pool.Name, tree) {
+			return facts.Identify(pool), nil
+		}
+	}
+	if o := p.mayHideState(in); o != nil {
+		return ledger.Pool{}, o
+	}
 	var candidates []candidate
-	for _, pool := range p.Storage.Imported {
-		tree, away := p.Storage.Tree(Identify(pool))
-		if away != nil || !p.choosable(pool, tree) {
+	var objection *facts.Obstacle
+	for pool, tree := range p.storage.Trees {
+		parent := facts.Place{Pool: facts.Identify(pool), Dataset: path.Dir(p.world.RootUnder(facts.Base(pool.Name, tree), in.Name))}
+		line := p.storage.Lineage(parent)
+		if !p.world.Choosable(pool, tree) || p.storage.Mountpoint(parent) == "" ||
+			slices.ContainsFunc(line, func(d *zfsx.Dataset) bool { return d.KeyMissing || d.ReadOnly || d.Zoned }) {
 			continue
 		}
-		// Launching beside state left under this name would start the zone empty. Here it is a conflict.
-		if hasStateOf(in, base(pool.Name, tree), tree) {
-			return Identify(pool), true
-		}
-		parent := path.Join(base(pool.Name, tree), zoneContainer)
-		line := lineage(tree, parent)
-		if mountpointOf(tree, parent) == "" || slices.ContainsFunc(line, func(d *zfsx.Dataset) bool { return d.KeyMissing || d.ReadOnly }) {
+		if o := p.encrypted(parent.Pool, tree); o.Awaits(facts.NeedDataset) {
+			objection = o
 			continue
 		}
 		c := candidate{Pool: pool, load: p.load[pool.GUID]}
-		if pool.Free < pool.Size/crampedShare || slices.ContainsFunc(line, NeedsMount) {
+		if pool.Free < pool.Size/crampedShare || slices.ContainsFunc(line, facts.NeedsMount) {
 			c.unfit = 1
 		}
-		if key != "" && p.TemplateReady(tree, TemplateOn(Identify(pool), tree, key).Dataset) {
+		if key != "" && p.world.TemplateReady(tree, facts.TemplateOn(parent.Pool, tree, key).Dataset) {
 			c.load -= templateBonus
 		}
 		candidates = append(candidates, c)
 	}
 	if len(candidates) == 0 {
-		return ledger.Pool{}, false
+		return ledger.Pool{}, cmp.Or(p.storage.Unknown(), objection,
+			facts.Wait(facts.NeedPool, facts.Storage, "no pool that may hold zones is ready").Advise("sledctl pools"))
 	}
-	return Identify(slices.MinFunc(candidates, func(a, b candidate) int {
+	return facts.Identify(slices.MinFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(a.unfit-b.unfit, a.load-b.load, cmp.Compare(b.Free, a.Free), cmp.Compare(a.Name, b.Name))
-	}).Pool), true
+	}).Pool), nil
 }
 
-func hasStateOf(in ledger.Intent, under string, tree *zfsx.Tree) bool {
-	_, hasRoot := tree.Get(path.Join(under, zoneContainer, in.Name))
-	return hasRoot && in.Spec.Root == spec.Keep || slices.ContainsFunc(in.Spec.Data, func(data spec.Data) bool {
-		_, hasData := tree.Get(path.Join(under, dataContainer, in.Name, data.Name))
-		return hasData && data.Pool == "" && data.Dataset == ""
+// mayHideState objects while a pool that cannot be seen may hold state for a zone of this name.
+func (p *Placer) mayHideState(in ledger.Intent) *facts.Obstacle {
+	if !facts.WantsState(in.Spec) {
+		return nil
+	}
+	for _, kept := range p.world.Ledger.Shared {
+		if _, away := p.storage.Tree(kept.Pool); kept.Kind == ledger.Kept && facts.ZoneOf(kept.Dataset) == in.Name && away != nil {
+			away.Reason = "its data was left in " + kept.Dataset + ", and " + away.Reason
+			return away.Advise("bring that pool back, or name another in the spec to start empty")
+		}
+	}
+	return p.storage.Unknown()
+}
+
+func hasStateOf(in ledger.Intent, pool string, tree *zfsx.Tree) bool {
+	var places []string
+	base := facts.Base(pool, tree)
+	if in.Spec.Root == spec.Keep {
+		places = facts.RootsUnder(base, in.Name)
+	}
+	for _, wish := range facts.Wishes(in.Spec) {
+		if wish.Pool == "" && wish.Dataset == "" {
+			places = append(places, facts.VolumeUnder(base, in.Name, wish.Name), facts.VolumeUnder(pool, in.Name, wish.Name))
+		}
+	}
+	return slices.ContainsFunc(places, func(name string) bool {
+		_, exists := tree.Get(name)
+		return exists
 	})
 }
 
-func (p *planner) place() *Verdict {
-	if _, v := NewPlacer(p.World, p.Storage).Place(p.Record.Intent, ""); v != nil {
-		return v
+func place(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	_, o := NewPlacer(f.World, f.Storage).Place(f.Record.Intent, "")
+	if o = cmp.Or(o, f.MayAdd(cannotPlace)); o == nil {
+		p.Add(step.Access, placeStep(f))
 	}
-	if p.Ledger.Forked {
-		return forked(cannotPlace)
-	}
-	return do(only(Place))
+	return o
 }
 
-const cannotPlace = "no pool can be recorded for it while the ledger is forked"
-
-func forked(reason string) *Verdict {
-	return &Verdict{State: Waiting, Need: NeedLedger, Stuck: true, Reason: reason, Advice: "sledctl ledger status"}
+func placeStep(f *facts.Zone) step.Step {
+	return step.New(Place, "", func(ctx context.Context, h *step.Host) error {
+		return h.Effects.Amend(ctx, "placed", func(d *facts.Draft) error {
+			PlaceAll(d, []string{f.Name()}, f.Storage, nil)
+			return nil
+		})
+	})
 }
 
-// UnfitForLedger says why a folder on a sled would not keep a ledger across a
-// reboot, or "".
-func (p Policy) UnfitForLedger(storage Pools, dir string) string {
-	var holder *zfsx.Dataset
-	var onRoot bool
-	for _, pool := range storage.Imported {
-		tree, away := storage.Tree(Identify(pool))
-		if away != nil {
+// PlaceAll fixes the pools of these records and gives their sets members, as far as the storage
+// allows, and returns the refusals. keys has the template key of each zone for which it is known.
+func PlaceAll(d *facts.Draft, names []string, storage facts.Pools, keys map[string]string) map[string]*facts.Obstacle {
+	refusals := map[string]*facts.Obstacle{}
+	placer := NewPlacer(d.World, storage)
+	for _, name := range names {
+		record := d.Record(name)
+		if record == nil || record.Want != ledger.Running || facts.Placed(record.Intent) {
 			continue
 		}
-		for _, d := range tree.All() {
-			holds := d.Type == zfsx.Filesystem && !d.Zoned && d.CanMount != zfsx.CanMountOff && path.IsAbs(d.Mountpoint) && within(dir, d.Mountpoint)
-			if holds && (holder == nil || len(d.Mountpoint) > len(holder.Mountpoint)) {
-				holder, onRoot = d, p.isRoot(pool)
-			}
+		var in ledger.Intent
+		var members []ledger.Intent
+		var o *facts.Obstacle
+		if facts.IsSet(record.Intent) {
+			in, members, o = placer.Fill(record.Intent)
+		} else {
+			in, o = placer.Place(record.Intent, keys[name])
+		}
+		for _, placed := range append(members, in) {
+			d.Put(placed)
+		}
+		if o.Is(facts.Unsafe) {
+			refusals[name] = o
 		}
 	}
-	switch {
-	case holder == nil || onRoot:
+	return refusals
+}
+
+// UnfitForLedger says why a folder on a sled would not keep a ledger across a reboot, or "".
+func UnfitForLedger(policy facts.Policy, storage facts.Pools, dir string) string {
+	switch pool, holder := storage.Holder(strings.TrimSuffix(dir, "/")); {
+	case holder == nil || policy.IsRoot(pool):
 		return "it is not on a dataset outside the root pool, which a sled loses at each boot; a host with an oxi_ or oxp_ pool counts as a sled"
 	case !holder.Mounted:
 		return holder.Name + " is not mounted"

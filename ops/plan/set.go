@@ -3,147 +3,154 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/step"
 	"github.com/sledctl/sledctl/zfsx"
 )
 
-// IsSet tells a set from its members, which share its spec.
-func IsSet(in ledger.Intent) bool { return in.Set == "" && in.Spec.IsSet() }
-
-// Members gives a set's records in the order of their indexes.
-func Members(state *ledger.State, set string) []*ledger.Record {
-	var members []*ledger.Record
-	for _, record := range state.Records {
-		if record.Set == set {
-			members = append(members, record)
-		}
-	}
-	slices.SortFunc(members, func(a, b *ledger.Record) int { return a.Index - b.Index })
-	return members
-}
-
-func seatOf(set ledger.Intent, guid uint64) int {
-	return slices.IndexFunc(set.Seats, func(s ledger.Seat) bool { return s.Pool.GUID == guid })
-}
-
-// FreeSeat gives the first seat, from that one on, that no pool has. Only
-// adopting leaves a free seat before a taken one.
-func FreeSeat(set ledger.Intent, from int) int {
-	for from < len(set.Seats) && set.Seats[from].Pool.GUID != 0 {
+// FreeIndex returns the first index, from that one on, that no pool has. Indexes count from 1.
+func FreeIndex(set ledger.Intent, from int) int {
+	for from <= len(set.Seats) && set.Seats[from-1].Pool.GUID != 0 {
 		from++
 	}
 	return from
 }
 
-// Seated gives the set with the pool in that seat.
-func Seated(set ledger.Intent, pool ledger.Pool, seat int) ledger.Intent {
-	seats := make([]ledger.Seat, max(len(set.Seats), seat+1))
+// WithPool returns the set with the pool at that index.
+func WithPool(set ledger.Intent, pool ledger.Pool, index int) ledger.Intent {
+	seats := make([]ledger.Seat, max(len(set.Seats), index))
 	copy(seats, set.Seats)
-	seats[seat].Pool, set.Seats = pool, seats
+	seats[index-1].Pool, set.Seats = pool, seats
 	return set
 }
 
-// seatIsOpen reports whether the set wants a member on the pool and has none.
-func (w World) seatIsOpen(set ledger.Intent, pool zfsx.Pool) bool {
-	if matched, _ := path.Match(set.Spec.EachPool, pool.Name); !matched {
-		return false
+// Exclude keeps a set from making the member again.
+func Exclude(set, member ledger.Intent) ledger.Intent {
+	if i := facts.SeatOf(set, member.Pool.GUID); i >= 0 {
+		set.Seats = slices.Clone(set.Seats)
+		set.Seats[i].Excluded = true
 	}
-	if i := seatOf(set, pool.GUID); i >= 0 && set.Seats[i].Excluded {
-		return false
-	}
-	return !slices.ContainsFunc(Members(w.Ledger, set.Name), func(m *ledger.Record) bool { return m.Pool.GUID == pool.GUID })
+	return set
 }
 
-// OpenSeats gives, by name, the listed pools on which the set lacks a member.
-func (p *Placer) OpenSeats(set ledger.Intent) []ledger.Pool {
-	var open []ledger.Pool
-	for _, pool := range p.Storage.Imported {
-		if tree, away := p.Storage.Tree(Identify(pool)); away == nil && p.seatIsOpen(set, pool) && p.choosable(pool, tree) {
-			open = append(open, Identify(pool))
+// Vacant returns, by name, the listed pools on which the set lacks a member.
+func (p *Placer) Vacant(set ledger.Intent) []ledger.Pool {
+	var vacant []ledger.Pool
+	for pool, tree := range p.storage.Trees {
+		if p.world.LacksMember(set, pool) && p.world.Choosable(pool, tree) {
+			vacant = append(vacant, facts.Identify(pool))
 		}
 	}
-	slices.SortFunc(open, func(a, b ledger.Pool) int { return cmp.Compare(a.Name, b.Name) })
-	return open
+	slices.SortFunc(vacant, func(a, b ledger.Pool) int { return cmp.Compare(a.Name, b.Name) })
+	return vacant
 }
 
-// Member gives the set's zone on a pool, placed if it can be. Its id follows
-// from the set's, so two ledger copies that each seat the pool agree on its tags;
+// Member returns the set's zone on a pool, placed if it can be. Its id follows
+// from the set's, so two ledger copies that each add the pool agree on its tags;
 // and from its kind of root, so that a kept one never passes for a disposable one.
-func (p *Placer) Member(set ledger.Intent, pool ledger.Pool, index int) (ledger.Intent, *Verdict) {
+func (p *Placer) Member(set ledger.Intent, pool ledger.Pool, index int) (ledger.Intent, *facts.Obstacle) {
 	name, err := set.Spec.MemberName(pool.Name, index)
 	if err != nil {
-		return ledger.Intent{}, refuse("it cannot have a zone on pool %s: %v", pool.Name, err)
+		return ledger.Intent{}, facts.Refuse("it cannot have a zone on pool %s: %v", pool.Name, err)
 	}
-	if _, taken := p.Ledger.Records[name]; taken {
-		return ledger.Intent{}, refuse("its zone on pool %s would be %s, and another record has that name", pool.Name, name).
-			advise("sledctl status %s", name)
+	if _, taken := p.world.Ledger.Records[name]; taken {
+		return ledger.Intent{}, facts.Refuse("its zone on pool %s would be %s, and another record has that name", pool.Name, name).
+			Advise("sledctl status %s", name)
 	}
-	member := newIntent(name, ledger.ID(Hash(string(set.ID), strconv.FormatUint(pool.GUID, 10), string(set.Spec.Root))), set.Spec, set.LaunchBoot)
-	member.Set, member.Index, member.Pool = set.Name, index, pool
-	member, _ = p.Place(member, "")
+	member := ledger.Intent{Name: name, Set: set.Name, Index: index, Pool: pool}
+	member.ID = ledger.ID(facts.Hash(string(set.ID), strconv.FormatUint(pool.GUID, 10), string(set.Spec.Root)))
+	member, _ = p.Place(first(member, set.Spec, set.LaunchBoot), "") // one that is not placed waits by itself
 	return member, nil
 }
 
-// Seat gives the set with its open seats filled, and the new members. A pool
-// that cannot be seated does not hold up the others.
-func (p *Placer) Seat(set ledger.Intent) (ledger.Intent, []ledger.Intent, *Verdict) {
+// formerIndex returns the free index under which the pool holds a member's datasets already, or 0.
+// A copy of the ledger that is away, or lost, has given it that.
+func (p *Placer) formerIndex(set ledger.Intent, pool ledger.Pool) int {
+	tree, _ := p.storage.Tree(pool)
+	if !slices.ContainsFunc(tree.All(), func(d *zfsx.Dataset) bool { return d.Owner.Local }) {
+		return 0
+	}
+	const mostUnknownPools = 64
+	for index := FreeIndex(set, 1); index <= len(set.Seats)+mostUnknownPools; index = FreeIndex(set, index+1) {
+		member, o := p.Member(set, pool, index)
+		if o == nil && slices.ContainsFunc(p.storage.Present(member), func(d *zfsx.Dataset) bool { return p.world.Owns(member.ID, d) }) {
+			return index
+		}
+	}
+	return 0
+}
+
+// Fill returns the set with an index for each vacant pool, and the new members. A pool
+// that cannot have one does not hold up the others.
+func (p *Placer) Fill(set ledger.Intent) (ledger.Intent, []ledger.Intent, *facts.Obstacle) {
+	vacant := p.Vacant(set)
+	for _, pool := range vacant {
+		if facts.SeatOf(set, pool.GUID) < 0 {
+			if index := p.formerIndex(set, pool); index > 0 {
+				set = WithPool(set, pool, index)
+			}
+		}
+	}
 	var members []ledger.Intent
-	var objection *Verdict
-	for _, pool := range p.OpenSeats(set) {
-		seats, i := set.Seats, seatOf(set, pool.GUID)
-		if i < 0 {
-			i = FreeSeat(set, 0)
-			seats = Seated(set, pool, i).Seats
+	var objection *facts.Obstacle
+	for _, pool := range vacant {
+		filled, index := set, facts.SeatOf(set, pool.GUID)+1
+		if index == 0 {
+			index = FreeIndex(set, 1)
+			filled = WithPool(set, pool, index)
 		}
-		member, v := p.Member(set, pool, i+1)
-		if v != nil {
-			objection = cmp.Or(objection, v)
-			continue
+		if member, o := p.Member(set, pool, index); o != nil {
+			objection = cmp.Or(objection, o)
+		} else {
+			set, members = filled, append(members, member)
 		}
-		set.Seats, members = seats, append(members, member)
 	}
 	return set, members, objection
 }
 
 // set judges the set itself; each member has a verdict of its own.
-func (p *planner) set() *Verdict {
-	set := p.Record.Intent
-	members := Members(p.Ledger, set.Name)
+func set(f *facts.Zone) Verdict {
+	var p step.Plan
+	in := f.Record.Intent
+	members := facts.Members(f.World.Ledger, in.Name)
 	switch {
-	case set.Want == ledger.Removed && len(members) == 0:
-		return do(only(Forget))
-	case set.Want == ledger.Removed:
-		return &Verdict{State: Stopping, Reason: fmt.Sprintf("%d of its zones are left", len(members))}
-	case set.Want == ledger.Stopped || p.Lapsed(set):
-		return &Verdict{State: Stopped}
+	case in.Want == ledger.Removed && len(members) == 0:
+		p.Add(step.Close, forget(f))
+		return verdictOf(in.Want, &p, nil)
+	case in.Want == ledger.Removed:
+		return Verdict{Want: in.Want, State: facts.Stopping, Obstacle: facts.Obstacle{Reason: fmt.Sprintf("%d of its zones are left", len(members))}}
+	case in.Want == ledger.Stopped || f.World.Lapsed(in):
+		return verdictOf(ledger.Stopped, &p, nil)
 	}
-	if v := p.ask(Storage); v != nil {
-		return v
+	return verdictOf(in.Want, &p, fill(f, &p, members))
+}
+
+func fill(f *facts.Zone, p *step.Plan, members []*ledger.Record) *facts.Obstacle {
+	if o := f.Ask(facts.Storage); o != nil {
+		return o
 	}
-	_, seated, objection := NewPlacer(p.World, p.Storage).Seat(set)
-	switch {
-	case len(seated) > 0 && p.Ledger.Forked:
-		return forked(cannotPlace)
-	case len(seated) > 0:
-		v := do(only(Place))
-		v.Reason = fmt.Sprintf("pool %s has no zone yet", seated[0].Pool.Name)
-		return v
-	case objection != nil:
-		return objection
+	_, added, objection := NewPlacer(f.World, f.Storage).Fill(f.Record.Intent)
+	if len(added) > 0 {
+		if o := f.MayAdd("pool " + added[0].Pool.Name + " gets no zone"); o != nil {
+			return o
+		}
+		p.Add(step.Access, placeStep(f))
+		p.Differs("pool %s has no zone yet", added[0].Pool.Name)
+		return nil
 	}
-	if v := p.Storage.unknown(); v != nil {
-		return v
+	if o := cmp.Or(objection, f.Storage.Unknown()); o != nil {
+		return o
 	}
 	members = slices.DeleteFunc(members, func(m *ledger.Record) bool {
-		_, here := p.Storage.Find(m.Pool.GUID)
+		_, here := f.Storage.Find(m.Pool.GUID)
 		return m.Want == ledger.Removed || !here
 	})
-	if least := max(set.Spec.MinPools, 1); len(members) < least {
-		return wait(NeedPool, Storage, "it has %d of %d pools matching %s", len(members), least, set.Spec.EachPool).advise("sledctl pools")
+	if least := max(f.Spec.MinPools, 1); len(members) < least {
+		return facts.Wait(facts.NeedPool, facts.Storage, "it has %d of %d pools matching %s", len(members), least, f.Spec.EachPool).Advise("sledctl pools")
 	}
-	return &Verdict{State: Running}
+	return nil
 }

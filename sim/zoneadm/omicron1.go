@@ -8,6 +8,7 @@ import (
 
 	"github.com/sledctl/sledctl/sim/layer"
 	"github.com/sledctl/sledctl/sim/rootfs"
+	"github.com/sledctl/sledctl/sim/smf"
 	"github.com/sledctl/sledctl/sim/tool"
 )
 
@@ -71,6 +72,10 @@ func (c command) fillOmicron1Root() error {
 		}
 	}
 	if err := layer.Unpack(filepath.Join(BaselineDir(c.dir), baselineArchive), layer.Baseline, root); err != nil {
+		return err
+	}
+	// The real baseline holds a repository.
+	if err := smf.Install(rootOf(c.entry)); err != nil {
 		return err
 	}
 	// The images come last, so a root whose install was killed lacks them.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/sim"
 	"github.com/sledctl/sledctl/test/testhost/rig"
 )
@@ -133,7 +133,7 @@ func TestPoolThatNeverComes(t *testing.T) {
 	s.mentions(s.run(3, "replay", "--wait", "300ms"), "tardy: waiting", pool.Name)
 	sceneEqual(s, "zones", s.running(), []string{"prompt"})
 	sceneEqual(s, "changes for the waiting zone", s.changesAbout("tardy"), nil)
-	s.waits(s.changesNothing(3, "status", "--check"), "tardy", plan.NeedPool, pool.Name)
+	s.waits(s.changesNothing(3, "status", "--check"), "tardy", facts.NeedPool, pool.Name)
 	s.insert(pool, sim.Insertion{})
 	s.run(0, "replay", "--wait", "0")
 }
@@ -196,7 +196,7 @@ func TestServiceInMaintenanceShowsItsReasonAndLog(t *testing.T) {
 	}
 	sceneEqual(s, "times that SMF's reason is shown", strings.Count(said, strings.TrimSuffix(reason, ".")), 1)
 	// A dependency that has failed will not come, so replay does not sit out its wait.
-	s.waits(s.changesNothing(1, "replay"), "after", plan.NeedDependency, "sick", "failed")
+	s.waits(s.changesNothing(1, "replay"), "after", facts.NeedDependency, "sick", "failed")
 	sceneEqual(s, "zones, with the sick one left for inspection", s.running(), []string{"sick", "well"})
 	s.run(0, "rm", "after", "sick")
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/sim"
 	"github.com/sledctl/sledctl/test/testhost/rig"
 )
@@ -77,14 +77,14 @@ func TestFollowRevivesAZoneUntilItKeepsDying(t *testing.T) {
 	s.forgetCommands()
 	follower := s.follow()
 	die := func() { s.Must(sim.ForceZone(s.Dir, "frail", sim.Installed)) }
-	for death := 1; death <= plan.MaxDeaths; death++ {
+	for death := 1; death <= facts.MaxDeaths; death++ {
 		die()
 		s.Until("frail to run again", func() bool { return strings.Count(follower.Output(), "frail: running") >= death })
 	}
 	die()
 	s.hears(follower, "frail: failed", "keeps dying")
 	s.untilListed(2)
-	sceneEqual(s, "boots", len(s.ran("zoneadm", "frail boot")), plan.MaxDeaths)
+	sceneEqual(s, "boots", len(s.ran("zoneadm", "frail boot")), facts.MaxDeaths)
 	sceneEqual(s, "changes to the other zone", s.changesAbout("sturdy"), nil)
 	sceneEqual(s, "times that the failure is shown", strings.Count(follower.Output(), "keeps dying"), 1)
 

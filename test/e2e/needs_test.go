@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/sim"
 	"github.com/sledctl/sledctl/test/testhost/rig"
 )
@@ -22,57 +22,57 @@ func TestEachNeedIsANamedWait(t *testing.T) {
 	t.Parallel()
 	// The needy zone's root is on home; a bystander runs on another pool.
 	for name, test := range map[string]struct {
-		need  plan.Need
+		need  facts.Need
 		begin func(s *scene, home, spare sim.Pool) shortage
 	}{
-		"root's pool": {plan.NeedPool, func(s *scene, home, _ sim.Pool) shortage {
+		"root's pool": {facts.NeedPool, func(s *scene, home, _ sim.Pool) shortage {
 			s.pull(home)
 			return shortage{"", home.Name, func() { s.insert(home, sim.Insertion{}) }}
 		}},
-		"data's pool": {plan.NeedPool, func(s *scene, _, spare sim.Pool) shortage {
+		"data's pool": {facts.NeedPool, func(s *scene, _, spare sim.Pool) shortage {
 			s.pull(spare)
 			return shortage{"data: [{name: d, pool: " + spare.Name + "}]", spare.Name, func() { s.insert(spare, sim.Insertion{}) }}
 		}},
-		"faulted pool": {plan.NeedPool, func(s *scene, home, _ sim.Pool) shortage {
+		"faulted pool": {facts.NeedPool, func(s *scene, home, _ sim.Pool) shortage {
 			return shortage{"", "FAULTED", s.fact("pool/"+home.Name, "faulted", "degraded")}
 		}},
-		"data's key": {plan.NeedKey, func(s *scene, _, spare sim.Pool) shortage {
+		"data's key": {facts.NeedKey, func(s *scene, _, spare sim.Pool) shortage {
 			s.pull(spare)
 			s.insert(spare, sim.Insertion{Locked: true})
 			crypt := spare.Name + "/crypt"
 			return shortage{"data: [{name: d, pool: " + spare.Name + "}]", crypt, func() { s.Tool("zfs", "load-key", crypt) }}
 		}},
-		"read-only parent": {plan.NeedMount, func(s *scene, home, _ sim.Pool) shortage {
+		"read-only parent": {facts.NeedMount, func(s *scene, home, _ sim.Pool) shortage {
 			crypt := home.Name + "/crypt"
 			s.Tool("zfs", "set", "readonly=on", crypt)
 			return shortage{"", crypt, func() { s.Tool("zfs", "inherit", "readonly", crypt) }}
 		}},
-		"attached dataset": {plan.NeedDataset, func(s *scene, _, spare sim.Pool) shortage {
+		"attached dataset": {facts.NeedDataset, func(s *scene, _, spare sim.Pool) shortage {
 			dataset := spare.Name + "/theirs"
 			return shortage{"data: [{name: d, dataset: " + dataset + "}]", dataset, func() {
 				s.Tool("zfs", "create", "-o", "mountpoint=none", dataset)
 				s.Protect(dataset)
 			}}
 		}},
-		"link": {plan.NeedLink, func(s *scene, _, _ sim.Pool) shortage {
+		"link": {facts.NeedLink, func(s *scene, _, _ sim.Pool) shortage {
 			return shortage{"nics: [{name: net, over: cxgbe0}]", "cxgbe0", s.fact("link/cxgbe0", "absent", "present")}
 		}},
-		"mount's source": {plan.NeedPath, func(s *scene, _, _ sim.Pool) shortage {
+		"mount's source": {facts.NeedPath, func(s *scene, _, _ sim.Pool) shortage {
 			source := filepath.Join(s.Dir, "isos")
 			return shortage{"mounts: [{source: " + source + ", dir: /isos}]", source, func() { s.Must(os.Mkdir(source, 0o755)) }}
 		}},
-		"image": {plan.NeedImage, func(s *scene, _, _ sim.Pool) shortage {
+		"image": {facts.NeedImage, func(s *scene, _, _ sim.Pool) shortage {
 			image := s.demoImage()
 			s.Must(os.Rename(image, image+".away"))
 			return shortage{"", image, func() { s.Must(os.Rename(image+".away", image)) }}
 		}},
-		"baseline": {plan.NeedBaseline, func(s *scene, _, _ sim.Pool) shortage {
+		"baseline": {facts.NeedBaseline, func(s *scene, _, _ sim.Pool) shortage {
 			return shortage{"", "baseline", s.fact("baseline", "absent", "present")}
 		}},
-		"clock": {plan.NeedClock, func(s *scene, _, _ sim.Pool) shortage {
+		"clock": {facts.NeedClock, func(s *scene, _, _ sim.Pool) shortage {
 			return shortage{"needs_time: true", "clock", s.fact("clock", "unsynchronised", "synchronised")}
 		}},
-		"dependency": {plan.NeedDependency, func(s *scene, _, _ sim.Pool) shortage {
+		"dependency": {facts.NeedDependency, func(s *scene, _, _ sim.Pool) shortage {
 			arrive := s.fact("link/cxgbe0", "absent", "present")
 			s.launch(3, s.spec("dns", "nics: [{name: net, over: cxgbe0}]"))
 			return shortage{"after: [dns]", "dns", arrive}
@@ -83,7 +83,7 @@ func TestEachNeedIsANamedWait(t *testing.T) {
 			s := newScene(t, sim.Options{U2: 3, Crypt: true})
 			pools := s.View().U2s()
 			bystander := specOfImage("bystander", s.imageOf("other", sim.DemoManifest), specPool(pools[2]))
-			if test.need == plan.NeedBaseline {
+			if test.need == facts.NeedBaseline {
 				s.launch(0, bystander)
 			}
 			lack := test.begin(s, pools[0], pools[1])
@@ -129,7 +129,7 @@ func TestZFSLateKey(t *testing.T) {
 			s.forgetCommands()
 			replay := s.Start("replay")
 			s.hears(replay, "zfs load-key "+crypt, "open: running")
-			s.waits(s.json(0, "status"), "locked", plan.NeedKey, crypt)
+			s.waits(s.json(0, "status"), "locked", facts.NeedKey, crypt)
 			sceneEqual(s, "changes on the locked pool", s.changesAbout(pools[0].Name), nil)
 
 			s.Tool("zfs", "load-key", crypt)
@@ -193,7 +193,7 @@ func TestReplayNeverForcesAnImport(t *testing.T) {
 	t.Parallel()
 	s, pool := sceneWithAbsentPool(t)
 	s.insert(pool, sim.Insertion{Foreign: true})
-	s.waits(s.json(3, "replay", "--wait", "0"), "tardy", plan.NeedPool, pool.Name, "another system")
+	s.waits(s.json(3, "replay", "--wait", "0"), "tardy", facts.NeedPool, pool.Name, "another system")
 	sceneEqual(s, "forced imports", len(s.ran("zpool", " -f")), 0)
 	sceneEqual(s, "zones", s.running(), []string{"prompt"})
 
@@ -212,7 +212,7 @@ func TestZFSStrayFilesAreReportedAndKept(t *testing.T) {
 		s.Must(os.MkdirAll(pool.Mountpoint, 0o755))
 		s.Must(os.WriteFile(stray, []byte("dump"), 0o644))
 
-		s.waits(s.changesNothing(3, "replay", "--wait", "0"), "db", plan.NeedMount, "stray", "core")
+		s.waits(s.changesNothing(3, "replay", "--wait", "0"), "db", facts.NeedMount, "stray", "core")
 		s.changesNothing(0, "gc")
 		sceneEqual(s, "the stray file", s.read(stray), "dump")
 		replay := s.Start("replay")
@@ -237,7 +237,7 @@ func TestHangingPoolHoldsUpOnlyItsOwnZones(t *testing.T) {
 	// Past the deadline the pool is unknown, which is not gone.
 	s.Fault(sim.Fault{Tool: "zfs", Match: pool.Name, Effect: sim.Hang})
 	s.setting("timeouts.query", "3s")
-	s.waits(s.changesNothing(3, "replay", "--wait", "0"), "tardy", plan.NeedPool, pool.Name, "unknown")
+	s.waits(s.changesNothing(3, "replay", "--wait", "0"), "tardy", facts.NeedPool, pool.Name, "unknown")
 	s.ClearFaults()
 	sceneEqual(s, "zones", s.running(), []string{"prompt", "tardy"})
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/sim"
 	"github.com/sledctl/sledctl/test/testhost"
 	"github.com/sledctl/sledctl/test/testhost/rig"
@@ -153,7 +153,7 @@ func (s *scene) mentions(text string, parts ...string) {
 	}
 }
 
-func (s *scene) waits(report sceneReport, name string, need plan.Need, words ...string) {
+func (s *scene) waits(report sceneReport, name string, need facts.Need, words ...string) {
 	s.T.Helper()
 	zone := report.zone(name)
 	if zone.State != "waiting" || zone.Need != string(need) {

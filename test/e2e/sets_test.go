@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/sledctl/sledctl/ops"
-	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/sim"
 	"github.com/sledctl/sledctl/test/testhost/rig"
 )
@@ -135,7 +135,7 @@ func TestSetGivesUpOnADeadDisk(t *testing.T) {
 	s.Protect(dead)
 	s.Reboot(sim.RebootOptions{})
 	s.Must(sim.Pull(s.Dir, dead))
-	s.waits(s.json(3, "replay", "--wait", "0"), "store1", plan.NeedPool, dead)
+	s.waits(s.json(3, "replay", "--wait", "0"), "store1", facts.NeedPool, dead)
 	s.run(0, "rm", "store1", "--keep-data")
 	s.mentions(s.json(3, "replay", "--wait", "0").Sets[0].Reason, "1 of 2")
 	s.newPool()
@@ -148,7 +148,7 @@ func TestSledWithOnlyM2sWaitsForAU2(t *testing.T) {
 	for _, prefix := range []string{"oxi", "oxp"} {
 		s := newScene(t, sim.Options{M2Prefix: prefix})
 		result := s.launch(3, s.spec("free"), s.spec("store${index}", `each_pool: "*"`))
-		s.waits(result, "free", plan.NeedPool, "no pool")
+		s.waits(result, "free", facts.NeedPool, "no pool")
 		sceneEqual(s, "the set", result.Sets[0].State, "waiting")
 		sceneEqual(s, "changes", len(s.changes()), 0)
 		pool := s.newPool()

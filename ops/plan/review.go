@@ -1,0 +1,88 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sledctl/sledctl/internal/run"
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/smfx"
+	"github.com/sledctl/sledctl/zfsx"
+	"github.com/sledctl/sledctl/zonex"
+)
+
+// outdated are the errors that say that the host is not as it was observed.
+var outdated = []error{
+	zfsx.ErrExists, zfsx.ErrNotFound, zfsx.ErrNoParent, zfsx.ErrMounted, zfsx.ErrNoKey,
+	zonex.ErrNoZone, zonex.ErrNoLink, zonex.ErrExists, zonex.ErrState, smfx.ErrUnavailable,
+}
+
+// Review judges a step's error by the verdict that was made after it. Nothing is
+// tried again blindly: the error stands unless that verdict explains it.
+func Review(f *facts.Zone, failure *step.Failure, after Verdict) Verdict {
+	failed, err := failure.Step, failure.Err
+	wasOutdated := slices.ContainsFunc(outdated, func(known error) bool { return errors.Is(err, known) })
+	steps := after.Stages.Steps()
+	needUnmet := len(steps) == 0 && after.Need != "" && after.Need != facts.NeedService && after.Need != facts.NeedDependency && after.Need != facts.NeedClock ||
+		len(steps) > 0 && steps[0].Meets != ""
+	switch {
+	case after.Asks() != 0, after.Skipped, after.Paused, after.Kind == facts.Unsafe:
+		return after
+	case errors.Is(err, step.ErrStale), errors.Is(err, zfsx.ErrHasChildren):
+		return after
+	case wasOutdated && len(steps) > 0 && steps[0].Lock != "" && failed.Lock == "":
+		return after
+	case !after.Stages.Has(failed) && (needUnmet || failed.Meets != "" || wasOutdated || step.IsBusy(err) || after.Want != ledger.Running):
+		return after
+	}
+	o := facts.Wait("", facts.Basics, "could not %s: %s", failed, facts.OneLine(err.Error()))
+	switch {
+	case errors.Is(err, ledger.ErrUnusable):
+		o.Need = facts.NeedLedger
+	case failed.Meets != "" && !errors.Is(err, step.ErrCertain):
+		o.Need, o.Advice = failed.Meets, failed.Advice
+	case step.IsBusy(err):
+		o.Need, o.Watch, o.Advice = facts.NeedIdle, 0, "sledctl gc and replay try again"
+	case after.Want != ledger.Running || f.Mode.Actor == facts.Collector:
+		o.Kind, o.Advice = facts.Broken, "fix the cause, then: sledctl gc"
+	case errors.Is(err, smfx.ErrNoService):
+		o = facts.Fail("the zone has no service for %s; check the fmri, and that the image's manifest imports", failed.Target)
+		o.Detail = err.Error()
+	default:
+		o.Kind, o.Detail = facts.Broken, err.Error()
+		if command, ok := errors.AsType[*run.Error](err); ok {
+			o.Reason = fmt.Sprintf("could not %s: %s", failed.Kind, facts.OneLine(strings.Replace(err.Error(), command.Command+": ", "", 1)))
+		}
+	}
+	v := Blocked(after.Want, o)
+	if o.Kind == facts.Unmet {
+		v.Stalled = &failed
+	}
+	return withRecords(f, v)
+}
+
+// Overtaken says how a record is no longer what a command asked for, or "".
+func Overtaken(asked *ledger.Record, state *ledger.State) string {
+	kept := func(at facts.Place) bool { return state.Shared[at.Dataset].Kind == ledger.Kept }
+	switch now := state.Records[asked.Name]; {
+	case now == nil && asked.Disposal == ledger.Purge && slices.ContainsFunc(facts.Stateful(asked.Intent), kept):
+		return "it was removed with --" + string(ledger.KeepData)
+	case now == nil && asked.Want == ledger.Running, now != nil && now.ID != asked.ID && asked.Want != ledger.Removed:
+		return "it was removed"
+	case now == nil || now.ID != asked.ID:
+		return ""
+	case now.Want == ledger.Running && asked.Want != ledger.Running:
+		return "it was launched"
+	case now.Want != ledger.Running && asked.Want == ledger.Running:
+		return "it was " + string(now.Want)
+	case asked.Want == ledger.Running && now.Revision != asked.Revision:
+		return "its spec was changed"
+	case asked.Disposal != "" && now.Disposal != asked.Disposal:
+		return "it was removed with --" + string(now.Disposal)
+	}
+	return ""
+}

@@ -1,0 +1,133 @@
+package resource
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/zonex"
+	"github.com/sledctl/sledctl/zonex/zonecfg"
+)
+
+// The steps for what zonecfg holds.
+const (
+	Configure   step.Kind = "configure"
+	Reconfigure step.Kind = "edit the configuration"
+	SetLimit    step.Kind = "set the limit"
+	DeleteZone  step.Kind = "delete the configuration"
+	RecordExtra step.Kind = "record the settings made by hand"
+)
+
+// configuration is what the spec declares, over what people and other tools have added.
+var configuration = Resource{Up: configurationUp, Live: configurationLive, Down: configurationDown}
+
+func configurationUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	want, state := f.WantedConfig(), f.Listed().State
+	if staysInstalled(f) || state == zonex.Configured {
+		if !f.Config.Equal(want) {
+			p.Add(step.Make, reconfigure(f, want))
+		}
+		return nil
+	}
+	if state != "" {
+		deleteZone(f, p)
+	}
+	p.Add(step.Make, step.New(Configure, "", func(ctx context.Context, h *step.Host) error { return h.Zones.CreateConfig(ctx, f.Name(), want) }))
+	return nil
+}
+
+func reconfigure(f *facts.Zone, want zonecfg.Config) step.Step {
+	return step.New(Reconfigure, "", func(ctx context.Context, h *step.Host) error {
+		return h.Zones.EditConfig(ctx, f.Name(), f.Config, want)
+	})
+}
+
+func configurationLive(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if f.Mode.Actor == facts.Dependent {
+		return nil
+	}
+	declared := f.Declared()
+	extra := f.Extra(declared)
+	want := extra.With(declared)
+	drift := f.Config.Drift(declared)
+	if len(drift) == 0 && (len(f.Record.Dropped) == 0 || f.Config.Equal(want)) {
+		if !extra.Equal(f.Record.Extra) || len(f.Record.Dropped) > 0 && !quotaDue(f) {
+			p.Record(recordExtra(f, extra, !quotaDue(f)))
+		}
+		return nil
+	}
+	for _, difference := range drift {
+		p.Differs("its configuration differs from the spec: %s", difference)
+	}
+	if len(drift) == 0 {
+		p.Differs("its configuration holds what an earlier spec set")
+	}
+	// The limits come first: once the file is right, nothing shows that they were not.
+	p.Add(step.Tune, append(limits(f, want), reconfigure(f, want))...)
+	return nil
+}
+
+// limits changes the resource controls of the running zone to those of want.
+func limits(f *facts.Zone, want zonecfg.Config) (chain step.Chain) {
+	var rctls []string
+	for _, r := range slices.Concat(f.Config.Of(zonecfg.Rctl), want.Of(zonecfg.Rctl)) {
+		rctls = append(rctls, r.Name())
+	}
+	for _, rctl := range facts.Union(rctls, nil) {
+		have, _ := f.Config.Find(zonecfg.Rctl, rctl)
+		wanted, _ := want.Find(zonecfg.Rctl, rctl)
+		if slices.Equal(have.Values, wanted.Values) || len(wanted.Values) > 1 {
+			continue
+		}
+		chain = append(chain, step.New(SetLimit, rctl, func(ctx context.Context, h *step.Host) error {
+			if len(wanted.Values) == 0 {
+				return h.Zones.RemoveLimit(ctx, f.Name(), rctl)
+			}
+			return h.Zones.SetLimit(ctx, f.Name(), rctl, wanted.Values[0])
+		}))
+	}
+	return chain
+}
+
+// recordExtra keeps what the host alone holds. settled says that nothing of an earlier spec is left there.
+func recordExtra(f *facts.Zone, extra zonecfg.Config, settled bool) step.Step {
+	return step.New(RecordExtra, "", func(ctx context.Context, h *step.Host) error {
+		return h.Progress(ctx, f.Record, func(r *ledger.Record) {
+			// What a newer spec has set would pass for someone's addition.
+			if r.Revision != f.Record.Revision {
+				return
+			}
+			if r.Extra = extra; settled {
+				r.Dropped = nil
+			}
+		})
+	})
+}
+
+func configurationDown(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if !f.OwnsZone() {
+		return nil
+	}
+	if dropsZone(f) {
+		deleteZone(f, p)
+	} else if extra := f.Extra(f.Declared()); !extra.Equal(f.Record.Extra) {
+		p.Add(step.Preserve, recordExtra(f, extra, false))
+	}
+	return nil
+}
+
+// deleteZone follows an uninstall, and comes before a rename.
+func deleteZone(f *facts.Zone, p *step.Plan) {
+	const chain = "configuration"
+	if extra := f.Extra(f.Declared()); f.Record.Want != ledger.Removed && !extra.Equal(f.Record.Extra) {
+		p.Then(step.Preserve, chain, recordExtra(f, extra, false))
+	}
+	deletion := step.New(DeleteZone, "", func(ctx context.Context, h *step.Host) error { return h.Zones.Delete(ctx, f.Name()) })
+	if p.Stages().Has(step.Step{Kind: Uninstall}) {
+		p.Append(step.Clear, deletion)
+	} else {
+		p.Then(step.Preserve, chain, deletion)
+	}
+}

@@ -1,0 +1,218 @@
+package resource
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sledctl/sledctl/internal/names"
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/spec"
+	"github.com/sledctl/sledctl/zfsx"
+)
+
+// The steps for the datasets that hold a zone's state.
+const (
+	RecordMade  step.Kind = "record the data"
+	TuneDataset step.Kind = "set properties of"
+)
+
+var data = Resource{Check: dataCheck, Up: dataUp, Live: dataLive, Down: purge}
+
+// stateInUse lists the kept root, and the record's own volumes that the spec still uses.
+func stateInUse(f *facts.Zone) []facts.Place {
+	return slices.DeleteFunc(facts.Stateful(f.Record.Intent), func(at facts.Place) bool {
+		return at.Dataset != f.Record.Root && !slices.ContainsFunc(f.Volumes(), func(v ledger.Volume) bool { return v.Dataset == at.Dataset })
+	})
+}
+
+// Conflict objects if something else holds a name that the record wants.
+func Conflict(f *facts.Zone) *facts.Obstacle {
+	for _, at := range facts.Owned(f.Record.Intent) {
+		if f.Storage.Dataset(at) != nil && f.Held(at) == nil {
+			return facts.Conflict("dataset", at.Dataset)
+		}
+	}
+	return nil
+}
+
+func dataCheck(f *facts.Zone, _ *step.Plan) *facts.Obstacle {
+	if o := Conflict(f); o != nil {
+		return o
+	}
+	for _, at := range stateInUse(f) {
+		if slices.Contains(f.Record.Made, at.Dataset) && f.Held(at) == nil {
+			return lost(f, at.Dataset)
+		}
+	}
+	return nil
+}
+
+func lost(f *facts.Zone, what string) *facts.Obstacle {
+	return facts.Refuse("%s held data and is gone; it will not be made again empty", what).
+		Advise("restore it and run sledctl adopt %[1]s, or start over after sledctl rm --purge --yes %[1]s", f.Name())
+}
+
+func dataUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	for _, volume := range f.Volumes() {
+		at := facts.VolumePlace(volume)
+		if o := volumeNeeds(f, p, volume); o != nil {
+			return o
+		}
+		if volume.Attached || move(f, p, at) || f.Held(at) != nil {
+			continue
+		}
+		if o := f.MayMake(at.Dataset + " is not made"); o != nil {
+			return o
+		}
+		parent := at.Parent()
+		makeParents(f, p, parent.Parent())
+		if f.Held(parent) == nil {
+			p.Then(step.Early, parent.Dataset, create(parent.Dataset, f.Tagged(parent.Dataset)))
+		}
+		if !volume.Disk {
+			p.Then(step.Early, parent.Dataset, create(at.Dataset, dataProperties(f, volume)))
+		}
+	}
+	var made []string
+	for _, at := range stateInUse(f) {
+		made = append(made, at.Dataset)
+	}
+	if len(facts.Without(made, f.Record.Made...)) > 0 {
+		p.Add(step.Complete, step.New(RecordMade, "", func(ctx context.Context, h *step.Host) error {
+			return h.Progress(ctx, f.Record, func(r *ledger.Record) { r.Made = facts.Union(r.Made, made) })
+		}))
+	}
+	return fits(f)
+}
+
+func volumeNeeds(f *facts.Zone, p *step.Plan, volume ledger.Volume) *facts.Obstacle {
+	at := facts.VolumePlace(volume)
+	if o := unlocked(f.Storage, at); o != nil {
+		return o
+	}
+	if !volume.Attached {
+		if o := writable(f, p, at.Parent()); o != nil {
+			return o
+		}
+	} else if f.Storage.Dataset(at) == nil {
+		return facts.Wait(facts.NeedDataset, facts.Storage, "the attached dataset %s does not exist", at.Dataset)
+	}
+	p.Meet(facts.NeedDataset, at.Dataset)
+	return nil
+}
+
+func dataProperties(f *facts.Zone, volume ledger.Volume) map[string]string {
+	wanted := f.Spec.Data[slices.IndexFunc(f.Spec.Data, func(d spec.Data) bool { return d.Name == volume.Name })]
+	properties := f.Tagged(volume.Dataset)
+	maps.Copy(properties, wanted.Properties)
+	// zoned keeps it off the host's own paths; zoneadm rejects an inherited mountpoint.
+	properties["zoned"], properties["mountpoint"] = "on", "none"
+	if wanted.Mount != "" {
+		properties["mountpoint"] = wanted.Mount
+	}
+	return properties
+}
+
+// fits refuses, while a launch can still be called off, a size that ZFS would reject.
+func fits(f *facts.Zone) *facts.Obstacle {
+	if !f.Mode.Forecast || f.Mode.Actor != facts.Operator {
+		return nil
+	}
+	for _, tuning := range f.Tunings() {
+		dataset := f.Storage.Dataset(tuning.At)
+		if dataset == nil {
+			continue
+		}
+		for name, least := range map[string]uint64{"quota": dataset.Used, "refquota": dataset.Referenced} {
+			if size, err := names.ParseSize(tuning.Set[name]); err == nil && size > 0 && size < least && (name != "quota" || size != dataset.Quota) {
+				return facts.Refuse("a %s of %s is less than the %d bytes that %s holds", name, tuning.Set[name], least, dataset.Name).
+					Advise("raise it, or free some space first")
+			}
+		}
+	}
+	return nil
+}
+
+func dataLive(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if o := fits(f); o != nil || f.Mode.Actor == facts.Dependent {
+		return o
+	}
+	for _, volume := range f.Volumes() {
+		if at := facts.VolumePlace(volume); f.Storage.Dataset(at) == nil && volume.Attached {
+			return facts.Wait(facts.NeedDataset, facts.Storage, "the attached dataset %s does not exist", at.Dataset)
+		}
+	}
+	return nil
+}
+
+// tuneDatasets plans the ZFS properties that the read-back shows to differ.
+func tuneDatasets(f *facts.Zone, p *step.Plan) {
+	for _, tuning := range f.Tunings() {
+		if due := f.Due(tuning); len(due.Names()) > 0 {
+			p.Differs("%s differs from the spec in %s", due.At.Dataset, strings.Join(due.Names(), ", "))
+			p.Add(step.Tune, step.New(TuneDataset, due.At.Dataset, func(ctx context.Context, h *step.Host) error { return tune(ctx, h, f.Name(), due) }))
+		}
+	}
+}
+
+// tune gives the properties that fail a second turn, since one can bound another, as quota does reservation.
+func tune(ctx context.Context, h *step.Host, zone string, due facts.Tuning) error {
+	dataset := due.At.Dataset
+	var again []func() error
+	try := func(change func() error) {
+		if change() != nil {
+			again = append(again, change)
+		}
+	}
+	for _, name := range due.Reset {
+		try(func() error { return h.ZFS.Reset(ctx, dataset, name) })
+	}
+	for _, name := range slices.Sorted(maps.Keys(due.Set)) {
+		h.Note(zone, dataset+": "+name+" = "+due.Set[name])
+		try(func() error { return h.ZFS.Set(ctx, dataset, name, due.Set[name]) })
+	}
+	var errs []error
+	for _, change := range again {
+		errs = append(errs, change())
+	}
+	return errors.Join(errs...)
+}
+
+// purge destroys all that holds state or none of it, so that it can be called off. Only a foreground rm may.
+func purge(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if f.Record.Disposal != ledger.Purge {
+		return nil
+	}
+	doomed := map[facts.Place]*zfsx.Dataset{}
+	owned := slices.DeleteFunc(facts.Owned(f.Record.Intent), func(at facts.Place) bool {
+		return at.Dataset == f.Record.Root && f.Spec.Root == spec.Disposable
+	})
+	for _, at := range owned {
+		if _, away := f.Storage.Tree(at.Pool); !f.Mode.Purge && (away != nil || f.Storage.Dataset(at) != nil || f.Held(at) != nil) {
+			return facts.Refuse("its purge is unfinished: %s is left", at.Dataset).Advise("sledctl rm --purge --yes %s", f.Name())
+		}
+		var o *facts.Obstacle
+		if doomed[at], o = destroyable(f, p, at); o != nil {
+			return o
+		}
+	}
+	for _, at := range owned {
+		tree, _ := f.Storage.Tree(at.Pool)
+		switch dataset := doomed[at]; {
+		case dataset == nil:
+		case at.Dataset == f.Record.Root:
+			discardRoot(f, p, DestroyStep(tree, f.Snapshots, dataset))
+		case slices.Contains(facts.Stateful(f.Record.Intent), at):
+			p.Add(step.Purge, DestroyStep(tree, f.Snapshots, dataset))
+		default:
+			own := slices.DeleteFunc(slices.Clone(f.Snapshots), func(s *zfsx.Dataset) bool { return !strings.HasPrefix(s.Name, dataset.Name+"@") })
+			p.Add(step.PurgeParents, DestroyStep(nil, own, dataset))
+		}
+	}
+	return nil
+}

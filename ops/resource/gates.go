@@ -1,0 +1,51 @@
+package resource
+
+import (
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/step"
+)
+
+var clock = Resource{Gate: func(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if !f.Spec.NeedsTime {
+		return nil
+	}
+	if o := f.Ask(facts.Clock); o != nil {
+		return o
+	}
+	if !f.Clock.Synced {
+		return facts.Wait(facts.NeedClock, facts.Clock, "the clock is not synchronised: %s", f.Clock.Why).Advise("start NTP, or check the setting time_check")
+	}
+	p.Meet(facts.NeedClock, "synchronised")
+	return nil
+}}
+
+// dependencies start before the zone, and stop after it.
+var dependencies = Resource{Gate: func(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if len(f.Spec.After) == 0 {
+		return nil
+	}
+	if o := f.Ask(facts.Dependencies); o != nil {
+		return o
+	}
+	for _, dependency := range f.Dependencies {
+		if dependency.Problem == "" {
+			p.Meet(facts.NeedDependency, dependency.Name)
+			continue
+		}
+		o := facts.Wait(facts.NeedDependency, facts.Dependencies, "it starts after %s, which %s", dependency.Name, dependency.Problem).
+			Expect(dependency.Outlook).Advise("sledctl status %s", facts.Quote(dependency.Name))
+		if o.Cause = dependency.Cause; f.World.Ledger.Records[dependency.Name] == nil {
+			o.Advise("launch it, or take it out of after")
+		}
+		return o
+	}
+	return nil
+}}
+
+// Dependents holds back the halt of a zone while those that come after it are being stopped.
+func Dependents(f *facts.Zone) *facts.Obstacle {
+	if o := f.Ask(facts.Dependents); o != nil || len(f.Dependents) == 0 {
+		return o
+	}
+	return facts.Wait(facts.NeedDependency, facts.Dependents, "it stops after %s, which is still up", f.Dependents[0].Name).Expect(facts.InProgress)
+}

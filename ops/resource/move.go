@@ -1,0 +1,91 @@
+package resource
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/zfsx"
+)
+
+// The steps that give a dataset another name. The new name is recorded first, with the old one beside it.
+const (
+	Relocate   step.Kind = "record the new place of"
+	Rename     step.Kind = "rename"
+	Delegate   step.Kind = "delegate"
+	RecordMove step.Kind = "record the move to"
+)
+
+// relocate gives a root that lies where a sled's agent would take it a safe name, and reports whether it does.
+func relocate(f *facts.Zone, p *step.Plan, fate fate) bool {
+	from, to := f.Record.Root, f.World.SafeRoot(f.Record.Intent)
+	if from == to || f.World.Doubted || f.World.Ledger.Forked || f.Storage.Dataset(facts.Place{Pool: f.Record.Pool, Dataset: to}) != nil {
+		return false
+	}
+	// ZFS cannot move a dataset from under a legacy mount.
+	tree, _ := f.Storage.Tree(f.Record.Pool)
+	if fate != makeRoot && slices.ContainsFunc(tree.Below(from), func(d *zfsx.Dataset) bool { return d.Mounted && d.Mountpoint == "legacy" }) {
+		return false
+	}
+	if fate == reuseRoot && !slices.Contains(facts.Stateful(f.Record.Intent), facts.RootPlace(f.Record.Intent)) {
+		return false
+	}
+	record := step.New(Relocate, from, func(ctx context.Context, h *step.Host) error {
+		return h.Reword(ctx, f.Record, "its root moves to "+to, func(r *ledger.Record) {
+			if r.Root = to; fate != makeRoot {
+				r.Moves, r.Made = facts.With(r.Moves, to, from), facts.Union(r.Made, []string{to})
+			}
+		})
+	})
+	if fate == makeRoot && f.Root() != nil {
+		p.Then(step.Make, rootChain, record)
+		p.EndAfter(step.Make, rootChain)
+	} else {
+		p.Then(step.Clear, record.Target, record)
+		p.EndAfter(step.Clear, "")
+	}
+	return true
+}
+
+// move finishes the renaming of the record's dataset to that place, and reports whether one is due.
+func move(f *facts.Zone, p *step.Plan, to facts.Place) bool {
+	if _, moving := f.Record.Moves[to.Dataset]; !moving {
+		return false
+	}
+	dataset := f.Held(to)
+	if dataset != nil && dataset.Name != to.Dataset {
+		makeParents(f, p, to.Parent())
+		p.Append(step.Clear, step.New(Rename, dataset.Name, func(ctx context.Context, h *step.Host) error {
+			// The host may not rename a dataset that is zoned.
+			if dataset.Zoned {
+				if err := h.ZFS.Set(ctx, dataset.Name, "zoned", "off"); err != nil {
+					return err
+				}
+			}
+			return h.ZFS.Rename(ctx, dataset.Name, to.Dataset)
+		}))
+	}
+	if dataset != nil && (dataset.Name != to.Dataset || !f.Owns(dataset)) {
+		if to.Dataset != f.Record.Root && dataset.Type == zfsx.Filesystem {
+			p.Append(step.Clear, step.New(Delegate, to.Dataset, func(ctx context.Context, h *step.Host) error {
+				return h.ZFS.Set(ctx, to.Dataset, "zoned", "on")
+			}))
+		}
+		p.Append(step.Clear, tag(f, to.Dataset))
+	} else {
+		// By itself, since it changes the intent that any other step was planned on.
+		p.Append(step.Clear, step.New(RecordMove, to.Dataset, func(ctx context.Context, h *step.Host) error {
+			return h.Reword(ctx, f.Record, "it has moved to "+to.Dataset, func(r *ledger.Record) {
+				r.Moves = maps.Clone(r.Moves)
+				if delete(r.Moves, to.Dataset); len(r.Moves) == 0 {
+					r.Moves = nil
+				}
+			})
+		}))
+	}
+	p.EndAfter(step.Clear, "")
+	return true
+}

@@ -1,0 +1,278 @@
+package resource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/sledctl/sledctl/internal/names"
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/spec"
+	"github.com/sledctl/sledctl/zfsx"
+	"github.com/sledctl/sledctl/zonex"
+	"github.com/sledctl/sledctl/zonex/brand"
+)
+
+// The steps that make a root.
+const (
+	Create    step.Kind = "create"
+	CloneRoot step.Kind = "clone root"
+	Install   step.Kind = "install"
+	Tag       step.Kind = "tag"
+	MarkReady step.Kind = "mark ready"
+	SetQuota  step.Kind = "set the quota of"
+)
+
+// BaselineAdvice leads to the service that makes the baseline.
+const BaselineAdvice = "svcs -x svc:/system/omicron/baseline:default"
+
+var root = Resource{Up: rootUp, Live: rootLive, Down: rootDown}
+
+// fate is what a start does about the root.
+type fate int
+
+const (
+	// makeRoot: there is none, or the one there is of no use.
+	makeRoot fate = iota
+	// reuseRoot: it is complete and belongs to this incarnation.
+	reuseRoot
+	// renewRoot: it is kept, and passes to a new incarnation.
+	renewRoot
+)
+
+func fateOf(f *facts.Zone) fate {
+	root, state := f.Root(), f.Listed().State
+	stamp, ready := facts.StampOf(root)
+	current := ready && stamp.Incarnation == f.Record.Incarnation
+	switch {
+	case f.Spec.Root == spec.Disposable && current && (state.InKernel() || state == zonex.Installed && stamp.Boot == f.World.Boot):
+		return reuseRoot
+	case f.Spec.Root == spec.Disposable:
+		return makeRoot
+	case current:
+		return reuseRoot
+	case root != nil && (root.Ready.Local || slices.Contains(f.Record.Made, f.Record.Root)):
+		return renewRoot
+	}
+	return makeRoot
+}
+
+// staysInstalled reports whether a start can keep the zone installed, with at most its root swapped.
+func staysInstalled(f *facts.Zone) bool {
+	zone, root := f.Listed(), f.Root()
+	return (zone.State == zonex.Installed || zone.State.InKernel()) && zone.Path == f.Zonepath() && zone.Brand == string(f.Brand.Name) &&
+		(fateOf(f) != makeRoot || f.World.UsesTemplate(f.Spec)) && (root == nil || root.Name == f.Record.Root)
+}
+
+func rootUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	at, fate := facts.RootPlace(f.Record.Intent), fateOf(f)
+	if o := rootNeeds(f, p, at, fate); o != nil {
+		return o
+	}
+	if fate == makeRoot && f.Root() != nil {
+		if o := replaceRoot(f, p); o != nil {
+			return o
+		}
+	}
+	if relocate(f, p, fate) || fate != makeRoot && move(f, p, at) {
+		return nil
+	}
+	if fate == makeRoot {
+		makeParents(f, p, at.Parent())
+		newRoot(f, p)
+		return nil
+	}
+	setQuota(f, p, step.Early)
+	if fate == renewRoot {
+		// Last, so that a start that is cut short prepares the root as a renewed one again.
+		p.Append(step.Boot, markReady(f))
+	}
+	return attach(f, p)
+}
+
+func rootNeeds(f *facts.Zone, p *step.Plan, at facts.Place, fate fate) *facts.Obstacle {
+	way := at.Parent()
+	if fate != makeRoot {
+		way.Dataset = f.Root().Name
+	}
+	if fate == makeRoot || way.Dataset != at.Dataset {
+		if o := mountable(f, at); o != nil {
+			return o
+		}
+	}
+	if o := writable(f, p, way); o != nil {
+		return o
+	}
+	p.Meet(facts.NeedMount, way.Dataset)
+	if fate != makeRoot {
+		if err := backs(f.Storage, way.Dataset, f.Root().Mountpoint); err != nil {
+			return facts.Wait(facts.NeedMount, facts.Storage, "%v", err).Advise("zfs get mounted,mountpoint,zoned,canmount %s", way.Dataset)
+		}
+	}
+	if err := names.CheckHookWord(f.Zonepath()); err != nil {
+		return facts.Refuse("its zonepath would be unsafe: %v", err).Advise("give %s a plainer mountpoint", at.Parent().Dataset)
+	}
+	if fate != makeRoot {
+		return nil
+	}
+	if f.Spec.Root == spec.Keep {
+		if o := f.MayMake("its root is not made"); o != nil {
+			return o
+		}
+	}
+	return installable(f, p)
+}
+
+// backs objects unless what is written to the path goes to that dataset.
+func backs(storage facts.Pools, dataset, path string) error {
+	if _, holder := storage.Holder(path); holder == nil || holder.Name != dataset || !holder.Mounted || holder.Mountpoint != path {
+		return fmt.Errorf("%s is not what is mounted on the zonepath", dataset)
+	}
+	return nil
+}
+
+func installable(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if missing := f.Paths.Images; len(missing) > 0 {
+		return facts.Wait(facts.NeedImage, facts.Paths|facts.Image, "image %s does not exist", missing[0]).
+			Advise("put it back, or launch a spec with its new path and --replace")
+	}
+	for _, image := range f.Spec.ImagePaths() {
+		p.Meet(facts.NeedImage, image)
+	}
+	if f.Paths.Baseline {
+		return facts.Wait(facts.NeedBaseline, facts.Paths|facts.Image, "the %s brand has no baseline yet", f.Brand.Name).Advise(BaselineAdvice)
+	}
+	if f.Brand.Source == brand.Layers {
+		p.Meet(facts.NeedBaseline, string(f.Brand.Name))
+	}
+	return f.Ask(facts.Image)
+}
+
+func newRoot(f *facts.Zone, p *step.Plan) {
+	name, properties := f.Record.Root, f.Tagged(f.Record.Root)
+	if quota := f.Spec.Caps.RootBytes; quota > 0 {
+		properties["quota"] = fmt.Sprint(quota)
+	}
+	if f.World.UsesTemplate(f.Spec) {
+		properties[zfsx.ReadyProperty] = f.Stamp().String()
+		p.Then(step.Make, rootChain, step.New(CloneRoot, name, func(ctx context.Context, h *step.Host) error {
+			return h.ZFS.Clone(ctx, templateOf(f).Dataset+facts.TemplateSnapshot, name, properties)
+		}))
+		if !staysInstalled(f) {
+			p.Add(step.Install, attachAsIs(f))
+		}
+		return
+	}
+	p.Then(step.Make, rootChain, create(name, properties))
+	p.Append(step.Install, step.New(Install, "", func(ctx context.Context, h *step.Host) error {
+		return install(ctx, h, f, f.Name(), facts.RootPlace(f.Record.Intent))
+	}))
+	if f.Brand.Source == brand.Seed {
+		p.Append(step.Install, tag(f, name))
+		if f.Spec.Caps.RootBytes > 0 {
+			p.Append(step.Install, quota(f))
+		}
+	}
+	p.Append(step.Install, markReady(f))
+}
+
+// rootChain has the new root wait for the old one to go, and nothing else wait for either.
+const rootChain = "root"
+
+func create(name string, properties map[string]string) step.Step {
+	return step.New(Create, name, func(ctx context.Context, h *step.Host) error { return h.ZFS.Create(ctx, name, properties) })
+}
+
+func tag(f *facts.Zone, dataset string) step.Step {
+	return step.New(Tag, dataset, func(ctx context.Context, h *step.Host) error {
+		return h.ZFS.Set(ctx, dataset, zfsx.OwnerProperty, f.Tag(dataset))
+	})
+}
+
+func markReady(f *facts.Zone) step.Step {
+	stamp := f.Stamp()
+	if old, ready := facts.StampOf(f.Root()); ready && fateOf(f) == renewRoot {
+		stamp.Digest = old.Digest
+	}
+	return step.New(MarkReady, f.Record.Root, func(ctx context.Context, h *step.Host) error {
+		return h.ZFS.Set(ctx, f.Record.Root, zfsx.ReadyProperty, stamp.String())
+	})
+}
+
+// install fills the dataset at that place, as the root of zone, from the record's spec.
+func install(ctx context.Context, h *step.Host, f *facts.Zone, zone string, at facts.Place) error {
+	zonepath := f.Storage.Mountpoint(at)
+	err := h.Effects.Local(func() error {
+		storage, err := h.Look.Storage(ctx, []string{at.Pool.Name}, time.Now())
+		if _, away := storage.Tree(at.Pool); err == nil && away != nil {
+			err = step.Mark(errors.New(away.Reason), step.ErrStale)
+		}
+		if err == nil {
+			err = backs(storage, at.Dataset, zonepath)
+		}
+		if err != nil {
+			return err
+		}
+		// zoneadm would fix the mode itself, in five lines that bury a real error.
+		return os.Chmod(zonepath, fs.FileMode(0o700))
+	})
+	if err != nil {
+		return err
+	}
+	images := f.Spec.ImagePaths()
+	if f.Brand.Source == brand.Seed && len(images) > 0 {
+		images = []string{"-s", images[0]}
+	}
+	return h.Zones.Install(ctx, zone, slices.Concat(images, f.Spec.InstallArgs))
+}
+
+func rootLive(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if want, root := f.Spec.Caps.RootBytes, f.Root(); want > 0 && want != root.Quota && want < root.Used {
+		return facts.Refuse("caps.root is less than the %d bytes that %s uses", root.Used, root.Name)
+	}
+	if setQuota(f, p, step.Tune) {
+		p.Differs("the quota of %s is not caps.root", f.Record.Root)
+	}
+	return nil
+}
+
+// setQuota leaves alone a quota that no spec has spoken of.
+func setQuota(f *facts.Zone, p *step.Plan, phase step.Phase) (due bool) {
+	if due = quotaDue(f); due {
+		p.Add(phase, quota(f))
+	}
+	return due
+}
+
+func quotaDue(f *facts.Zone) bool {
+	want, root := f.Spec.Caps.RootBytes, f.Root()
+	return root != nil && want != root.Quota && (want > 0 || slices.Contains(f.Record.Dropped, facts.RootQuota))
+}
+
+func quota(f *facts.Zone) step.Step {
+	return step.New(SetQuota, f.Record.Root, func(ctx context.Context, h *step.Host) error {
+		if f.Spec.Caps.RootBytes == 0 {
+			return h.ZFS.Reset(ctx, f.Record.Root, "quota")
+		}
+		return h.ZFS.Set(ctx, f.Record.Root, "quota", fmt.Sprint(f.Spec.Caps.RootBytes))
+	})
+}
+
+func rootDown(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if f.Record.Root == "" || f.Spec.Root != spec.Disposable {
+		return nil
+	}
+	dataset, o := destroyable(f, p, facts.RootPlace(f.Record.Intent))
+	if dataset != nil {
+		discardRoot(f, p, DestroyStep(f.Storage.Listings[f.Record.Pool.Name].Tree, f.Snapshots, dataset))
+	} else if _, away := f.Storage.Tree(f.Record.Pool); o == nil && away != nil && f.Record.Want == ledger.Removed && !facts.Freed(f.Record) {
+		p.Warn("%s: its root %s is given up, as %s; if that comes back, sledctl gc lists the root", f.Name(), f.Record.Root, away.Reason)
+	}
+	return o
+}
