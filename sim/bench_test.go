@@ -18,7 +18,7 @@ func BenchmarkCommands(b *testing.B) {
 				pool := pools[i%len(pools)]
 				r.zones = pool.Mountpoint
 				r.ok("zfs", "create", "-o", "zoned=on", "-o", "mountpoint=/data", fmt.Sprint(pool.Name, "/d", i))
-				r.ok("dladm", "create-vnic", "-t", "-l", sim.Underlay, fmt.Sprint("v", i))
+				r.ok("dladm", "create-vnic", "-t", "-l", sim.UnderlayStub, fmt.Sprint("v", i))
 				r.launch(fmt.Sprint("z", i), fmt.Sprintf("add net; set physical=v%d; end; add dataset; set name=%s/d%[1]d; end", i, pool.Name))
 			}
 			r.view()

@@ -54,6 +54,14 @@ func TestASledForgetsPersistentLinksAndPorts(t *testing.T) {
 	equal(t, r.ok("dladm", "show-link", "-p", "-o", "link"), before)
 }
 
+func TestASledsUnderlayCarriesNoVNIC(t *testing.T) {
+	r := newRig(t, sim.Options{})
+	equal(t, r.ok("dladm", "show-link", "-p", "-o", "link,class,over"), "underlay_stub0:etherstub:\nunderlay0:vnic:underlay_stub0\n")
+	r.exits(1, "invalid argument", "dladm", "create-vnic", "-t", "-l", sim.Underlay, "v0")
+	r.exits(1, "on top of temporary object", "dladm", "create-vnic", "-l", sim.UnderlayStub, "v0")
+	r.ok("dladm", "create-vnic", "-t", "-l", sim.UnderlayStub, "v0")
+}
+
 func TestGlobalNICMakesAndDeletesTheVNIC(t *testing.T) {
 	r := newRig(t, sim.Options{Plain: true})
 	r.check(sim.Set(r.dir, "route/10.1.0.0/16", sim.Underlay))

@@ -40,7 +40,7 @@ func TestFailAndTruncate(t *testing.T) {
 	equal(t, r.hasLink("c0"), true)
 
 	r.arm(sim.Fault{Effect: sim.Truncate, Lines: 2})
-	equal(t, r.ok("dladm", "show-link", "-p", "-o", "link"), "underlay0\na0\n")
+	equal(t, r.ok("dladm", "show-link", "-p", "-o", "link"), "underlay_stub0\nunderlay0\n")
 }
 
 func TestHangEndsWhenCleared(t *testing.T) {

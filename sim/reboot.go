@@ -3,7 +3,6 @@ package sim
 import (
 	"os"
 
-	"github.com/sledctl/sledctl/sim/dladm"
 	"github.com/sledctl/sledctl/sim/tool"
 )
 
@@ -22,7 +21,7 @@ func Reboot(dir string, options RebootOptions) error {
 		if err := b.zones.PowerOff(); err != nil {
 			return err
 		}
-		if err := dladm.Reboot(b.dir, !b.facts.Plain); err != nil {
+		if err := b.rebootLinks(); err != nil {
 			return err
 		}
 		if err := b.zones.Environments().Reboot(func() error { return b.storage.Reboot(options.Cold) }); err != nil {

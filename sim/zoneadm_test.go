@@ -86,7 +86,7 @@ func TestZoneHoldsItsLinkAndData(t *testing.T) {
 	r.exits(1, "failed to add network device", "zoneadm", "-z", "a", "boot")
 	equal(t, r.state("a"), sim.Installed)
 
-	r.ok("dladm", "create-vnic", "-t", "-l", sim.Underlay, "v0")
+	r.ok("dladm", "create-vnic", "-t", "-l", sim.UnderlayStub, "v0")
 	r.ok("zoneadm", "-z", "a", "boot")
 	r.exits(1, "link busy", "dladm", "delete-vnic", "v0")
 	file := r.zones + "/a/root/data/file"

@@ -169,6 +169,14 @@ func AddPort(dir, name string) error {
 	return setDevice(dir, Link{Name: name, Class: Misc, MAC: randomMAC(), MTU: ethernetMTU, Temporary: true}, true)
 }
 
+// SetStub adds or removes a temporary etherstub with the host's VNIC over it. Other VNICs over it stay.
+func SetStub(dir, stub, vnic string, present bool) error {
+	return errors.Join(
+		setDevice(dir, Link{Name: stub, Class: Etherstub, MTU: jumboMTU, Temporary: true}, present),
+		setDevice(dir, Link{Name: vnic, Class: VNIC, Over: stub, MAC: randomMAC(), MTU: jumboMTU, Temporary: true}, present),
+	)
+}
+
 // setDevice adds or removes a link that dladm cannot.
 func setDevice(dir string, device Link, present bool) error {
 	if !ValidName(device.Name) {
@@ -214,7 +222,7 @@ func Assign(dir, zone string, claims []Claim) error {
 			switch link := t.active(claim.Link); {
 			case link == nil:
 				return fmt.Errorf("failed to add network device: %s: object not found", claim.Link)
-			case link.Zone != "" && link.Zone != zone, link.Class == Physical && slices.Contains(plumbed, link.Name):
+			case link.Zone != "" && link.Zone != zone, slices.Contains(plumbed, link.Name):
 				return fmt.Errorf("failed to add network device: %s: link busy", claim.Link)
 			case claim.Protected && link.Protection+link.AllowedIPs != "":
 				return fmt.Errorf("cannot set the allowed-address of %s: 'protection' or 'allowed-ips' is already set", claim.Link)
