@@ -2,7 +2,6 @@ package zonex
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -24,48 +23,6 @@ const (
 		"zoneadm: web: could not get state: Bad zone state\n" +
 		"zoneadm: failed to get zone data\n"
 	linkListing = "e1000g0:phys:1500:up:\naggr0:aggr:9000:down:ixgbe0 ixgbe1\nnew0:vnic:1500:up:e1000g0\nnet0:vnic:?:unknown:a\\:b\\\\\n"
-	export      = `create -b
-set zonepath=/zone/a b
-set brand=sparse
-set autoboot=true
-set limitpriv=default,dtrace_proc
-set ip-type=exclusive
-add fs
-set dir="/a"
-set special="/b=c"
-set type="lofs"
-add options nodevices
-add options ro
-end
-add net
-set physical=net0
-end
-add rctl
-set name="zone.max-swap"
-add value (priv=privileged,limit=1,action=deny)
-end
-add rctl
-set name="zone.cpu-cap"
-add value (priv=privileged,limit=150,action=deny)
-end
-add rctl
-set name="zone.max-physical-memory"
-add value (priv=privileged,limit=1073741825,action=deny)
-end
-add attr
-set name="sledctl-owner"
-set type="string"
-set value="me"
-end
-add attr
-set name="comment"
-set type="string"
-set value="not the owner"
-end
-add dedicated-cpu
-set ncpus="1-2"
-end
-`
 )
 
 func TestParseList(t *testing.T) {
@@ -113,35 +70,6 @@ func TestParseLinks(t *testing.T) {
 	}
 }
 
-func TestParseExport(t *testing.T) {
-	got, err := parseExport(export)
-	want := Config{
-		Path: "/zone/a b", Brand: "sparse", Owner: "me", Autoboot: true, LimitPriv: []string{"default", "dtrace_proc"},
-		Mounts: []Mount{{"/b=c", "/a", true}}, Nets: []Net{{Link: "net0"}}, CPUPercent: 150, MemoryBytes: 1<<30 + 1,
-	}
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Errorf("error %v; (-want +got):\n%s", err, diff)
-	}
-	for _, bad := range []string{"", "create -b\nset zonepath=/a\n", export[:len(export)-1], export[:len(export)-4], strings.Replace(export, "150", "x", 1)} {
-		if c, err := parseExport(bad); err == nil {
-			t.Errorf("%q gave %+v", bad, c)
-		}
-	}
-}
-
-func TestCPUCapsSurviveZonecfgsFloat(t *testing.T) {
-	for percent := uint64(1); percent <= 102400; percent++ {
-		parsed, err := strconv.ParseFloat(formatCPUs(percent), 32)
-		if wide, narrow := uint64(parsed*100), uint64(float32(parsed)*100); err != nil || wide != percent || narrow != percent {
-			t.Fatalf("%d hundredths, written %s, are stored as %d or %d", percent, formatCPUs(percent), wide, narrow)
-		}
-		parsed, err = strconv.ParseFloat(formatCPUs(percent), 64)
-		if rounded := uint64(parsed*100 + 0.5); err != nil || rounded != percent {
-			t.Fatalf("%d hundredths, written %s, are stored as %d on OmniOS", percent, formatCPUs(percent), rounded)
-		}
-	}
-}
-
 func FuzzParseList(f *testing.F) {
 	f.Add(listing, listComplaints)
 	f.Add(globalLine, "")
@@ -170,34 +98,6 @@ func FuzzParseLinks(f *testing.F) {
 		links, err = parseLinks("net0:vnic:1500:up:" + strings.NewReplacer(`\`, `\\`, ":", `\:`).Replace(text) + "\n")
 		if err != nil || links["net0"].Over != text {
 			t.Errorf("as a field, %q gave %v, %v", text, links, err)
-		}
-	})
-}
-
-func FuzzParseExport(f *testing.F) {
-	f.Add(export)
-	f.Add("set ip-type=shared\nadd capped-memory\nset physical=\"1.5G\"\nend\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		if c, _ := parseExport(text); c.Owner != "" && !strings.Contains(text, OwnerAttr) {
-			t.Errorf("found the owner %q", c.Owner)
-		}
-	})
-}
-
-// A script has the syntax of an export, so whatever text is accepted must read back whole and add nothing.
-func FuzzScriptKeepsText(f *testing.F) {
-	for _, seed := range []string{"plain", `a"; end; add fs`, "a\nend", `\`, "; # $(id) = [x]", " é ", "\x00"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		want := Config{Path: "/z", Brand: "ipkg", Owner: text, Devices: []string{text}, Mounts: []Mount{{Source: "/" + text, Dir: "/" + text}}}
-		script, err := createScript(want)
-		if err != nil {
-			return
-		}
-		got, err := parseExport(script)
-		if diff := cmp.Diff(want, got); err != nil || diff != "" || strings.Count(script, `"`) != 12 {
-			t.Errorf("error %v; (-want +got):\n%s\n%s", err, diff, script)
 		}
 	})
 }

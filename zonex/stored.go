@@ -97,10 +97,6 @@ func (z *Zones) CreateConfig(ctx context.Context, name string, c zonecfg.Config)
 	if err != nil {
 		return fmt.Errorf("configuration of zone %s: %w", name, err)
 	}
-	return z.create(ctx, name, script)
-}
-
-func (z *Zones) create(ctx context.Context, name, script string) error {
 	// On an installed zone zonecfg skips the create and lets the rest of the script edit, and so tag, that zone.
 	// In a dry run the steps that would have cleared the way were not taken.
 	if _, err := z.configFile(name); !errors.Is(err, ErrNoZone) && !run.IsDryRun(ctx) {

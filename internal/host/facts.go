@@ -21,8 +21,12 @@ func Uptime() time.Duration {
 	return time.Duration(now.Nano())
 }
 
-// Build returns the operating system's build, as uname -v prints it.
-func Build(ctx context.Context, runner *run.Runner) (string, error) {
+// Build returns the operating system's build, as uname -v prints it. It is read once in a boot.
+func (d *RunDir) Build(ctx context.Context, runner *run.Runner) (string, error) {
+	path := d.Path("build")
+	if known, err := os.ReadFile(path); err == nil && len(known) > 0 {
+		return string(known), nil
+	}
 	out, err := runner.Run(ctx, run.Command{Tool: "uname", Args: []string{"-v"}})
 	if err != nil {
 		return "", err
@@ -31,20 +35,8 @@ func Build(ctx context.Context, runner *run.Runner) (string, error) {
 	if !whole || build == "" {
 		return "", errors.New("uname -v printed no whole line")
 	}
+	_ = publish(path, build) // a full run_dir only costs time
 	return build, nil
-}
-
-// Build is the package's Build, read once in a boot.
-func (d *RunDir) Build(ctx context.Context, runner *run.Runner) (string, error) {
-	path := d.Path("build")
-	if known, err := os.ReadFile(path); err == nil && len(known) > 0 {
-		return string(known), nil
-	}
-	build, err := Build(ctx, runner)
-	if err == nil {
-		_ = publish(path, build) // a full run_dir only costs time
-	}
-	return build, err
 }
 
 // ClockSynced runs timeCheck, a command line that is split as a shell would but not given to one. The clock is

@@ -140,7 +140,7 @@ func TestBuild(t *testing.T) {
 	for printed, want := range map[string]string{`helios-2.0.1 x\n`: "helios-2.0.1 x", `helios-2`: "", `\n`: ""} {
 		tools := t.TempDir()
 		check(t, os.WriteFile(filepath.Join(tools, "uname"), []byte("#!/bin/sh\n[ \"$*\" = -v ] && printf '"+printed+"'\n"), 0o700))
-		if got, err := host.Build(t.Context(), run.New(tools, run.Timeouts{})); got != want || (err == nil) != (want != "") {
+		if got, err := newRunDir(t).Build(t.Context(), run.New(tools, run.Timeouts{})); got != want || (err == nil) != (want != "") {
 			t.Errorf("uname printing %s: got %q, %v", printed, got, err)
 		}
 	}
