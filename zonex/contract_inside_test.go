@@ -76,9 +76,6 @@ func limits(t *testing.T, h *zonehost.Host, c zonehost.Zone) {
 	}
 
 	t.Run("memory", func(t *testing.T) {
-		if h.Sandbox != "" && h.Brand == "omicron1" {
-			t.Skip("a simulated sled has no svc:/system/rcap")
-		}
 		zonehost.Is(t, errors.Join(set(zonecfg.PhysicalMemory, 4<<30), z.RemoveLimit(ctx, c.Name, zonecfg.PhysicalMemory)), nil)
 	})
 	t.Run("all at once", func(t *testing.T) {

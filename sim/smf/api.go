@@ -75,6 +75,7 @@ func Boot(zone Zone, facts tool.Host, boots int) error {
 		}
 		if _, err := os.Stat(filepath.Join(zone.Root, repositoryFile)); errors.Is(err, fs.ErrNotExist) {
 			s.Repo.addStock(stock{fmri: Replay})
+			s.Repo.addStock(stock{fmri: "svc:/system/rcap:default", disabled: true})
 		}
 		s.powerOn(tool.Host{}, now.add(-time.Second))
 	} else {

@@ -155,6 +155,13 @@ func (a *audit) claimRecord(record *ledger.Record) {
 		a.claimed[thing{aLink, link}] = true
 	}
 	a.claimDataset(record.ID, record.Root, true)
+	for _, aside := range record.Aside {
+		a.trees = append(a.trees, aside)
+	}
+	// A dataset that is being moved may have either name, with either tag.
+	for to, from := range record.Moves {
+		a.trees = append(a.trees, to, from)
+	}
 	for _, volume := range record.Volumes {
 		a.claimDataset(record.ID, path.Dir(volume.Dataset), false)
 		a.claimDataset(record.ID, volume.Dataset, true)
@@ -277,7 +284,8 @@ func (a *audit) findStrayFiles() {
 	holders := map[string]bool{}
 	for _, d := range a.view.Datasets {
 		_, foreign := a.rig.known.foreign[thing{aDataset, d.Name}]
-		isParent := d.Name == d.Pool || slices.Contains([]string{"crypt", "zone", "data", "template"}, path.Base(d.Name)) && strings.Count(d.Name, "/") < 3
+		isParent := d.Name == d.Pool || slices.Contains([]string{"crypt", "sledctl", "zone", "data", "template"}, path.Base(d.Name)) && strings.Count(d.Name, "/") < 3 ||
+			strings.HasSuffix(d.Name, "/sledctl/zone")
 		if d.Place == sim.Imported && d.Mounted && !d.Zoned && !isParent && (foreign || a.accountsFor(d.Name)) {
 			holders[d.Mountpoint] = true
 		}
