@@ -52,7 +52,7 @@ func tortureNeighbours(r *rig.Rig) {
 	r.T.Helper()
 	r.Plant(func() {
 		r.Tool("zfs", "create", "rpool/app2")
-		r.Tool("dladm", "create-vnic", "-l", sim.Underlay, "sled00000000000000000000x_0")
+		r.Tool("dladm", "create-vnic", "-t", "-l", r.LowerLink(), "sled00000000000000000000x_0")
 		r.Tool("zonecfg", "-z", "app2", "create -b; set zonepath="+r.Path("zone/app2"))
 	})
 }
@@ -70,7 +70,7 @@ func sweepScenarios() []sweepScenario {
 	replace := func(spec tortureSpec) func(*rig.Rig) []string {
 		return func(r *rig.Rig) []string {
 			tortureRunning(r, spec("old"))
-			return []string{"launch", "--replace", "-f", r.Spec(spec("new", "caps: {cpus: 1}"))}
+			return []string{"launch", "--replace", "-f", r.Spec(spec("new", "limitpriv: [default, dtrace_user]"))}
 		}
 	}
 	onRunning := func(spec tortureSpec, command ...string) func(*rig.Rig) []string {

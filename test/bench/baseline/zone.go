@@ -47,7 +47,7 @@ func (z zone) launch() error {
 	config := fmt.Sprintf("create -F -b; set brand=omicron1; set zonepath=%s; set autoboot=false; set ip-type=exclusive; "+
 		"add net; set physical=%s; end", z.path(), z.link())
 	err := sequence(
-		[]string{"dladm", "create-vnic", "-t", "-l", "underlay0", z.link()},
+		[]string{"dladm", "create-vnic", "-t", "-l", "underlay_stub0", z.link()},
 		[]string{"dladm", "set-linkprop", "-t", "-p", "mtu=9000", z.link()},
 		listZones,
 		[]string{"zonecfg", "-z", z.name, config},

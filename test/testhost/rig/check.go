@@ -274,7 +274,7 @@ func (a *audit) findLeaks(present map[thing]string) {
 
 func (a *audit) accountsFor(name string) bool {
 	d, _ := a.view.Dataset(name)
-	comesWithPool := name == d.Pool || name == d.Pool+"/crypt"
+	comesWithPool := name == d.Pool || name == d.Pool+"/crypt" || name == d.Pool+"/sledctl-ledger"
 	return comesWithPool || a.rig.known.needs(name) || slices.ContainsFunc(a.trees, func(tree string) bool { return within(name, tree) })
 }
 

@@ -73,15 +73,15 @@ func (k *known) started(t testing.TB, p *Process) {
 	k.running[p] = true
 }
 
-// fingerprints describes each thing by all that sledctl could change in it. Physical links are left out, as no
-// command makes or deletes one; so is `zoned`, which booting a zone sets on an attached dataset.
+// fingerprints describes each thing by all that sledctl could change in it. Physical links and the underlay are left out,
+// as they come and go with the host; so is `zoned`, which booting a zone sets on an attached dataset.
 func fingerprints(view sim.View) map[thing]string {
 	prints := map[thing]string{}
 	for _, z := range view.Zones {
 		prints[thing{aZone, z.Name}] = fmt.Sprintf("%s id=%d uuid=%s boots=%d %v", z.State, z.ID, z.UUID, z.Boots, z.Config)
 	}
 	for _, l := range view.Links {
-		if l.Class != "phys" {
+		if l.Class != "phys" && l.Name != sim.Underlay && l.Name != sim.UnderlayStub {
 			prints[thing{aLink, l.Name}] = fmt.Sprintf("over=%s mac=%s vlan=%d mtu=%d %s %s", l.Over, l.MAC, l.VLAN, l.MTU, l.Protection, l.AllowedIPs)
 		}
 	}

@@ -309,3 +309,11 @@ func lastValues(starts []sim.Start, fmri string) map[string][]string {
 	}
 	return nil
 }
+
+// LowerLink is the link that can carry a VNIC beside the underlay: on a sled, that is a VNIC itself.
+func (r *Rig) LowerLink() string {
+	if _, ok := r.View().Link(sim.UnderlayStub); ok {
+		return sim.UnderlayStub
+	}
+	return sim.Underlay
+}
