@@ -171,7 +171,7 @@ func formatOf[T Record | Shared](value T) int {
 
 // essential leaves out what every launch records and no zone needs in order to run.
 func essential(in Intent) Intent {
-	in.Digests, in.Earlier = nil, nil
+	in.Digests, in.Earlier, in.Restores = nil, nil, 0
 	return in
 }
 

@@ -62,6 +62,8 @@ type Intent struct {
 	Digests []string `json:"digests,omitempty"`
 	// Pinned holds the zone to Digests, whatever the files hold now.
 	Pinned bool `json:"pinned,omitempty"`
+	// Restores is the number of the revision that this one has returned to, if a rollback made it.
+	Restores uint64 `json:"restores,omitempty"`
 	// Earlier are the revisions before this one, oldest first. A set keeps its members'.
 	Earlier []Revision `json:"earlier,omitempty"`
 	// Incarnation counts the times the zone was to be made afresh.
@@ -98,6 +100,26 @@ type Intent struct {
 	Index int    `json:"index,omitempty"`
 	// Seats are a set's pools, in the order of their indexes.
 	Seats []Seat `json:"seats,omitempty"`
+	// Rollout is nil but while some of a set's members are still to get its revision.
+	Rollout *Rollout `json:"rollout,omitempty"`
+}
+
+// Rollout is how far a change to a set has come.
+type Rollout struct {
+	// From is the number of the revision that a new member gets meanwhile.
+	From uint64 `json:"from"`
+	// Batch are the members that have the change, and are not yet known to run with it.
+	Batch   []string `json:"batch,omitempty"`
+	Pending []Turn   `json:"pending,omitempty"`
+	// Halted says which member failed, and how. Only an operator's command goes on from there.
+	Halted string `json:"halted,omitempty"`
+}
+
+// Turn is a member that a roll-out has not reached.
+type Turn struct {
+	Name string `json:"name"`
+	// Afresh makes a new zone of it even if its spec does not call for one.
+	Afresh bool `json:"afresh,omitempty"`
 }
 
 // Revision is a spec that a record once had.

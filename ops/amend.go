@@ -80,7 +80,7 @@ func preflight(ctx context.Context, s *engine.Session, d *facts.Draft, mode fact
 			s.Judge.Gather(ctx, f, v.Asks()|engine.Likely(f)&^f.Known, since)
 		}
 		// What another command is in the middle of proves nothing. A zone that is ours is judged again under its lock.
-		if v.Kind == facts.Unsafe && (d.Before.Records[f.Name()] == nil || !s.Look.Busy(f.Name())) {
+		if (v.Kind == facts.Unsafe || mode.Rollback && v.Need == facts.NeedImage) && (d.Before.Records[f.Name()] == nil || !s.Look.Busy(f.Name())) {
 			v.Reason = run.Mask(v.Reason, f.Secrets())
 			mu.Lock()
 			defer mu.Unlock()

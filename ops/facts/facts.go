@@ -4,6 +4,7 @@
 package facts
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sledctl/sledctl/internal/names"
@@ -34,6 +35,7 @@ const (
 	Users
 	Paths
 	Image
+	Build
 	BootEnvironment
 	Clock
 	Dependencies
@@ -82,6 +84,8 @@ type Mode struct {
 	Forecast bool
 	// Cold judges the host as it will be after its next boot.
 	Cold bool
+	// Rollback refuses a zone whose images are gone, where a launch would wait for them.
+	Rollback bool
 }
 
 // State is how a zone stands against its record.
@@ -159,6 +163,8 @@ type Zone struct {
 	Users []Use
 	Paths HostPaths
 	Image ImageID
+	// Build names the OS build that the host runs.
+	Build string
 	// BootEnvironment is the uuid of the host's, or "" where it has none.
 	BootEnvironment string
 	Clock           ClockState
@@ -232,6 +238,15 @@ type ImageID struct {
 	// Digests are the images' own. Digest covers them all; Key covers the baseline and host build too.
 	Digests     []string
 	Digest, Key string
+	// Platform is what Key covers beside the images.
+	Platform []string
+	// Gone means that the zone is pinned to contents that its image files no longer hold.
+	Gone bool
+}
+
+// With identifies an install of images with these digests on the same platform.
+func (id ImageID) With(digests []string) ImageID {
+	return ImageID{Digests: digests, Digest: Hash(digests...), Key: Hash(slices.Concat(digests, id.Platform)...), Platform: id.Platform}
 }
 
 // ClockState is the answer of the time check.

@@ -66,9 +66,13 @@ type Stamp struct {
 	Boot        ledger.BootID
 	Incarnation uint64
 	Digest      string
+	// Build is a hash of the OS build that installed a kept root from layers.
+	Build string
 }
 
-func (s Stamp) String() string { return fmt.Sprintf("%s:%d:%s", s.Boot, s.Incarnation, s.Digest) }
+func (s Stamp) String() string {
+	return strings.TrimSuffix(fmt.Sprintf("%s:%d:%s+%s", s.Boot, s.Incarnation, s.Digest, s.Build), "+")
+}
 
 // StampOf reads a dataset's own sledctl:ready.
 func StampOf(dataset *zfsx.Dataset) (Stamp, bool) {
@@ -80,11 +84,18 @@ func StampOf(dataset *zfsx.Dataset) (Stamp, bool) {
 		return Stamp{}, false
 	}
 	incarnation, err := strconv.ParseUint(parts[1], 10, 64)
-	return Stamp{ledger.BootID(parts[0]), incarnation, parts[2]}, err == nil
+	digest, build, _ := strings.Cut(parts[2], "+")
+	return Stamp{ledger.BootID(parts[0]), incarnation, digest, build}, err == nil
 }
 
 // Stamp is the one that this record's root gets now.
-func (f *Zone) Stamp() Stamp { return Stamp{f.World.Boot, f.Record.Incarnation, f.Image.Digest} }
+func (f *Zone) Stamp() Stamp {
+	stamp := Stamp{Boot: f.World.Boot, Incarnation: f.Record.Incarnation, Digest: f.Image.Digest}
+	if f.Build != "" {
+		stamp.Build = Hash(f.Build)
+	}
+	return stamp
+}
 
 // CryptOn is the name of a pool's encrypted dataset.
 func CryptOn(pool string) string { return path.Join(pool, cryptDataset) }

@@ -112,8 +112,7 @@ func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, s
 		return facts.ImageID{}, err
 	}
 	build, err := o.build.get(ctx, since)
-	own := slices.Clip(digests[:len(images)])
-	return facts.ImageID{Digests: own, Digest: facts.Hash(own...), Key: facts.Hash(append(digests, build, string(owner))...)}, err
+	return facts.ImageID{Platform: append(digests[len(images):], build, string(owner))}.With(slices.Clip(digests[:len(images)])), err
 }
 
 // Digest returns a file's SHA-256, and tells how far the reading of a large one has come.

@@ -151,7 +151,9 @@ func (o *Observer) read(ctx context.Context, f *facts.Zone, kind facts.Kind, sin
 	case facts.Paths:
 		f.Paths, err = o.pathsOf(f)
 	case facts.Image:
-		f.Image, err = o.Image(ctx, f.World.Ledger.ID, f.Spec, since)
+		f.Image, err = o.ImageOf(ctx, f.World.Ledger.ID, f.Record.Intent, since)
+	case facts.Build:
+		f.Build, err = o.build.get(ctx, time.Time{})
 	case facts.BootEnvironment:
 		f.BootEnvironment, err = o.bootEnvironment.get(ctx, since)
 	case facts.Clock:

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -122,7 +123,7 @@ func rootNeeds(f *facts.Zone, p *step.Plan, at facts.Place, fate fate) *facts.Ob
 		return nil
 	}
 	if f.Spec.Root == spec.Keep {
-		if o := f.MayMake("its root is not made"); o != nil {
+		if o := cmp.Or(f.MayMake("its root is not made"), askBuild(f)); o != nil {
 			return o
 		}
 	}
@@ -138,6 +139,9 @@ func backs(storage facts.Pools, dataset, path string) error {
 }
 
 func installable(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if f.Record.Pinned && !f.Paths.Baseline {
+		return pinnedImages(f, p)
+	}
 	if missing := f.Paths.Images; len(missing) > 0 {
 		return facts.Wait(facts.NeedImage, facts.Paths|facts.Image, "image %s does not exist", missing[0]).
 			Advise("put it back, or launch a spec with its new path and --replace")
@@ -198,7 +202,7 @@ func tag(f *facts.Zone, dataset string) step.Step {
 func markReady(f *facts.Zone) step.Step {
 	stamp := f.Stamp()
 	if old, ready := facts.StampOf(f.Root()); ready && fateOf(f) == renewRoot {
-		stamp.Digest = old.Digest
+		stamp.Digest, stamp.Build = old.Digest, old.Build
 	}
 	return step.New(MarkReady, f.Record.Root, func(ctx context.Context, h *step.Host) error {
 		return h.ZFS.Set(ctx, f.Record.Root, zfsx.ReadyProperty, stamp.String())
