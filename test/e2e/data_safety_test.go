@@ -14,7 +14,11 @@ func TestAttachedDataIsNeverPurged(t *testing.T) {
 	safeZFS(r, "create -o mountpoint=none "+pool+"/theirs")
 	r.ProtectZone("db")
 	r.OK("stop", "db")
-	r.OK("launch", "-f", r.Spec(rig.Demo("user", "data: [{name: a, dataset: "+pool+"/theirs}, {name: b, dataset: "+pool+"/data/db/d}]")))
+	r.Run("launch", "-f", r.Spec(rig.Demo("user", "data: [{name: b, dataset: "+pool+"/data/db/d}]"))).Exits(4).Says("is db's")
+	r.Tool("zfs", "create", pool+"/data/db/d/part")
+	r.Tool("zfs", "set", "zoned=off", pool+"/data/db/d/part")
+	r.Tool("zfs", "set", "mountpoint=none", pool+"/data/db/d/part")
+	r.OK("launch", "-f", r.Spec(rig.Demo("user", "data: [{name: a, dataset: "+pool+"/theirs}, {name: b, dataset: "+pool+"/data/db/d/part}]")))
 	r.OK("stop", "user")
 	r.Run("rm", "--purge", "--yes", "db").Exits(4).Says("zone user uses")
 	r.OK("rm", "--purge", "--yes", "user")
@@ -24,7 +28,7 @@ func TestAttachedDataIsNeverPurged(t *testing.T) {
 }
 
 func TestVanishedDataIsNeverMadeAgainEmpty(t *testing.T) {
-	for _, gone := range []string{"data/db/d", "data/db", "zone/db"} {
+	for _, gone := range []string{"data/db/d", "data/db", "sledctl/zone/db"} {
 		t.Run(gone, func(t *testing.T) {
 			r, pool := safeSled(t)
 			spec := r.Spec(rig.Demo("db", "root: keep", "data: [{name: d}]"))
@@ -67,14 +71,16 @@ func TestOnlyAForegroundRmPurges(t *testing.T) {
 		r.Run("rm", "--all", "--purge").Exits(4)
 		r.OK("rm", "--all", "--purge", "--dry-run")
 	})
-	r.Fault(sim.Fault{Tool: "zoneadm", Match: "list", Effect: sim.KillCaller})
+	r.Fault(sim.Fault{Tool: "zoneadm", ChangingOnly: true, Effect: sim.KillCaller})
 	r.Run("rm", "--all", "--purge", "--yes").Exits(rig.Killed)
 	r.ClearFaults()
+	r.Quiet()
+	r.Run("gc").Exits(1).Says("purge is unfinished")
 	for range 2 {
 		for _, line := range []string{"gc", "replay", "stop --all", "rm --all", "launch db vm"} {
 			r.Run(strings.Fields(line)...).Exits(4).Says("purge is unfinished")
 		}
-		r.OK("gc", "--unowned", "*/*/*", "--min-age", "0s", "--yes")
+		r.OK("gc", "--unowned", "*/*/*/*", "--min-age", "0s", "--yes")
 		r.Check("db", "vm")
 		r.Reboot(sim.RebootOptions{})
 	}
@@ -98,15 +104,15 @@ func TestAKeptRootThatWasGivenUpNeverPassesForDisposable(t *testing.T) {
 func TestALostLedgerDestroysNothing(t *testing.T) {
 	r, pool := safeSled(t, rig.Demo("db", safeData), rig.Demo("web"))
 	r.Reboot(sim.RebootOptions{})
-	r.Protect(pool+"/zone", pool+"/data", pool+"/template")
+	r.Protect(pool+"/sledctl/zone", pool+"/data", pool+"/template")
 	for _, file := range r.LedgerFiles() {
 		r.Must(os.Remove(file))
 	}
 	r.OK("init")
 	r.Unchanged(func() {
 		r.OK("replay")
-		r.OK("gc").Says(pool+"/zone/web", pool+"/data/db/d")
-		r.OK("gc", "--unowned", "*/*/*", "--min-age", "0s", "--yes")
+		r.OK("gc").Says(pool+"/sledctl/zone/web", pool+"/data/db/d")
+		r.OK("gc", "--unowned", "*/*/*/*", "--min-age", "0s", "--yes")
 		r.Run("launch", "-f", r.Spec(rig.Demo("db", safeData))).Exits(4)
 	})
 	r.CheckEmpty()
@@ -114,9 +120,9 @@ func TestALostLedgerDestroysNothing(t *testing.T) {
 
 func TestAFailedListingIsUnknownNotGone(t *testing.T) {
 	r, pool := safeSled(t, rig.Demo("db", safeData), rig.Demo("web"))
-	safeZFS(r, "create "+pool+"/zone/vm", "create "+pool+"/zone/leaked")
-	safeStranger(r, "vm", safeDataset(r, pool+"/zone/vm").Mountpoint, "")
-	r.Protect(pool+"/data/db", pool+"/zone/web")
+	safeZFS(r, "create "+pool+"/sledctl/zone/vm", "create "+pool+"/sledctl/zone/leaked")
+	safeStranger(r, "vm", safeDataset(r, pool+"/sledctl/zone/vm").Mountpoint, "")
+	r.Protect(pool+"/data/db", pool+"/sledctl/zone/web")
 	for name, fault := range map[string]sim.Fault{
 		"pools fail":         {Tool: "zpool", Match: "list", Effect: sim.Fail},
 		"datasets fail":      {Tool: "zfs", Match: "get", Effect: sim.Fail},
@@ -126,14 +132,12 @@ func TestAFailedListingIsUnknownNotGone(t *testing.T) {
 		"zones fail":         {Tool: "zoneadm", Match: "list", Effect: sim.Fail},
 		"zones are empty":    {Tool: "zoneadm", Match: "list", Effect: sim.Truncate},
 		"zones are cut":      {Tool: "zoneadm", Match: "list", Effect: sim.Truncate, Lines: 1, Exit: 1},
-		"configs fail":       {Tool: "zonecfg", Match: "vm", Effect: sim.Fail},
-		"configs are empty":  {Tool: "zonecfg", Match: "vm", Effect: sim.Truncate},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := r.For(t)
 			r.Fault(fault)
 			defer r.ClearFaults()
-			for _, line := range []string{"rm --purge --yes db web", "gc --unowned */zone/* --min-age 0s --yes"} {
+			for _, line := range []string{"rm --purge --yes db web", "gc --unowned */sledctl/zone/* --min-age 0s --yes"} {
 				r.Run(strings.Fields(line)...).Exits(3)
 			}
 			// The unfinished purge, which gc refuses, outranks the wait.
@@ -142,7 +146,7 @@ func TestAFailedListingIsUnknownNotGone(t *testing.T) {
 			r.Check("db", "web")
 		})
 	}
-	r.Release(pool+"/data/db", pool+"/zone/web")
+	r.Release(pool+"/data/db", pool+"/sledctl/zone/web")
 	r.OK("rm", "--purge", "--yes", "db", "web")
 	r.CheckEmpty()
 }

@@ -109,7 +109,7 @@ func m2WantUnusable(r *rig.Rig, says string) {
 	r.Unchanged(func() {
 		for _, line := range []string{
 			"status", "launch -f " + spec, "adopt -f " + spec, "stop --all", "rm --all --purge --yes", "pause db", "replay --wait 0s", "gc",
-			"gc --unowned */zone/* --min-age 0s --yes", "history", "logs db", "ledger status", "ledger export", "ledger repair",
+			"gc --unowned */sledctl/zone/* --min-age 0s --yes", "history", "logs db", "ledger status", "ledger export", "ledger repair",
 		} {
 			r.Run(strings.Fields(line)...).Exits(5).Says(says)
 		}
@@ -202,8 +202,8 @@ func TestLedgerBootFromTheStaleM2DestroysNothing(t *testing.T) {
 		r.Reboot(sim.RebootOptions{})
 		r.OK("replay")
 		r.OK("gc").Says(pool + "/data/new/d")
-		r.OK("gc", "--unowned", "*/zone/*", "--min-age", "0s", "--yes")
-		safeDataset(r, pool+"/zone/new")
+		r.OK("gc", "--unowned", "*/sledctl/zone/*", "--min-age", "0s", "--yes")
+		safeDataset(r, pool+"/sledctl/zone/new")
 	})
 	r.OK("replay")
 	r.Check()
@@ -350,7 +350,7 @@ func TestLedgerExportLoadsBack(t *testing.T) {
 	for _, file := range r.LedgerFiles() {
 		r.Must(os.Remove(file))
 	}
-	r.Protect(r.U2(0)+"/template", r.U2(0)+"/zone")
+	r.Protect(r.U2(0)+"/template", r.U2(0)+"/sledctl/zone")
 	r.OK("init")
 	r.OK("adopt", "-f", "all.yaml")
 	if got := r.Record("db").Spec; !reflect.DeepEqual(got, want) || r.Zone("db").ID != zone {

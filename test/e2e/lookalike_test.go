@@ -76,8 +76,8 @@ func TestNamesThatPrefixOneAnother(t *testing.T) {
 		specs = append(specs, rig.Demo(name, safeData))
 	}
 	r, pool := safeSled(t, specs...)
-	safeZFS(r, "create "+pool+"/zone/db2", "create "+pool+"/data/db_", "create "+pool+"/zones")
-	safeStranger(r, "db2", safeDataset(r, pool+"/zone/db2").Mountpoint, "")
+	safeZFS(r, "create "+pool+"/sledctl/zone/db2", "create "+pool+"/data/db_", "create "+pool+"/zones")
+	safeStranger(r, "db2", safeDataset(r, pool+"/sledctl/zone/db2").Mountpoint, "")
 	boots := map[string]int{}
 	for _, name := range zones {
 		r.ProtectZone(name)
@@ -102,20 +102,20 @@ func TestOnlyItsOwnLocalTagProvesARoot(t *testing.T) {
 	for name, replace := range map[string]func(r *rig.Rig, pool, root, tag string){
 		"none": func(r *rig.Rig, _, root, _ string) { safeZFS(r, "create "+root) },
 		"inherited": func(r *rig.Rig, pool, root, tag string) {
-			safeZFS(r, "create "+root, "set "+safeOwner+"="+tag+" "+pool+"/zone")
+			safeZFS(r, "create "+root, "set "+safeOwner+"="+tag+" "+pool+"/sledctl/zone")
 		},
 		"received": func(r *rig.Rig, pool, root, tag string) {
 			safeZFS(r, "create -o "+safeOwner+"="+tag+" "+pool+"/backup", "snapshot "+pool+"/backup@s")
 			r.Plant(func() { r.Stdin(r.Tool("zfs", "send", "-p", pool+"/backup@s")).Tool("zfs", "receive", root) })
 		},
 		"renamed": func(r *rig.Rig, pool, root, tag string) {
-			safeZFS(r, "create -o "+safeOwner+"="+tag+"2 "+root+"2", "rename "+root+"2 "+pool+"/zone/db")
+			safeZFS(r, "create -o "+safeOwner+"="+tag+"2 "+root+"2", "rename "+root+"2 "+pool+"/sledctl/zone/db")
 		},
 		"another ledger's": func(r *rig.Rig, _, root, tag string) { safeZFS(r, "create -o "+safeOwner+"=0"+tag+" "+root) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, pool := safeSled(t)
-			safeZFS(r, "create "+pool+"/zone")
+			safeZFS(r, "create -p "+pool+"/sledctl/zone")
 			r.OK("launch", "-f", r.Spec(rig.Demo("db")))
 			r.Reboot(sim.RebootOptions{})
 			root := r.Record("db").Root
@@ -123,9 +123,10 @@ func TestOnlyItsOwnLocalTagProvesARoot(t *testing.T) {
 			r.Tool("zfs", "destroy", root)
 			replace(r, pool, root, tag)
 			r.Protect(root)
-			for _, line := range []string{"replay", "launch --replace db", "stop db", "gc", "rm db", "rm --purge --yes db"} {
+			for _, line := range []string{"replay", "launch --replace db", "stop db", "rm db", "rm --purge --yes db"} {
 				r.Run(strings.Fields(line)...).Exits(4).Says(root, "tag")
 			}
+			r.OK("gc")
 			r.OK("rm", "--keep-data", "db")
 			r.CheckEmpty()
 		})
@@ -142,7 +143,7 @@ func TestARootRenamedAsideIsOnlyReported(t *testing.T) {
 	if leaked := safeNames(r.OK("gc", "--json").Report().Leaked); !slices.Equal(leaked, []string{root + ".old"}) {
 		t.Errorf("gc reports %v", leaked)
 	}
-	r.OK("gc", "--unowned", "*/zone/*", "--min-age", "0s", "--yes")
+	r.OK("gc", "--unowned", "*/sledctl/zone/*", "--min-age", "0s", "--yes")
 	r.Check()
 }
 
@@ -159,13 +160,13 @@ func TestAU2FromAnotherSledIsLeftAlone(t *testing.T) {
 	})
 	r.Protect(theirs + "/data/db/d")
 
-	r.Run("launch", "-f", r.Spec(rig.Demo("web", "pool: "+theirs))).Exits(4).Says(theirs + "/zone/web")
+	r.Run("launch", "-f", r.Spec(rig.Demo("web", "pool: "+theirs))).Exits(4).Says(theirs + "/sledctl/zone/web")
 	r.OK("launch", "-f", r.Spec(rig.Demo("new", "pool: "+theirs)))
 	r.OK("rm", "--all", "--purge", "--yes")
-	if leaked := safeNames(r.OK("gc", "--json").Report().Leaked); !slices.Contains(leaked, theirs+"/zone/db") {
+	if leaked := safeNames(r.OK("gc", "--json").Report().Leaked); !slices.Contains(leaked, theirs+"/sledctl/zone/db") {
 		t.Errorf("gc reports %v", leaked)
 	}
-	r.OK("gc", "--unowned", "*/*/*", "--min-age", "0s", "--yes")
+	r.OK("gc", "--unowned", "*/*/*/*", "--min-age", "0s", "--yes")
 	r.CheckEmpty()
 }
 
@@ -178,7 +179,7 @@ func TestAPoolOfTheSameNameIsAnotherPool(t *testing.T) {
 	r.Must(err)
 	twin, err := zfs.Open(r.Dir, facts).CreatePool(zfs.PoolSpec{Name: pool, Mountpoint: r.Path("pool/ext/twin"), Removable: true})
 	r.Must(err)
-	r.Tool("zfs", "create", pool+"/zone")
+	r.Tool("zfs", "create", "-p", pool+"/sledctl/zone")
 	r.Tool("zfs", "create", "-o", safeOwner+"="+tag, record.Root)
 
 	mark := r.Mark()
@@ -188,7 +189,7 @@ func TestAPoolOfTheSameNameIsAnotherPool(t *testing.T) {
 	if changes := r.Changes(mark); len(changes) > 0 {
 		t.Errorf("these ran: %q", changes)
 	}
-	r.Tool("zfs", "destroy", "-r", pool+"/zone")
+	r.Tool("zfs", "destroy", "-r", pool+"/sledctl")
 	r.Must(sim.Pull(r.Dir, fmt.Sprint(twin.GUID)))
 	r.Must(sim.Move(rig.Bare(t, sim.Options{}).Dir, fmt.Sprint(twin.GUID), r.Dir))
 	r.Must(sim.Insert(r.Dir, fmt.Sprint(record.Pool.GUID), sim.Insertion{}))
@@ -227,11 +228,14 @@ func TestBlockersBecomeDebtUntilTheyGo(t *testing.T) {
 		t.Run(says, func(t *testing.T) {
 			r, pool := safeSled(t, rig.Demo("web"), rig.Demo("idle"), rig.Demo("db", "root: keep", safeData))
 			r.OK("stop", "idle")
-			root, data := pool+"/zone/web", pool+"/data/db"
+			root, data := pool+"/sledctl/zone/web", pool+"/data/db"
 			b.put(r, root)
-			r.Run("launch", "--restart", "web").Exits(4).Says(says)
+			// A root that is only held or cloned is set aside, which has a test of its own.
+			if says != "has a hold" && says != "is a clone" {
+				r.Run("launch", "--restart", "web").Exits(4).Says(says)
+			}
 			for _, line := range []string{"stop web", "rm web", "gc"} {
-				r.Run(strings.Fields(line)...).Exits(4).Says(says)
+				r.Run(strings.Fields(line)...).Exits(3).Says(says)
 			}
 			if debt := r.Record("web").Debt; !strings.Contains(debt, says) {
 				t.Errorf("the debt is %q", debt)
@@ -244,7 +248,7 @@ func TestBlockersBecomeDebtUntilTheyGo(t *testing.T) {
 			r.ProtectZone("db")
 			b.put(r, data)
 			r.Run("rm", "--purge", "--yes", "db").Exits(4).Says(says)
-			r.Check("db")
+			r.Check()
 			b.remove(r, data)
 			safePurge(r, "db")
 			r.OK("rm", "idle")
@@ -269,18 +273,18 @@ func TestAChildMadeDuringAStopSurvives(t *testing.T) {
 	fault := r.Fault(sim.Fault{Tool: "zfs", Match: "destroy", Effect: sim.Hang, Times: 1})
 	stop := r.Start("stop", "web")
 	r.Until("the destroy", func() bool { return r.Fired(fault) > 0 })
-	safeZFS(r, "create "+pool+"/zone/web/mine")
+	safeZFS(r, "create "+pool+"/sledctl/zone/web/mine")
 	r.ClearFaults()
-	stop.Wait().Exits(4).Says("web/mine")
+	stop.Wait().Exits(3).Says("web/mine")
 	r.Check("web")
 }
 
 func TestAnAdoptedLinksNameIsGivenUpWithTheLink(t *testing.T) {
 	r, pool := safeSled(t, rig.Demo("seed"))
-	r.Tool("zfs", "create", pool+"/zone/old")
-	zonepath := safeDataset(r, pool+"/zone/old").Mountpoint
+	r.Tool("zfs", "create", pool+"/sledctl/zone/old")
+	zonepath := safeDataset(r, pool+"/sledctl/zone/old").Mountpoint
 	r.Must(os.Chmod(zonepath, 0o700))
-	r.Tool("dladm", "create-vnic", "-t", "-l", sim.Underlay, "web0")
+	r.Tool("dladm", "create-vnic", "-t", "-l", sim.UnderlayStub, "web0")
 	r.Tool("zonecfg", "-z", "old", "create -b; set brand=omicron1; set ip-type=exclusive; set zonepath="+zonepath+"; add net; set physical=web0; end")
 	r.Tool("zoneadm", "-z", "old", "install", r.Path("demo.tar.gz"))
 	r.Tool("zoneadm", "-z", "old", "boot")
@@ -291,10 +295,9 @@ func TestAnAdoptedLinksNameIsGivenUpWithTheLink(t *testing.T) {
 		t.Errorf("the link came back as %s, though its name was free", link)
 	}
 	r.OK("stop", "old")
-	r.Plant(func() { r.Tool("dladm", "create-vnic", "-l", sim.Underlay, "web0") })
+	r.Plant(func() { r.Tool("dladm", "create-vnic", "-t", "-l", sim.UnderlayStub, "web0") })
 	r.OK("gc")
-	r.OK("launch", "old")
-	r.Check()
+	r.Run("launch", "old").Exits(4).Says("link web0 exists")
 	r.OK("rm", "--all")
 	r.CheckEmpty()
 }

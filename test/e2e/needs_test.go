@@ -93,7 +93,12 @@ func TestEachNeedIsANamedWait(t *testing.T) {
 			s.waits(result, "needy", test.need, lack.subject)
 			s.waits(s.changesNothing(3, "replay", "--wait", "0"), "needy", test.need, lack.subject)
 			s.mentions(s.run(3, "status", "--check", "needy"), lack.subject)
-			sceneEqual(s, "changes for the waiting zone", s.changesAbout("needy"), nil)
+			// All but the boot is done while the clock or a dependency is waited for.
+			about := "needy"
+			if test.need == facts.NeedClock || test.need == facts.NeedDependency {
+				about = "needy boot"
+			}
+			sceneEqual(s, "changes for the waiting zone", s.changesAbout(about), nil)
 
 			replay := s.Start("replay", "-v")
 			s.hears(replay, "needy: waiting", lack.subject)
@@ -119,7 +124,7 @@ func TestZFSLateKey(t *testing.T) {
 			pools := s.View().U2s()
 			crypt := pools[0].Name + "/crypt"
 			locked := s.launch(0, s.spec("locked", specPool(pools[0]), specData), s.spec("open", specPool(pools[1]))).zone("locked")
-			sceneEqual(s, "the root", locked.Root, crypt+"/zone/locked")
+			sceneEqual(s, "the root", locked.Root, crypt+"/sledctl/zone/locked")
 			sceneEqual(s, "the data", locked.Data["d"], crypt+"/data/locked/d")
 			data := s.dataset(locked.Data["d"]).GUID
 

@@ -46,7 +46,7 @@ func TestSampleSledGetsOneCrucibleOnEachU2(t *testing.T) {
 	s.hears(follower, eleventh+": running")
 	s.terminate(follower)
 	for _, zone := range s.json(0, "status", "--check").Zones {
-		sceneEqual(s, "the root", zone.Root, strings.TrimPrefix(zone.Name, "oxz_crucible_")+"/zone/"+zone.Name)
+		sceneEqual(s, "the root", zone.Root, strings.TrimPrefix(zone.Name, "oxz_crucible_")+"/sledctl/zone/"+zone.Name)
 	}
 	sceneEqual(s, "zones that run", len(s.running()), 11)
 	for _, pool := range []string{s.View().M2s()[0].Name, s.View().M2s()[1].Name, s.rootPool()} {

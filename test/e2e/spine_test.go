@@ -59,7 +59,7 @@ func TestZFSNewInstanceStartsWithItsAddress(t *testing.T) {
 	const fmri = "svc:/site/demo:vm-7b24c1d0-3c1e-4f0a-9d55-0a1b2c3d4e5f"
 	manifest := strings.NewReplacer(`<create_default_instance enabled="true"/>`, "", "listen_addr", "server_addr").Replace(sim.DemoManifest)
 	sceneOnEachZFS(t, sim.Options{U2: 1, Seed: 5}, func(s *scene) {
-		said := s.run(0, "launch", "-f", s.Spec(fmt.Sprintf(
+		said := s.run(0, "launch", "-v", "-f", s.Spec(fmt.Sprintf(
 			"name: vm\nimages: [%s]\nservices: [{fmri: %q, properties: {config/server_addr: '[fd00::9]:12400'}}]\n",
 			s.imageOf("vm", manifest), fmri)))
 		s.startedOnlyWith("vm", fmri, "config/server_addr", "[fd00::9]:12400")

@@ -53,12 +53,11 @@ func TestZFSTemplateIsNeverStale(t *testing.T) {
 		if fileOf("fourth", "etc/baseline") == baseline {
 			s.T.Error("a new zone has the old baseline")
 		}
-		s.Must(sim.SetBuild(s.Dir, "helios-3.0.0"))
-		s.mentions(fileOf("fifth", "etc/release"), "helios-3.0.0")
-		sceneEqual(s, "templates", len(s.templates()), 4)
+		sceneEqual(s, "templates", len(s.templates()), 3)
 		s.changesNothing(0, "replay")
 		s.changesNothing(0, "gc")
 
+		s.Must(sim.SetBuild(s.Dir, "helios-3.0.0"))
 		s.Reboot(sim.RebootOptions{})
 		for _, zone := range s.json(0, "replay").Zones {
 			sceneEqual(s, zone.Name+"'s edition", s.read(zone.Zonepath, "root/etc/edition"), "two")

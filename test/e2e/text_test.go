@@ -222,7 +222,7 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 	const noise = "seen\x1b]0;x\x07\x1b[2J\r\x08\x7f\u009b1m"
 	r, pool := safeSled(t, rig.Demo("z", `      config/role: "a\u009b1m"`))
 	r.Must(os.WriteFile(filepath.Join(r.Zone("z").Root(), "var/svc/log", noise+".log"), []byte(noise+"\x00\x9b\n"), 0o644))
-	r.Plant(func() { r.Tool("zfs", "create", "-o", safeOwner+"="+noise, pool+"/zone/theirs") })
+	r.Plant(func() { r.Tool("zfs", "create", "-o", safeOwner+"="+noise, pool+"/sledctl/zone/theirs") })
 	r.Fault(sim.Fault{Tool: "zoneadm", Match: "boot", Effect: sim.Fail, Stderr: noise})
 	runs := []rig.Result{r.Run("launch", "-v", "-f", r.Spec(rig.Demo("bad"))).Exits(1).Says("seen"), r.OK("logs", "z").Says("seen")}
 	r.ClearFaults()

@@ -122,9 +122,9 @@ func TestBlockedCleanupIsRecordedDebt(t *testing.T) {
 	}{
 		{"busy link", busy("dladm", "delete-vnic", "dladm: vnic deletion failed: link busy"), false, 3, "link busy", "replay"},
 		{"busy root", busy("zfs", "destroy", "cannot destroy 'app': dataset is busy"), false, 3, "dataset is busy", "gc"},
-		{"held root", hold, false, 4, "@backup", "gc"},
-		{"cloned root", clone, false, 4, "/copy", "replay"},
-		{"child of the root", blocked("create DATASET/theirs", "destroy DATASET/theirs"), false, 4, "/theirs", "gc"},
+		{"held root", hold, false, 3, "@backup", "gc"},
+		{"cloned root", clone, false, 3, "/copy", "replay"},
+		{"child of the root", blocked("create DATASET/theirs", "destroy DATASET/theirs"), false, 3, "/theirs", "gc"},
 		{"held data", hold, true, 4, "@backup", ""},
 		{"cloned data", clone, true, 4, "/copy", ""},
 	} {
@@ -135,25 +135,28 @@ func TestBlockedCleanupIsRecordedDebt(t *testing.T) {
 			dataset, command, payOff := r.Record("app").Root, []string{"stop", "app"}, []string{c.payOff}
 			if c.onData {
 				dataset, command = r.Record("app").Volumes[0].Dataset, []string{"rm", "--purge", "--yes", "app"}
-				payOff = command
 			}
 			unblock := c.block(r, dataset)
+			if c.onData {
+				r.Unchanged(func() { r.Run(command...).Exits(c.exit).Says(c.names) })
+				r.Check()
+				unblock()
+				r.ReleaseZone("app")
+				r.OK(command...)
+				r.Check()
+				return
+			}
 			r.Run(command...).Exits(c.exit).Says(c.names)
 			if debt := r.Record("app").Debt; !strings.Contains(debt, c.names) {
 				t.Errorf("the debt is %q, which does not name %q", debt, c.names)
 			}
-			if status := r.Status("app"); status.State != "stopping" || !c.onData && !strings.Contains(status.Reason, c.names) {
+			if status := r.Status("app"); status.State != "stopping" || !strings.Contains(status.Reason, c.names) {
 				t.Errorf("status says %+v", status)
 			}
 			r.Run("gc").Exits(c.exit)
 			r.Check("app")
 
 			unblock()
-			if c.onData {
-				r.Run("gc").Exits(4)
-				r.Check("app")
-				r.ReleaseZone("app")
-			}
 			r.OK(payOff...)
 			r.Check()
 		})

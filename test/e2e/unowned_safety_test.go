@@ -13,7 +13,7 @@ import (
 
 func TestUnownedTakesOnlyLeakedRoots(t *testing.T) {
 	r, pool := safeSled(t, rig.Demo("oxz_ours"))
-	at := pool + "/zone/oxz_"
+	at := pool + "/sledctl/zone/oxz_"
 	spared := map[string]string{"ours": "zonepath"}
 	for name, kind := range map[string]struct{ why, lines string }{
 		"leak1":    {"zonepath of vm", "create D"},
@@ -29,7 +29,7 @@ func TestUnownedTakesOnlyLeakedRoots(t *testing.T) {
 		safeZFS(r, strings.Split(strings.ReplaceAll(kind.lines, "D", at+name), ";")...)
 		spared[name] = kind.why
 	}
-	safeZFS(r, "create "+pool+"/zone/other", "create "+pool+"/elsewhere", "create "+pool+"/elsewhere/oxz_x")
+	safeZFS(r, "create "+pool+"/sledctl/zone/other", "create -p "+pool+"/sledctl/elsewhere/oxz_x")
 	safeStranger(r, "vm", safeDataset(r, at+"leak1").Mountpoint, safeDelegates(at+"lent"))
 	r.OK("launch", "-f", r.Spec(rig.Demo("user", "data: [{name: a, dataset: "+at+"attached}]")))
 	r.OK("stop", "user")
@@ -37,7 +37,7 @@ func TestUnownedTakesOnlyLeakedRoots(t *testing.T) {
 	leaks := []string{at + "leak", at + "leak10"}
 	safeZFS(r, "create "+leaks[0], "create "+leaks[1], "snapshot "+leaks[1]+"@s")
 
-	collect := []string{"gc", "--json", "--unowned", "*/*/oxz_*", "--min-age", "0s"}
+	collect := []string{"gc", "--json", "--unowned", "*/sledctl/*/oxz_*", "--min-age", "0s"}
 	r.Unchanged(func() {
 		r.OK("gc").Says(leaks...)
 		if got := safeNames(r.OK(collect...).Report().Collected); !slices.Equal(got, leaks) {
