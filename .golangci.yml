@@ -51,11 +51,40 @@ linters:
         ops:
           files: ["**/ops/**", "!$test"]
           deny: [{pkg: github.com/sledctl/sledctl/cmd, desc: ops knows nothing of the command line}]
+        facts:
+          list-mode: lax
+          files: ["**/ops/facts/**", "!$test"]
+          deny:
+            - {pkg: os, desc: facts are values}
+            - {pkg: github.com/sledctl/sledctl/ops/, desc: all else in ops rests on facts}
+        observe:
+          files: ["**/ops/observe/**", "!$test"]
+          deny:
+            - {pkg: github.com/sledctl/sledctl/ops/step, desc: observe changes nothing}
+            - {pkg: github.com/sledctl/sledctl/ops/plan, desc: observe decides nothing}
+        resource:
+          files: ["**/ops/resource/**", "!$test"]
+          deny:
+            - {pkg: github.com/sledctl/sledctl/ops/plan, desc: a resource knows nothing of the others' order}
+            - {pkg: github.com/sledctl/sledctl/ops/engine, desc: a resource runs no step}
         plan:
-          files: ["**/ops/plan/**", "!$test"]
+          files: ["**/ops/plan/*.go", "!$test"]
           deny:
             - {pkg: os, desc: the planner does no I/O}
             - {pkg: github.com/sledctl/sledctl/internal/run, desc: the planner does no I/O}
+            - {pkg: github.com/sledctl/sledctl/internal/host, desc: the planner does no I/O}
+            - {pkg: github.com/sledctl/sledctl/ops/observe, desc: the planner asks for facts and never reads them}
+            - {pkg: github.com/sledctl/sledctl/ops/engine, desc: the planner runs no step}
+        engine:
+          files: ["**/ops/engine/**", "!$test"]
+          deny:
+            - {pkg: github.com/sledctl/sledctl/ops/resource, desc: the engine knows no kind of resource}
+            - {pkg: github.com/sledctl/sledctl/zonex/brand, desc: the engine knows no brand}
+        no-rigs-in-the-product:
+          files: ["!$test", "!**/test/**"]
+          deny:
+            - {pkg: github.com/sledctl/sledctl/test, desc: only tests use the rigs}
+            - {pkg: github.com/sledctl/sledctl/ops/plan/plantest, desc: only tests use made-up facts}
         cmd:
           files: ["**/cmd/*.go", "!$test"]
           deny:
@@ -64,6 +93,9 @@ linters:
             - {pkg: github.com/sledctl/sledctl/smfx, desc: cmd reaches the host through ops}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The tables of the planner and the resources read as sentences only without the package's name.
+      - {path: 'ops/.*_test\.go', text: 'dot.imports'}
 formatters:
   enable: [gofmt, goimports]
 issues:

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/engine"
 	"github.com/sledctl/sledctl/ops/facts"
@@ -81,7 +80,7 @@ func preflight(ctx context.Context, s *engine.Session, d *facts.Draft, mode fact
 		}
 		// What another command is in the middle of proves nothing. A zone that is ours is judged again under its lock.
 		if (v.Kind == facts.Unsafe || mode.Rollback && v.Need == facts.NeedImage) && (d.Before.Records[f.Name()] == nil || !s.Look.Busy(f.Name())) {
-			v.Reason = run.Mask(v.Reason, f.Secrets())
+			v.Reason = f.Mask(v.Reason)
 			mu.Lock()
 			defer mu.Unlock()
 			refused[f.Name()] = &v.Obstacle

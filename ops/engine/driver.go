@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -251,7 +252,14 @@ func (d *driver) poolLocks() (locks []string) {
 }
 
 func (d *driver) lockedOut(err error) plan.Verdict {
-	return plan.LockedOut(d.facts.Record.Want, err, isTaken(err))
+	o := facts.Wait(facts.NeedLock, 0, "%v", err)
+	if isTaken(err) {
+		o.Outlook = facts.InProgress
+	}
+	if errors.Is(err, host.ErrBusy) {
+		o.Reason = plan.InOtherHands
+	}
+	return plan.Blocked(d.facts.Record.Want, o)
 }
 
 func (d *driver) execute(ctx context.Context, v plan.Verdict, locks held) Outcome {

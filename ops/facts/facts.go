@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sledctl/sledctl/internal/names"
+	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/smfx"
 	"github.com/sledctl/sledctl/spec"
@@ -192,6 +193,14 @@ func (f *Zone) Listed() zonex.Zone { return f.Zones[f.Record.Name] }
 
 // Secrets are the values to mask in all that concerns the zone.
 func (f *Zone) Secrets() []string { return append(f.Spec.Secrets(), f.Record.OldSecrets...) }
+
+// Mask hides the zone's secrets in a text.
+func (f *Zone) Mask(text string) string {
+	if text == "" {
+		return ""
+	}
+	return run.Mask(text, f.Secrets())
+}
 
 // Forget makes the planner ask for these facts again.
 func (f *Zone) Forget(kinds Kind) { f.Known &^= kinds }

@@ -5,10 +5,8 @@ package plan
 
 import (
 	"cmp"
-	"errors"
 	"strings"
 
-	"github.com/sledctl/sledctl/internal/host"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/step"
@@ -144,16 +142,4 @@ func Interrupted(want ledger.Want, last Verdict) Verdict {
 		v.State = facts.Stopping
 	}
 	return v
-}
-
-// LockedOut is the verdict on a zone whose lock could not be had. taken says that another has it.
-func LockedOut(want ledger.Want, err error, taken bool) Verdict {
-	o := facts.Wait(facts.NeedLock, 0, "%v", err)
-	if taken {
-		o.Outlook = facts.InProgress
-	}
-	if errors.Is(err, host.ErrBusy) {
-		o.Reason = InOtherHands
-	}
-	return Blocked(want, o)
 }

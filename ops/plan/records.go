@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/step"
@@ -45,7 +44,7 @@ func withRecords(f *facts.Zone, v Verdict) Verdict {
 			v.Detail = ""
 		}
 		v.Advice = RetryAdvice(record.Name)
-		failure = &ledger.Failure{Boot: f.World.Boot, Reason: run.Mask(v.Reason, f.Secrets()), Detail: run.Mask(v.Detail, f.Secrets()), Live: f.HasBeenUp()}
+		failure = &ledger.Failure{Boot: f.World.Boot, Reason: f.Mask(v.Reason), Detail: f.Mask(v.Detail), Live: f.HasBeenUp()}
 		progress(RecordFailure, func(r *ledger.Record) {
 			// A launch that came meanwhile gets its own attempt.
 			if r.Incarnation == record.Incarnation && r.Revision == record.Revision && r.Launches == record.Launches {

@@ -4,7 +4,6 @@ import (
 	"path"
 	"strings"
 
-	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/report"
@@ -13,10 +12,10 @@ import (
 
 // Report words a verdict for the operator, with secrets masked.
 func Report(f *facts.Zone, v Verdict) report.ZoneReport {
-	record, secrets := f.Record, f.Secrets()
+	record := f.Record
 	r := report.ZoneReport{
 		Name: record.Name, Want: v.Want, State: v.State, Pool: record.Pool.Name, Outcome: outcomeOf(f, v),
-		Reason: run.Mask(v.Reason, secrets), Need: v.Need, Advice: v.Advice, Detail: run.Mask(v.Detail, secrets), Cause: v.Cause,
+		Reason: f.Mask(v.Reason), Need: v.Need, Advice: v.Advice, Detail: f.Mask(v.Detail), Cause: v.Cause,
 		Paused: record.Pause, IsSet: facts.IsSet(record.Intent), Set: record.Set, Index: record.Index, Revision: record.Revision,
 		Brand: string(record.Spec.Brand), Labels: f.Spec.Labels, Root: record.Root, Zonepath: f.Zonepath(), Links: record.Links,
 		Drift: v.Drift, RunningCommand: f.Activity.Command,

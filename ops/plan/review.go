@@ -2,11 +2,8 @@ package plan
 
 import (
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/step"
@@ -54,9 +51,7 @@ func Review(f *facts.Zone, failure *step.Failure, after Verdict) Verdict {
 		o.Detail = err.Error()
 	default:
 		o.Kind, o.Detail = facts.Broken, err.Error()
-		if command, ok := errors.AsType[*run.Error](err); ok {
-			o.Reason = fmt.Sprintf("could not %s: %s", failed.Kind, facts.OneLine(strings.Replace(err.Error(), command.Command+": ", "", 1)))
-		}
+		o.Reason = failure.Brief()
 	}
 	v := Blocked(after.Want, o)
 	if o.Kind == facts.Unmet {

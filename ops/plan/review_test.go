@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sledctl/sledctl/internal/host"
 	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
@@ -84,7 +83,7 @@ func TestStatusSaysHowThingsStand(t *testing.T) {
 		"exported":      {All(PoolAway, func(h *Host) { h.Importable = []zfsx.Importable{{GUID: Pool.GUID}} }), facts.Waiting, report.StillWaiting, "not imported", "sledctl replay"},
 		"unmounted":     {Edit("p/zone", func(d *zfsx.Dataset) { d.Mounted = false }), facts.Waiting, report.StillWaiting, "not mounted", "sledctl replay"},
 		"stalled":       {All(installed, func(h *Host) { h.Activity.Wait = facts.LastWait{Stalled: true, Need: facts.NeedIdle, Reason: "no"} }), facts.Waiting, report.StillWaiting, "no", ""},
-		"behind a gate": {afterDNS, facts.Waiting, report.StillWaiting, "after dns", "sledctl"},
+		"behind a gate": {afterDNS, facts.Waiting, report.StillWaiting, "after dns", "launch it"},
 		"drifted":       {All(Up, Service(smfx.Online, "1"), func(h *Host) { h.Mode.Verify = true }), facts.Starting, report.StillWaiting, "config/port", "--verify"},
 		"maintenance":   {All(Up, Service(smfx.Maintenance, "80"), func(h *Host) { h.Mode.Explain = true }), facts.Failed, report.Failed, "maintenance", "sledctl logs db"},
 		"no attr":       {All(Up, Strangers), facts.Failed, report.Refused, zonex.OwnerAttr, "sledctl adopt db"},
@@ -133,7 +132,7 @@ func TestWhatADependentWaitsFor(t *testing.T) {
 }
 
 func TestVerdictsOfTheEngine(t *testing.T) {
-	if v := plan.LockedOut(ledger.Running, host.ErrBusy, true); v.State != facts.Starting || v.Reason != plan.InOtherHands || v.NeedsLock() {
+	if v := plan.Blocked(ledger.Running, facts.Wait(facts.NeedLock, 0, "held").Expect(facts.InProgress)); v.State != facts.Starting || v.NeedsLock() {
 		t.Errorf("a lock that is held: %+v", v)
 	}
 	if v := plan.Interrupted(ledger.Stopped, plan.Verdict{}); v.State != facts.Stopping {

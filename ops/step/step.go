@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
@@ -157,6 +158,14 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return "could not " + f.Step.String() + ": " + f.Err.Error() }
+
+// Brief is Error in one line, without the command.
+func (f *Failure) Brief() string {
+	if command, ok := errors.AsType[*run.Error](f.Err); ok {
+		return facts.OneLine("could not " + string(f.Step.Kind) + ": " + strings.Replace(f.Err.Error(), command.Command+": ", "", 1))
+	}
+	return facts.OneLine(f.Error())
+}
 
 func (f *Failure) Unwrap() error { return f.Err }
 

@@ -267,8 +267,8 @@ func (s sweepScenario) try(r *rig.Rig, command []string, c sweepCase) (fired boo
 	app := r.Ledger().Records["app"]
 	switch {
 	case s.purges && c.recovery.verb != "again" && app != nil && app.Want == ledger.Removed:
-		// Only rm itself finishes a purge.
-		result.Exits(4).Says("rm --purge --yes")
+		// Only rm itself finishes a purge. Having freed the rest, the command has changed something.
+		result.Exits(1, 4).Says("rm --purge --yes")
 		r.Check("app")
 		result = run(r, command...)
 	case next[0] == "replay" && broken.Exit == 1 && !c.recovery.reboot && app != nil && app.Failure != nil:

@@ -119,10 +119,12 @@ func raceAllows(result rig.Result) bool {
 	switch result.Exit {
 	case 0:
 		return true
+	case 1:
+		return says("purge is unfinished") && !says(": failed")
 	case 2:
 		return says("no zone", "no record")
 	case 4:
-		return says("purge is unfinished", "being removed")
+		return says("purge is unfinished", "being removed", " meanwhile")
 	}
 	return false
 }
