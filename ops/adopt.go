@@ -39,6 +39,10 @@ func (e *Engine) Adopt(ctx context.Context, request Request, specs []spec.Zone) 
 		if a.host, err = survey(ctx, s, s.Began); err != nil {
 			return nil, err
 		}
+		// What a pool holds that could not be listed would be left out, or placed elsewhere.
+		if err := unlisted(a.host.Storage); err != nil {
+			return nil, err
+		}
 		if specs, err = WithDefaults(a.host.World.Ledger.Host, specs); err != nil {
 			return nil, err
 		}
@@ -201,7 +205,7 @@ func (a *adoption) claim(ctx context.Context) (map[string]bool, error) {
 				r.Intent, r.Progress = f.Record.Intent, plan.Adopted(f, r.Progress)
 			})
 		}
-		return consistent(d)
+		return consistent(ctx, a.session, d)
 	})
 	if err != nil {
 		return nil, err

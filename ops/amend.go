@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/plan"
 	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/zonex"
 )
 
 // edit makes a verb's changes to a draft of the ledger. It may be called more than once.
@@ -90,14 +92,19 @@ func preflight(ctx context.Context, s *engine.Session, d *facts.Draft, mode fact
 }
 
 // consistent rejects a draft in which zones would wait for one another, or claim one thing.
-func consistent(d *facts.Draft) error {
+func consistent(ctx context.Context, s *engine.Session, d *facts.Draft) error {
 	if len(d.Touched) == 0 {
 		return nil
 	}
 	if cycle := plan.DependencyCycle(d.World.Ledger); cycle != "" {
 		return Usagef("after: a dependency cycle: %s", cycle)
 	}
-	return refusals(plan.DoubleClaims(d))
+	var err error
+	refused := plan.DoubleClaims(d, func() (links map[string]zonex.Link) {
+		links, err = s.Look.LinkList(ctx, s.Began)
+		return links
+	})
+	return cmp.Or(unknown(err), refusals(refused))
 }
 
 func namesOf(records []*ledger.Record) []string {

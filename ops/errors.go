@@ -36,6 +36,14 @@ func unknown(err error) error {
 	return fmt.Errorf("%w: %w", ErrUnknown, err)
 }
 
+// unlisted is the error for a pool whose listing failed, or nil.
+func unlisted(storage facts.Pools) error {
+	if o := storage.Unknown(); o != nil {
+		return step.Mark(errors.New(o.Reason), ErrUnknown)
+	}
+	return nil
+}
+
 func refusal(name string, o *facts.Obstacle) error {
 	if o.Advice == "" {
 		return refusedf("%s: refused: %s", name, o.Reason)

@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync"
@@ -43,7 +44,7 @@ func (e *Engine) GC(ctx context.Context, request Request) (*report.Result, error
 		if errors.Is(err, ErrUnknown) && ctx.Err() == nil {
 			s.Journal.Warn("%v", err)
 			result.Incomplete = true
-			return result, nil
+			return result, sweepErr
 		} else if err != nil {
 			return result, err
 		}
@@ -102,12 +103,17 @@ func sweepScratch(ctx context.Context, s *engine.Session, result *report.Result)
 // collect destroys what nothing needs on each pool, judged again with launches kept out.
 // A pool on which one is at work is left for the next gc.
 func collect(ctx context.Context, s *engine.Session, host plan.Survey, result *report.Result) error {
-	host.TemplateKeys = templateKeys(ctx, s, host.World.Ledger.ID)
+	var mu sync.Mutex
+	host.TemplateKeys = templateKeys(ctx, s, host.World.Ledger.ID, func(err error) {
+		s.Journal.Warn("which templates are needed is unknown: %v", err)
+		mu.Lock()
+		defer mu.Unlock()
+		result.Incomplete = true
+	})
 	pools := map[ledger.Pool]bool{}
 	for _, shared := range host.World.Ledger.Shared {
 		pools[shared.Pool] = true
 	}
-	var mu sync.Mutex
 	var group errgroup.Group
 	for pool := range pools {
 		group.Go(func() error {
@@ -173,8 +179,8 @@ func surveyPool(ctx context.Context, s *engine.Session, pool ledger.Pool) (host 
 	return host, err
 }
 
-// templateKeys reads each list of images once.
-func templateKeys(ctx context.Context, s *engine.Session, owner ledger.ID) func(ledger.Intent) ([]string, bool) {
+// templateKeys reads each list of images once. A template stays while its images are away; failed hears of any other error.
+func templateKeys(ctx context.Context, s *engine.Session, owner ledger.ID, failed func(error)) func(ledger.Intent) ([]string, bool) {
 	var keys sync.Map
 	return func(in ledger.Intent) ([]string, bool) {
 		images := strings.Join(in.Spec.ImagePaths(), "\x00")
@@ -182,6 +188,9 @@ func templateKeys(ctx context.Context, s *engine.Session, owner ledger.ID) func(
 		if !ok {
 			image, err := s.Look.Image(ctx, owner, in.Spec, s.Began)
 			if err != nil {
+				if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, observe.ErrNoBaseline) {
+					failed(err)
+				}
 				return nil, false
 			}
 			key = image.Key

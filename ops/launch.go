@@ -43,7 +43,12 @@ func (e *Engine) Launch(ctx context.Context, request Request, launch Launch) (*r
 				return nil, err
 			}
 			l.survey, err = e.surveyFor(ctx, s, launch, preview, l.selected, since)
-			return l.edit, err
+			return func(d *facts.Draft) error {
+				if err := l.edit(d); err != nil {
+					return err
+				}
+				return consistent(ctx, s, d)
+			}, err
 		})
 		if err != nil {
 			return nil, err
@@ -100,7 +105,7 @@ func (l *launching) edit(d *facts.Draft) error {
 			return refusal(name, facts.Conflict("zone", name))
 		}
 	}
-	return consistent(d)
+	return nil
 }
 
 // relaunch makes the launch's changes but for placement.

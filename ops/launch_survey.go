@@ -71,7 +71,7 @@ func (e *Engine) surveyFor(ctx context.Context, s *engine.Session, launch Launch
 	for image, check := range newImages {
 		if check {
 			group.Go(func() error {
-				if err := zonex.CheckImage(image); err != nil {
+				if err := s.Look.CheckImage(ctx, image); err != nil {
 					return refusedf("refused: image %s would not install, so nothing was stopped: %w", image, err)
 				}
 				return nil

@@ -69,6 +69,9 @@ func (e *Engine) places(ctx context.Context, s *engine.Session) (kind ledger.Hos
 			continue
 		default:
 			if why := plan.UnfitForLedger(e.settings.Policy, storage, dir); why != "" {
+				if err := unlisted(storage); err != nil {
+					return "", nil, nil, err
+				}
 				unfit = append(unfit, refusedf("%s cannot hold the ledger: %s", dir, why))
 				continue
 			}

@@ -3,6 +3,7 @@ package zonex
 import (
 	"archive/tar"
 	"compress/gzip"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/sledctl/sledctl/internal/meter"
 )
 
 const (
@@ -38,7 +41,8 @@ func FindBaseline(dirs []string) (dir string, ok bool) {
 
 // CheckImage reads a whole omicron1 layer and reports what would make the brand refuse it. A missing file is
 // fs.ErrNotExist. Whether each entry's folder exists is not checked, since the baseline or another layer may bring it.
-func CheckImage(path string) error {
+// progress may be nil.
+func CheckImage(ctx context.Context, path string, progress func(done, total int64)) error {
 	// Without O_NONBLOCK, opening a FIFO would wait for a writer.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -52,7 +56,7 @@ func CheckImage(path string) error {
 	if !info.Mode().IsRegular() {
 		return fmt.Errorf("image %s is not a regular file", path)
 	}
-	if err := checkLayer(file); err != nil {
+	if err := checkLayer(meter.Reader(ctx, file, info.Size(), progress)); err != nil {
 		return fmt.Errorf("image %s: %w", path, err)
 	}
 	return nil

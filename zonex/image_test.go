@@ -78,7 +78,7 @@ func TestCheckImage(t *testing.T) {
 		if err := os.WriteFile(path, tc.image, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		err := CheckImage(path)
+		err := CheckImage(t.Context(), path, nil)
 		if (err == nil) != (tc.cause == "") || err != nil && !strings.Contains(err.Error(), tc.cause) {
 			t.Errorf("%s: got %v, want %q", name, err, tc.cause)
 		}
@@ -88,14 +88,14 @@ func TestCheckImage(t *testing.T) {
 func TestCheckImageOfNonFiles(t *testing.T) {
 	dir := t.TempDir()
 	fifo := filepath.Join(dir, "fifo")
-	if err := CheckImage(fifo); !errors.Is(err, fs.ErrNotExist) {
+	if err := CheckImage(t.Context(), fifo, nil); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file gave %v", err)
 	}
 	if err := unix.Mkfifo(fifo, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for _, path := range []string{dir, fifo} {
-		if err := CheckImage(path); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+		if err := CheckImage(t.Context(), path, nil); err == nil || !strings.Contains(err.Error(), "not a regular file") {
 			t.Errorf("%s gave %v", path, err)
 		}
 	}

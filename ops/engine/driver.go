@@ -151,7 +151,7 @@ func (d *driver) judge(ctx context.Context, since time.Time, expected facts.Kind
 	}
 	record := world.Ledger.Records[d.name]
 	if d.asked != nil {
-		if how := plan.Overtaken(d.asked, world.Ledger); how != "" {
+		if how := plan.Overtaken(d.asked, world.Ledger, f.Storage); how != "" {
 			d.overtaken = true
 			return plan.Blocked(d.asked.Want, facts.Refuse("%s meanwhile%s", how, d.byWhom(ctx)).Advise("sledctl status %s", facts.Quote(d.name)))
 		}

@@ -163,8 +163,8 @@ func (j *Judge) dependents(f *facts.Zone) (dependents []facts.Dependency) {
 		return nil
 	}
 	for name, record := range f.World.Ledger.Records {
-		follows := slices.Contains(record.Spec.After, f.Name()) || f.Record.Set != "" && slices.Contains(record.Spec.After, f.Record.Set)
-		if follows && record.Want != ledger.Running && f.Zones[name].State.InKernel() && (j.board.inProgress(name) || j.look.Busy(name)) {
+		if record.Want != ledger.Running && len(record.Spec.After) > 0 && f.Zones[name].State.InKernel() &&
+			plan.Follows(f.World.Ledger, record, f.Record) && (j.board.inProgress(name) || j.look.Busy(name)) {
 			dependents = append(dependents, facts.Dependency{Name: name})
 		}
 	}

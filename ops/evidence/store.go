@@ -62,28 +62,29 @@ func (s Store) all() []Copy {
 
 // Save keeps the logs of the root with that GUID in the first folder that has
 // room, unless they are kept already. read is not called in that case.
-func (s Store) Save(zone string, root uint64, read func() (string, error)) error {
+// It returns the other zones whose copies had to make room.
+func (s Store) Save(zone string, root uint64, read func() (string, error)) (dropped []string, _ error) {
 	copies := s.all()
 	if slices.ContainsFunc(copies, func(c Copy) bool { return c.Zone == zone && c.Root == root }) {
-		return nil
+		return nil, nil
 	}
 	text, err := read()
 	if text == "" {
-		return err
+		return nil, err
 	}
 	seq := uint64(1)
 	if len(copies) > 0 {
 		seq = copies[0].Seq + 1
 	}
-	prune(copies, zone, int64(len(text)))
+	dropped = prune(copies, zone, int64(len(text)))
 	var errs []error
 	for _, dir := range s {
 		if err = write(filepath.Join(dir, fmt.Sprintf("%d-%x-%s.log", seq, root, zone)), text); err == nil {
-			return nil
+			return dropped, nil
 		}
 		errs = append(errs, err)
 	}
-	return errors.Join(errs...)
+	return dropped, errors.Join(errs...)
 }
 
 func write(file, text string) error {
@@ -106,7 +107,7 @@ func write(file, text string) error {
 }
 
 // prune makes room for one more copy of that size.
-func prune(newestFirst []Copy, zone string, total int64) {
+func prune(newestFirst []Copy, zone string, total int64) (dropped []string) {
 	count, ofZone := 1, 1
 	for _, c := range newestFirst {
 		info, err := os.Stat(c.Path)
@@ -117,9 +118,12 @@ func prune(newestFirst []Copy, zone string, total int64) {
 			ofZone++
 		}
 		if count >= MaxCopies || total+info.Size() > MaxTotalBytes || c.Zone == zone && ofZone > MaxPerZone {
-			_ = os.Remove(c.Path)
+			if os.Remove(c.Path) == nil && c.Zone != zone {
+				dropped = append(dropped, c.Zone)
+			}
 			continue
 		}
 		count, total = count+1, total+info.Size()
 	}
+	return dropped
 }

@@ -17,7 +17,8 @@ func newStore(t *testing.T) evidence.Store {
 
 func save(t *testing.T, store evidence.Store, zone string, root uint64) string {
 	t.Helper()
-	must(t, store.Save(zone, root, func() (string, error) { return "text\n", nil }))
+	_, err := store.Save(zone, root, func() (string, error) { return "text\n", nil })
+	must(t, err)
 	return store.Of(zone)[0].Path
 }
 
@@ -51,8 +52,10 @@ func TestStoreSavesARootOnce(t *testing.T) {
 	}
 	broken := errors.New("it broke")
 	read := func() (string, error) { return "", broken }
-	must(t, store.Save("db", 1, read))
-	if err := store.Save("db", 2, read); !errors.Is(err, broken) {
+	if _, err := store.Save("db", 1, read); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := store.Save("db", 2, read); !errors.Is(err, broken) {
 		t.Errorf("a failed read gave %v", err)
 	}
 	wantRoots(t, store, "db", 1)
@@ -65,7 +68,7 @@ func TestStoreDoesNotWriteWhereAnM2Was(t *testing.T) {
 	if path := save(t, store, "db", 1); filepath.Dir(path) != store[1] {
 		t.Errorf("saved as %s", path)
 	}
-	if err := store[:1].Save("db", 2, func() (string, error) { return "text", nil }); err == nil {
+	if _, err := store[:1].Save("db", 2, func() (string, error) { return "text", nil }); err == nil {
 		t.Error("no error with no folder")
 	}
 	if _, err := os.Stat(gone); err == nil {

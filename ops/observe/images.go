@@ -20,7 +20,8 @@ import (
 	"github.com/sledctl/sledctl/zonex/brand"
 )
 
-var errNoBaseline = errors.New("the brand has no baseline yet")
+// ErrNoBaseline says that no image can be identified yet.
+var ErrNoBaseline = errors.New("the brand has no baseline yet")
 
 // hostDefaults has the time zone and locale, which an install copies into the root.
 const hostDefaults = "/etc/default/init"
@@ -87,7 +88,7 @@ func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, s
 	}
 	dir, found := zonex.FindBaseline(o.settings.BaselineDirs)
 	if !found {
-		return facts.ImageID{}, errNoBaseline
+		return facts.ImageID{}, ErrNoBaseline
 	}
 	o.build.prefetch(time.Time{})
 	images := zone.ImagePaths()
@@ -117,10 +118,19 @@ func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, s
 
 // Digest returns a file's SHA-256, and tells how far the reading of a large one has come.
 func (o *Observer) Digest(ctx context.Context, file string) (string, error) {
+	return o.host.RunDir.Digest(ctx, file, o.progress("reading "+file))
+}
+
+// CheckImage objects to a layer that would not install.
+func (o *Observer) CheckImage(ctx context.Context, file string) error {
+	return zonex.CheckImage(ctx, file, o.progress("checking "+file))
+}
+
+func (o *Observer) progress(what string) func(done, total int64) {
 	const large = 64 << 20
-	return o.host.RunDir.Digest(ctx, file, func(done, total int64) {
+	return func(done, total int64) {
 		if total >= large {
-			o.tell(report.Event{Kind: report.Progressed, Text: "reading " + file, Done: done, Total: total})
+			o.tell(report.Event{Kind: report.Progressed, Text: what, Done: done, Total: total})
 		}
-	})
+	}
 }

@@ -196,6 +196,9 @@ func (o *Observer) strays(ctx context.Context, storage facts.Pools) (map[string]
 	}
 	// What was found may be the dataset's own, if it has been mounted since it was listed.
 	now, err := o.Storage(ctx, facts.Union(pools, nil), time.Now())
+	for _, listing := range now.Listings {
+		err = errors.Join(err, listing.Err)
+	}
 	maps.DeleteFunc(strays, func(name, _ string) bool {
 		dataset, ok := now.Listings[facts.PoolOf(name)].Tree.Get(name)
 		return !ok || dataset.Mounted

@@ -60,12 +60,17 @@ func Review(f *facts.Zone, failure *step.Failure, after Verdict) Verdict {
 	return withRecords(f, v)
 }
 
-// Overtaken says how a record is no longer what a command asked for, or "".
-func Overtaken(asked *ledger.Record, state *ledger.State) string {
+// Overtaken says how a record is no longer what a command asked for, or "". seen is the storage as it last saw it.
+func Overtaken(asked *ledger.Record, state *ledger.State, seen facts.Pools) string {
 	kept := func(at facts.Place) bool { return state.Shared[at.Dataset].Kind == ledger.Kept }
+	purged := func(at facts.Place) bool {
+		return facts.World{Ledger: state}.Owns(asked.ID, seen.Dataset(at)) && !kept(at)
+	}
 	switch now := state.Records[asked.Name]; {
 	case now == nil && asked.Disposal == ledger.Purge && slices.ContainsFunc(facts.Stateful(asked.Intent), kept):
 		return "it was removed with --" + string(ledger.KeepData)
+	case now == nil && asked.Disposal == ledger.KeepData && slices.ContainsFunc(facts.Stateful(asked.Intent), purged):
+		return "it was removed with --" + string(ledger.Purge)
 	case now == nil && asked.Want == ledger.Running, now != nil && now.ID != asked.ID && asked.Want != ledger.Removed:
 		return "it was removed"
 	case now == nil || now.ID != asked.ID:

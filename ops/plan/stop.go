@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
@@ -47,6 +48,7 @@ func stop(f *facts.Zone, p *step.Plan) (first *facts.Obstacle) {
 	switch record := f.Record; {
 	case first != nil:
 	case record.Want == ledger.Removed:
+		nameGivenUp(f, p)
 		p.Add(step.Close, forget(f))
 	case record.Want == ledger.Running && !f.World.Lapsed(record.Intent):
 		// That it has ended by itself holds for this boot of the host alone, so only the notes say so.
@@ -56,6 +58,31 @@ func stop(f *facts.Zone, p *step.Plan) (first *facts.Obstacle) {
 		}))
 	}
 	return first
+}
+
+// Follows reports whether a zone starts after another, also by way of zones or sets in between.
+func Follows(state *ledger.State, zone, other *ledger.Record) bool {
+	seen := map[string]bool{}
+	var reaches func(name string) bool
+	reaches = func(name string) bool {
+		if name == other.Name || name == other.Set {
+			return true
+		} else if seen[name] || state.Records[name] == nil {
+			return false
+		}
+		seen[name] = true
+		return slices.ContainsFunc(state.Records[name].Spec.After, reaches)
+	}
+	return zone.Name != other.Name && slices.ContainsFunc(zone.Spec.After, reaches)
+}
+
+// nameGivenUp says which state a removal leaves on a pool that is away.
+func nameGivenUp(f *facts.Zone, p *step.Plan) {
+	for _, at := range facts.Stateful(f.Record.Intent) {
+		if _, away := f.Storage.Tree(at.Pool); away != nil {
+			p.Warn("%s: %s is given up, as %s; if that comes back, sledctl adopt takes it in", f.Name(), at.Dataset, away.Reason)
+		}
+	}
 }
 
 // closing is a last step, which drops the zone's notes too.

@@ -59,7 +59,17 @@ func saveLogs(f *facts.Zone) step.Step {
 			return text, err
 		}
 		saved := make(chan error, 1)
-		go func() { saved <- h.Effects.Local(func() error { return store.Save(name, root.GUID, read) }) }()
+		go func() {
+			saved <- h.Effects.Local(func() error {
+				dropped, err := store.Save(name, root.GUID, read)
+				for _, zone := range dropped {
+					if f.World.Ledger.Records[zone] != nil {
+						h.Warn("the saved logs of " + zone + " lost their oldest copy, to stay within the limit")
+					}
+				}
+				return err
+			})
+		}()
 		var err error
 		select {
 		case err = <-saved:
