@@ -11,6 +11,7 @@ import (
 	"github.com/sledctl/sledctl/ops/plan"
 	. "github.com/sledctl/sledctl/ops/plan/plantest"
 	"github.com/sledctl/sledctl/spec"
+	"github.com/sledctl/sledctl/zonex"
 	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
@@ -100,15 +101,20 @@ func TestANewSpecKeepsTrackOfWhatTheOldOneMade(t *testing.T) {
 
 func TestTwoRecordsMayNotClaimOneThing(t *testing.T) {
 	mine := spec.NIC{Name: "n", Over: "net0", Link: "vnic0", MAC: "2:0:0:0:0:1", Addresses: []string{"192.0.2.1/24"}}
+	links := func() map[string]zonex.Link {
+		return map[string]zonex.Link{"over0": {Class: zonex.ClassVNIC, Over: "net0"}}
+	}
 	for want, nic := range map[string]spec.NIC{
-		"":                          {Name: "n", Over: "net0", VLAN: 5, MAC: mine.MAC, Addresses: mine.Addresses},
-		"link vnic0":                {Name: "n", Link: "vnic0"},
-		"MAC 02:00:00:00:00:01":     {Name: "n", Over: "net0", MAC: "02:00:00:00:00:01"},
-		"address 192.0.2.1 on net0": {Name: "n", Over: "net0", Addresses: []string{"192.0.2.1/16"}},
+		"":                           {Name: "n", Over: "net0", VLAN: 5, Addresses: mine.Addresses},
+		"link vnic0":                 {Name: "n", Link: "vnic0"},
+		"MAC 02:00:00:00:00:01":      {Name: "n", Over: "net1", MAC: "02:00:00:00:00:01"},
+		"address 192.0.2.1 on over0": {Name: "n", Over: "over0", Addresses: mine.Addresses},
+		"address 192.0.2.1 on auto":  {Name: "n", Over: spec.AutoLink, Addresses: mine.Addresses},
+		"address 192.0.2.1 on net0":  {Name: "n", Over: "net0", Addresses: []string{"192.0.2.1/16"}},
 	} {
 		d := facts.NewDraft(New(WantsNIC, Spec(func(z *spec.Zone) { z.NICs[0] = mine })).World)
 		d.Put(plan.NewIntent(spec.Zone{Name: "web", NICs: []spec.NIC{nic}}, "W", "now"))
-		if o := plan.DoubleClaims(d)["web"]; (o == nil) != (want == "") || o != nil && !strings.HasPrefix(o.Reason, want) {
+		if o := plan.DoubleClaims(d, links)["web"]; (o == nil) != (want == "") || o != nil && !strings.HasPrefix(o.Reason, want) {
 			t.Errorf("got %+v, want %q", o, want)
 		}
 	}

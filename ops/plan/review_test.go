@@ -59,9 +59,11 @@ func TestOvertaken(t *testing.T) {
 		"a stop, then a launch":     {Stopped, All(), "launched"},
 		"a stop, then rm":           {Stopped, NoRecord, ""},
 		"a purge, then keep-data":   {PurgeDue, KeepData, "--keep-data"},
+		"keep-data, then a purge":   {All(KeepData, HasData), NoRecord, "--purge"},
+		"keep-data, by another":     {All(KeepData, HasData), All(NoRecord, keptData), ""},
 		"which has finished":        {All(PurgeDue, HasData), All(NoRecord, keptData), "--keep-data"},
 	} {
-		if got := plan.Overtaken(New(c.asked).Record, New(c.now).World.Ledger); !strings.HasSuffix(got, c.want) || (got == "") != (c.want == "") {
+		if got := plan.Overtaken(New(c.asked).Record, New(c.now).World.Ledger, New(c.asked).Storage); !strings.HasSuffix(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("%s: %q, want %q", name, got, c.want)
 		}
 	}

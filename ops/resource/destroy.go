@@ -151,11 +151,11 @@ func replaceRoot(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	switch inhabited, pinned, o := blockers(f, facts.RootPlace(f.Record.Intent), old); {
 	case o != nil:
 		return o
-	case inhabited != "" || pinned != "" && slices.ContainsFunc(tree.Below(old.Name), func(d *zfsx.Dataset) bool { return d.Mounted }):
-		return facts.Refuse("%s cannot be destroyed: %s", old.Name, cmp.Or(inhabited, pinned)).Advise("remove that blocker, then: sledctl launch %s", f.Name())
+	case inhabited != "":
+		return facts.Refuse("%s cannot be destroyed: %s", old.Name, inhabited).Advise("remove that blocker, then: sledctl launch %s", f.Name())
 	case pinned != "":
 		p.Add(step.Preserve, saveLogs(f))
-		p.Then(step.Make, rootChain, setAside(f, old))
+		p.Then(step.Make, rootChain, setAside(f, old, tree.Below(old.Name)))
 		p.Warn("%s: its old root is set aside as %s, because %s; sledctl gc destroys it once that is gone", f.Name(), facts.AsideName(old), pinned)
 	default:
 		discardRoot(f, p, DestroyStep(tree, f.Snapshots, old))
