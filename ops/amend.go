@@ -38,11 +38,12 @@ func amend(ctx context.Context, s *engine.Session, mode facts.Mode, prepare func
 		if err = change(trial); err == nil {
 			err = preflight(ctx, s, trial, mode, since)
 		}
-		if ctx.Err() != nil {
+		switch {
+		case ctx.Err() != nil:
 			return nil, ctx.Err()
-		} else if errors.Is(err, ErrRefused) && try < tries && hasMoved(ctx, s, world.Ledger) {
+		case errors.Is(err, ErrRefused) && try < tries && hasMoved(ctx, s, world.Ledger):
 			continue // the host was read while another command was changing it
-		} else if err != nil {
+		case err != nil:
 			return nil, err
 		}
 		d, err := s.Amend(ctx, func(d *facts.Draft) error {

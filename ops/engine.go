@@ -84,14 +84,14 @@ func (e *Engine) session(ctx context.Context, request Request) (context.Context,
 }
 
 // settleLedger keeps a plain host's ledger out of its boot environment.
-func (e *Engine) settleLedger(ctx context.Context, s *engine.Session, create bool) (changed bool, err error) {
+func (e *Engine) settleLedger(ctx context.Context, s *engine.Session, create bool) error {
 	settled, err := e.home.Settle(ctx, e.host.ZFS, e.Ledger, ledgerhome.Options{Create: create, DryRun: s.Request.DryRun})
 	for _, text := range []string{settled.Note, settled.Warning} {
 		if text != "" && (!create || text == settled.Warning) {
 			s.Journal.Warn("%s", text)
 		}
 	}
-	return settled.Changed, err
+	return err
 }
 
 // verb is the work of a command on zones. With an error it may still return what it has done.
@@ -100,7 +100,7 @@ type verb func(ctx context.Context, s *engine.Session) (*report.Result, error)
 // change runs a verb that may change the ledger or the host.
 func (e *Engine) change(ctx context.Context, request Request, work verb) (*report.Result, error) {
 	return e.view(ctx, request, func(ctx context.Context, s *engine.Session) (*report.Result, error) {
-		if _, err := e.settleLedger(ctx, s, false); err != nil {
+		if err := e.settleLedger(ctx, s, false); err != nil {
 			return nil, err
 		}
 		if request.Wait > 0 || request.Endless {

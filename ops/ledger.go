@@ -58,7 +58,7 @@ func (e *Engine) places(ctx context.Context, s *engine.Session) (kind ledger.Hos
 		kind = state.Host
 	}
 	if kind == ledger.Plain {
-		if _, err := e.settleLedger(ctx, s, true); err != nil {
+		if err := e.settleLedger(ctx, s, true); err != nil {
 			return "", nil, nil, err
 		}
 	}
@@ -87,7 +87,7 @@ func (e *Engine) Init(ctx context.Context, request Request) (*LedgerReport, erro
 	if err != nil {
 		return nil, err
 	}
-	if _, err := e.settleLedger(ctx, s, false); err != nil {
+	if err := e.settleLedger(ctx, s, false); err != nil {
 		return nil, err
 	}
 	if _, err := e.Ledger.Read(ctx); !errors.Is(err, ledger.ErrAbsent) {

@@ -22,10 +22,10 @@ const Grace = time.Second
 // Timeouts are the deadlines of each Class. A zero one takes its default.
 type Timeouts struct{ Query, Change, Install time.Duration }
 
-// withDefaults fills the timeouts that are not positive: nothing runs without a deadline.
 // DefaultTimeouts apply unless the settings say otherwise.
 var DefaultTimeouts = Timeouts{Query: 15 * time.Second, Change: 2 * time.Minute, Install: 30 * time.Minute}
 
+// withDefaults fills the timeouts that are not positive: nothing runs without a deadline.
 func (t Timeouts) withDefaults() Timeouts {
 	return Timeouts{
 		Query:   positiveOr(t.Query, DefaultTimeouts.Query),

@@ -48,15 +48,15 @@ type Check struct {
 type ObstacleKind int
 
 const (
-	// Unread: the facts in Watch must be read before there is an answer.
+	// Unread means that the facts in Watch must be read before there is an answer.
 	Unread ObstacleKind = iota + 1
-	// Unplanned: nothing more can be planned until the steps so far are done.
+	// Unplanned means that nothing more can be planned until the steps so far are done.
 	Unplanned
-	// Unmet: a need is waited for.
+	// Unmet means that a need is waited for.
 	Unmet
-	// Unsafe: sledctl refuses to go on.
+	// Unsafe means that sledctl refuses to go on.
 	Unsafe
-	// Broken: something went wrong.
+	// Broken means that something went wrong.
 	Broken
 )
 
@@ -64,11 +64,11 @@ const (
 type Outlook int
 
 const (
-	// Open: the need may be met at any time, or never.
+	// Open means that the need may be met at any time, or never.
 	Open Outlook = iota
-	// InProgress: work that is under way meets it, so it is always waited for.
+	// InProgress means that work that is under way meets it, so it is always waited for.
 	InProgress
-	// NeedsOperator: only a person can meet it.
+	// NeedsOperator means that only a person can meet it.
 	NeedsOperator
 )
 

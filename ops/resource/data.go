@@ -138,7 +138,7 @@ func fits(f *facts.Zone) *facts.Obstacle {
 	return nil
 }
 
-func dataLive(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+func dataLive(f *facts.Zone, _ *step.Plan) *facts.Obstacle {
 	if o := fits(f); o != nil || f.Mode.Actor == facts.Dependent {
 		return o
 	}

@@ -116,7 +116,7 @@ func checkAddress(text string, router bool) error {
 		return failf("%s: IPv6 addresses require /prefix-length suffix.", text)
 	case !router && (bits < 0 || bits > most):
 		return failf("%s: %s address prefix lengths must be 0 - %d.", text, family, most)
-	case err != nil && (host == "" || !strings.Contains(zones.Alphanumerics, host[:1]) || strings.Trim(host, zones.Alphanumerics+"-.") != ""):
+	case err != nil && (host == "" || !strings.ContainsAny(host[:1], zones.Alphanumerics) || strings.Trim(host, zones.Alphanumerics+"-.") != ""):
 		return failf("%s: bogus host name or network address syntax", host)
 	}
 	return nil

@@ -86,11 +86,12 @@ func securityFlags(list string) (set uint, ok bool) {
 	bits := map[string]uint{"none": 0, "aslr": 1, "forbidnullmap": 2, "noexecstack": 4, "all": 7}
 	for _, item := range strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' }) {
 		bit, known := bits[strings.TrimLeft(item, "+-!")]
-		if !known {
+		switch {
+		case !known:
 			return 0, false
-		} else if item[0] == '-' || item[0] == '!' {
+		case item[0] == '-' || item[0] == '!':
 			set &^= bit
-		} else {
+		default:
 			set |= bit
 		}
 	}

@@ -155,9 +155,7 @@ func (a *audit) claimRecord(record *ledger.Record) {
 		a.claimed[thing{aLink, link}] = true
 	}
 	a.claimDataset(record.ID, record.Root, true)
-	for _, aside := range record.Aside {
-		a.trees = append(a.trees, aside)
-	}
+	a.trees = append(a.trees, record.Aside...)
 	// A dataset that is being moved may have either name, with either tag.
 	for to, from := range record.Moves {
 		a.trees = append(a.trees, to, from)
