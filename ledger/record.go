@@ -194,11 +194,14 @@ type Failure struct {
 type SharedKind string
 
 // A container is a parent such as POOL/zone; a template is an installed image; a
-// kept dataset is one that `rm --keep-data` left on a pool.
+// kept dataset is one that `rm --keep-data` left on a pool. An image was fetched from
+// a URL; an origin is the snapshot of another zone that a root was cloned from.
 const (
 	Container SharedKind = "container"
 	Template  SharedKind = "template"
 	Kept      SharedKind = "kept"
+	Image     SharedKind = "image"
+	Origin    SharedKind = "origin"
 )
 
 // Shared is a dataset of sledctl's that no record names. It counts as progress,

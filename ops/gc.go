@@ -3,9 +3,9 @@ package ops
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -166,13 +166,18 @@ func surveyPool(ctx context.Context, s *engine.Session, pool ledger.Pool) (host 
 	tree, _ := host.Storage.Tree(pool)
 	var suspects []*zfsx.Dataset
 	for _, dataset := range tree.All() {
-		if kind := host.World.Ledger.Shared[dataset.Name].Kind; kind == ledger.Template {
+		if kind := host.World.Ledger.Shared[dataset.Name].Kind; kind == ledger.Template || kind == ledger.Image {
 			suspects = append(suspects, dataset)
 		} else if kind == ledger.Container && !host.World.HasRecordOn(pool) {
 			suspects = append(suspects, dataset)
 			if host.Filled[dataset.Name], err = observe.HasOwnFiles(tree, dataset); err != nil {
 				return host, err
 			}
+		}
+	}
+	for _, shared := range host.World.Ledger.Shared {
+		if shared.Kind == ledger.Origin && shared.Pool == pool {
+			suspects = append(suspects, facts.SourceOf(shared))
 		}
 	}
 	host.Snapshots, err = s.Look.Snapshots(ctx, suspects)
@@ -183,7 +188,7 @@ func surveyPool(ctx context.Context, s *engine.Session, pool ledger.Pool) (host 
 func templateKeys(ctx context.Context, s *engine.Session, owner ledger.ID, failed func(error)) func(ledger.Intent) ([]string, bool) {
 	var keys sync.Map
 	return func(in ledger.Intent) ([]string, bool) {
-		images := strings.Join(in.Spec.ImagePaths(), "\x00")
+		images := fmt.Sprintf("%#v", in.Spec.Images)
 		key, ok := keys.Load(images)
 		if !ok {
 			image, err := s.Look.Image(ctx, owner, in.Spec, s.Began)

@@ -42,6 +42,9 @@ func (e *Engine) Launch(ctx context.Context, request Request, launch Launch) (*r
 			if err := l.relaunch(preview); err != nil {
 				return nil, err
 			}
+			if err := refuseDiskChanges(ctx, s, preview, since); err != nil {
+				return nil, err
+			}
 			l.survey, err = e.surveyFor(ctx, s, launch, preview, l.selected, since)
 			return func(d *facts.Draft) error {
 				if err := l.edit(d); err != nil {

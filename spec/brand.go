@@ -72,6 +72,8 @@ func (c *checker) brand(z Zone) {
 		refuse(fieldPath("install_args").index(i), true, fmt.Sprintf("has no install option -%c, only -%s; list packages under packages", letter, options))
 	}
 
+	refuse("clone_of", z.CloneOf != "" && row.VM, "would be cloned without its disks; give a disk an image")
+	refuse("clone_of", z.CloneOf != "" && !row.VM && !row.Clonable, "cannot be cloned")
 	refuse("disks", len(z.Disks) > 0 && !row.VM, "is not a VM, so it has no disks; use data")
 	refuse("cdroms", len(z.CDROMs) > 0 && !row.VM, "is not a VM, so it has no cdroms; use mounts")
 	refuse("services", len(z.Services) > 0 && !row.SMF, "has no SMF that sledctl can reach, so it takes no services")

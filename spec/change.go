@@ -12,15 +12,11 @@ import (
 // NeedsReplace lists the spec fields whose change from old to next cannot be made while the zone runs. That is every
 // change that lessLive does not name.
 func NeedsReplace(old, next Zone) []string {
-	// A service may be added but not dropped, and a disk may grow but not shrink.
+	// A service may be added but not dropped.
 	next.Services = slices.DeleteFunc(slices.Clone(next.Services), func(s Service) bool {
 		_, had := old.service(s.FMRI)
 		return !had
 	})
-	next.Disks = slices.Clone(next.Disks)
-	for i := range min(len(old.Disks), len(next.Disks)) {
-		next.Disks[i].SizeBytes = min(next.Disks[i].SizeBytes, old.Disks[i].SizeBytes)
-	}
 	before, after := reflect.ValueOf(old.lessLive()), reflect.ValueOf(next.lessLive())
 	var fields []string
 	for field := range before.Type().Fields() {
@@ -38,7 +34,7 @@ func (z Zone) lessLive() Zone {
 	z.OnBoot, z.Restart, z.After, z.NeedsTime, z.Labels = "", "", nil, false, nil
 	z.Caps, z.Packages, z.Files, z.Setup, z.Ready = Caps{}, nil, nil, nil, ""
 	z.Services = edited(z.sortedServices(), func(s *Service) { s.Disabled, s.Properties = false, nil })
-	z.Disks = edited(z.Disks, func(d *Disk) { d.Properties = nil })
+	z.Disks = edited(z.Disks, func(d *Disk) { d.SizeBytes, d.Image, d.Properties = 0, Image{}, nil })
 	z.Data = edited(sortedBy(z.Data, func(d Data) string { return d.Name }), func(d *Data) {
 		if d.Properties, d.Was = nil, ""; d.Dataset != "" {
 			d.Mount = ""

@@ -27,7 +27,7 @@ func alter(leaf reflect.Value) {
 
 func TestOnlyListedFieldsAreLive(t *testing.T) {
 	live := strings.Fields(`Name EachPool MinPools Rollout OnBoot Restart After NeedsTime Labels Caps Packages Files Setup Ready
-		Services.Disabled Services.Properties Data.Properties Data.Was Disks.Properties Disks.SizeBytes`)
+		Services.Disabled Services.Properties Data.Properties Data.Was Disks.Properties Disks.SizeBytes Disks.Image`)
 	var old Zone
 	leaves(reflect.ValueOf(&old).Elem(), "", func(changed string, _ reflect.Value) {
 		var before, after Zone
@@ -57,7 +57,7 @@ func TestChanges(t *testing.T) {
 		{nics + ", devices: [a, b], data: [{name: a}, {name: b}]", swapped + ", devices: [b, a], data: [{name: b}, {name: a}]", "", false},
 		{vm + nics, vm + swapped, "nics", true},
 		{vm + "disks: {name: a, size: 1G}", vm + "disks: {name: a, size: 2G}", "", false},
-		{vm + "disks: {name: a, size: 2G}", vm + "disks: {name: a, size: 1G}", "disks", true},
+		{vm + "disks: {name: a, size: 2G}", vm + "disks: {name: a, size: 1G}", "", false},
 		{"data: {name: a}", "data: {name: b, was: a}", "data", true},
 		{"data: {name: b, was: a}", "data: {name: b}", "", false},
 		{"", "caps: {cpus: 1}, packages: a, setup: a, ready: a, files: {path: /a, content: a}", "", false},

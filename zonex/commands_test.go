@@ -24,7 +24,7 @@ func TestDryRunShowsEachCommand(t *testing.T) {
 		z.Attach(ctx, "web"), z.Boot(ctx, "web"), z.Shutdown(ctx, "web", time.Second), z.Halt(ctx, "web"),
 		z.Unmount(ctx, "web"), z.Uninstall(ctx, "web"), z.Delete(ctx, "web"), z.DeleteVNIC(ctx, "net0"),
 		z.CreateVNIC(ctx, zonex.VNIC{Name: "net0", Over: "e1000g0", MTU: 1400}),
-		z.Clone(ctx, "web", "golden"), z.Detach(ctx, "web"), z.AttachUpdating(ctx, "web"), z.Ready(ctx, "web"),
+		z.Clone(ctx, "web", "golden", "@s"), z.Detach(ctx, "web"), z.AttachUpdating(ctx, "web"), z.Ready(ctx, "web"),
 		z.InstallPackages(ctx, "web", brand.Pkgin, []string{"vim"}), z.RestartUnit(ctx, "web", "nginx"),
 		z.RemoveFiles(ctx, "web", []string{"/etc/motd"}),
 	), nil)
@@ -55,7 +55,7 @@ zonecfg -z web delete -F
 dladm delete-vnic net0
 dladm create-vnic -l e1000g0 net0
 dladm set-linkprop -p mtu=1400 net0
-zoneadm -z web clone golden
+zoneadm -z web clone -s @s golden
 zoneadm -z web detach
 zoneadm -z web attach -u
 zoneadm -z web ready
@@ -77,7 +77,7 @@ func TestBadValuesRunNothing(t *testing.T) {
 		{z.Delete(ctx, "sledctl-a;b"), "';'"},
 		{z.Install(ctx, "web", []string{"/a.tar.gz", "$(id)"}), "'$'"},
 		{z.Install(ctx, "web", []string{"/my image.tar.gz"}), "' '"},
-		{z.Clone(ctx, "web", "-m"), "must start with"},
+		{z.Clone(ctx, "web", "-m", "@s"), "must start with"},
 		{z.RestartUnit(ctx, "web", "--all"), "starts with a dash"},
 		{z.InstallPackages(ctx, "web", brand.IPS, []string{"-n"}), "starts with a dash"},
 		{z.RemoveFiles(ctx, "web", []string{"/etc/../x"}), "plain absolute path"},

@@ -106,7 +106,8 @@ func clone(t *testing.T, h *zonehost.Host, source zonehost.Zone) {
 	}
 	ctx, z, c := t.Context(), h.Zones, h.Config(t)
 	zonehost.Is(t, z.CreateConfig(ctx, c.Name, c.Config), nil)
-	zonehost.Is(t, z.Clone(ctx, c.Name, source.Name), nil)
+	h.Run(t, "zfs", "snapshot", "-r", h.Dataset+"/"+source.Name+"/ROOT@origin")
+	zonehost.Is(t, z.Clone(ctx, c.Name, source.Name, "@origin"), nil)
 	zonehost.Is(t, z.Detach(ctx, c.Name), nil)
 	wantState(t, h, c, zonex.Configured)
 	zonehost.Is(t, z.AttachUpdating(ctx, c.Name), nil)

@@ -23,12 +23,16 @@ func (z *Zones) Install(ctx context.Context, name string, args []string) error {
 }
 
 // Clone installs a configured zone as a copy of source, which is installed, halted and of the same brand.
+// snapshot, as @NAME, is one of its active root.
 // The package brands leave the copy's root password blank: see LockRootPassword.
-func (z *Zones) Clone(ctx context.Context, name, source string) error {
+func (z *Zones) Clone(ctx context.Context, name, source, snapshot string) error {
 	if err := checkZone(source); err != nil {
 		return err
 	}
-	return z.hooked(ctx, name, run.Command{Args: []string{"clone", source}, Class: run.Install})
+	if err := names.CheckHookWord(snapshot); err != nil {
+		return fmt.Errorf("snapshot: %w", err)
+	}
+	return z.hooked(ctx, name, run.Command{Args: []string{"clone", "-s", snapshot, source}, Class: run.Install})
 }
 
 // Detach returns an installed zone to configured, and leaves its root ready for AttachUpdating.

@@ -36,6 +36,7 @@ const (
 	Users
 	Paths
 	Image
+	ImageFiles
 	Build
 	BootEnvironment
 	Clock
@@ -164,6 +165,8 @@ type Zone struct {
 	Users []Use
 	Paths HostPaths
 	Image ImageID
+	// ImageFiles has each of DueImages.
+	ImageFiles map[spec.Image]ImageFile
 	// Build names the OS build that the host runs.
 	Build string
 	// BootEnvironment is the uuid of the host's, or "" where it has none.

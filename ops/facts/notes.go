@@ -45,6 +45,8 @@ type Life struct {
 	// Used means that the root may have been booted; Booted, that the zone was and has not been halted on purpose.
 	Used   bool `json:"used,omitempty"`
 	Booted bool `json:"booted,omitempty"`
+	// Settling means that a VM has not yet lasted long enough to count as running.
+	Settling bool `json:"settling,omitempty"`
 	// BootedAt is the host's uptime at the zone's last boot.
 	BootedAt time.Duration `json:"booted_at,omitempty"`
 	// Deaths are the uptimes at which the zone was found dead and booted again.

@@ -23,6 +23,7 @@ const (
 	NeedLink       Need = "link"
 	NeedPath       Need = "path"
 	NeedImage      Need = "image"
+	NeedSource     Need = "source"
 	NeedBrand      Need = "brand"
 	NeedBaseline   Need = "baseline"
 	NeedClock      Need = "clock"
@@ -35,7 +36,7 @@ const (
 // Needs lists every Need.
 var Needs = []Need{
 	NeedLedger, NeedHost, NeedPool, NeedKey, NeedMount, NeedDataset, NeedLink, NeedPath,
-	NeedImage, NeedBrand, NeedBaseline, NeedClock, NeedDependency, NeedService, NeedIdle, NeedLock,
+	NeedImage, NeedSource, NeedBrand, NeedBaseline, NeedClock, NeedDependency, NeedService, NeedIdle, NeedLock,
 }
 
 // Check is one need of one zone.
@@ -86,6 +87,8 @@ type Obstacle struct {
 	Outlook Outlook
 	// Service is the one that a wait or a failure concerns.
 	Service names.FMRI
+	// InBrandLogs marks a failure whose cause the brand may have logged.
+	InBrandLogs bool
 }
 
 // Wait is an unmet need.

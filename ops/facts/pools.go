@@ -20,6 +20,8 @@ var ErrSlow = errors.New("it has not answered yet")
 type Pools struct {
 	Imported []zfsx.Pool
 	Listings map[string]Listing
+	// Sources has the zonepath of each zone that a record which is yet to be placed is a clone of.
+	Sources map[string]string
 }
 
 // Listing is a pool's datasets, or why they are unknown.
@@ -184,7 +186,7 @@ func (f *Zone) Doomed() []*zfsx.Dataset {
 	var doomed []*zfsx.Dataset
 	for _, at := range Owned(f.Record.Intent) {
 		disposable := at.Dataset == f.Record.Root && (f.Spec.Root == spec.Disposable || !slices.Contains(f.Record.Made, at.Dataset))
-		if dataset := f.Held(at); dataset != nil && (disposable || f.Record.Disposal == ledger.Purge) {
+		if dataset := f.Held(at); dataset != nil && (disposable || IsUnfilled(dataset) || f.Record.Disposal == ledger.Purge) {
 			doomed = append(doomed, dataset)
 		}
 	}

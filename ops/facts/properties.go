@@ -121,11 +121,17 @@ type Tuning struct {
 // Tunings leaves out the volumes with nothing to set or reset.
 func (f *Zone) Tunings() []Tuning {
 	var tunings []Tuning
-	for _, data := range f.Spec.Data {
-		volume, _ := FindVolume(f.Record.Intent, data.Name)
-		if reset := f.Record.Retired.Data[data.Name]; len(data.Properties)+len(reset) > 0 {
-			tunings = append(tunings, Tuning{VolumePlace(volume), data.Properties, reset})
+	add := func(name string, properties map[string]string) {
+		volume, _ := FindVolume(f.Record.Intent, name)
+		if reset := f.Record.Retired.Data[name]; len(properties)+len(reset) > 0 {
+			tunings = append(tunings, Tuning{VolumePlace(volume), properties, reset})
 		}
+	}
+	for _, data := range f.Spec.Data {
+		add(data.Name, data.Properties)
+	}
+	for _, disk := range f.Spec.Disks {
+		add(disk.Name, disk.Properties)
 	}
 	return tunings
 }

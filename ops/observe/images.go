@@ -1,8 +1,10 @@
 package observe
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/evidence"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/report"
 	"github.com/sledctl/sledctl/spec"
@@ -35,12 +38,15 @@ func absent(path string) (bool, error) {
 }
 
 func (o *Observer) pathsOf(f *facts.Zone) (paths facts.HostPaths, err error) {
-	for _, image := range f.Spec.ImagePaths() {
-		missing, err := absent(image)
-		if err != nil {
+	for _, image := range f.Spec.Images {
+		// With a sha256, its template can be found without it.
+		if image.SHA256 != "" {
+			continue
+		}
+		if missing, err := absent(image.Path); err != nil {
 			return paths, err
 		} else if missing {
-			paths.Images = append(paths.Images, image)
+			paths.Images = append(paths.Images, image.Path)
 		}
 	}
 	paths.Mounts = map[string]facts.MountSource{}
@@ -81,9 +87,9 @@ func examineSource(path string) (facts.MountSource, error) {
 
 // Image identifies all that an install from layers reads. The ledger's id is in
 // the key, so that a disk from another host brings no template that holds a name
-// this host wants.
+// this host wants. An image with a sha256 is taken at its word; an install checks it.
 func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, since time.Time) (facts.ImageID, error) {
-	if brand.Of(zone.Brand).Source != brand.Layers {
+	if brand.Of(zone.Brand).Source != brand.Layers || zone.CloneOf != "" {
 		return facts.ImageID{}, nil
 	}
 	dir, found := zonex.FindBaseline(o.settings.BaselineDirs)
@@ -91,8 +97,10 @@ func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, s
 		return facts.ImageID{}, ErrNoBaseline
 	}
 	o.build.prefetch(time.Time{})
-	images := zone.ImagePaths()
-	files := slices.Clone(images)
+	var files []string
+	for _, image := range zone.Images {
+		files = append(files, image.Path)
+	}
 	for _, file := range zonex.BaselineFiles {
 		files = append(files, filepath.Join(dir, file))
 	}
@@ -104,6 +112,10 @@ func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, s
 	digests := make([]string, len(files))
 	var group errgroup.Group
 	for i, file := range files {
+		if i < len(zone.Images) && zone.Images[i].SHA256 != "" {
+			digests[i] = zone.Images[i].SHA256
+			continue
+		}
 		group.Go(func() (err error) {
 			digests[i], err = o.Digest(ctx, file)
 			return err
@@ -113,7 +125,54 @@ func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, s
 		return facts.ImageID{}, err
 	}
 	build, err := o.build.get(ctx, since)
-	return facts.ImageID{Platform: append(digests[len(images):], build, string(owner))}.With(slices.Clip(digests[:len(images)])), err
+	return facts.ImageID{Platform: append(digests[len(zone.Images):], build, string(owner))}.With(slices.Clip(digests[:len(zone.Images)])), err
+}
+
+func (o *Observer) imageFilesOf(ctx context.Context, f *facts.Zone) (map[spec.Image]facts.ImageFile, error) {
+	files := map[spec.Image]facts.ImageFile{}
+	for _, image := range f.DueImages() {
+		var file facts.ImageFile
+		var err error
+		if file.Missing, err = absent(f.ImagePath(image)); err == nil && !file.Missing && image.SHA256 != "" {
+			file.Digest, err = o.Digest(ctx, f.ImagePath(image))
+		}
+		if files[image] = file; err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+// sourcesOf finds the zonepaths of the zones that these records are clones of, as far as their placement needs them.
+func (o *Observer) sourcesOf(ctx context.Context, intents []ledger.Intent, since time.Time) (sources map[string]string, err error) {
+	for _, in := range intents {
+		if source := in.Spec.CloneOf; source != "" && facts.NeedsChoice(in) {
+			zones, err := o.zones.get(ctx, since)
+			if err != nil {
+				return nil, err
+			}
+			sources = facts.With(sources, source, zones[source].Path)
+		}
+	}
+	return sources, nil
+}
+
+// brandLogs gives the ends of the logs in which the brand says why a zone did not start.
+func brandLogs(f *facts.Zone) (parts []string) {
+	const tailBytes = 1024
+	zonepath, err := os.OpenRoot(f.Zonepath())
+	if errors.Is(err, fs.ErrNotExist) && f.Brand.Source == brand.Seed && f.Listed().State == zonex.Incomplete {
+		return []string{"the installer destroyed the zonepath, with its log, and could not make it again: is the stream whole, or the snapshot on this pool?"}
+	} else if err != nil {
+		return nil
+	}
+	defer zonepath.Close()
+	for _, log := range slices.Backward(f.Brand.Logs) {
+		if tail, _ := evidence.ReadFrom(zonepath, log, 0, tailBytes, f.Secrets()...); len(tail.Text) > 0 {
+			parts = append(parts, fmt.Sprintf("the end of %s:\n%s", filepath.Join(f.Zonepath(), log), bytes.TrimSpace(tail.Text)))
+		}
+	}
+	return parts
 }
 
 // Digest returns a file's SHA-256, and tells how far the reading of a large one has come.

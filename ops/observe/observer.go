@@ -154,6 +154,8 @@ func (o *Observer) read(ctx context.Context, f *facts.Zone, kind facts.Kind, sin
 		f.Image, err = o.ImageOf(ctx, f.World.Ledger.ID, f.Record.Intent, since)
 	case facts.Build:
 		f.Build, err = o.build.get(ctx, time.Time{})
+	case facts.ImageFiles:
+		f.ImageFiles, err = o.imageFilesOf(ctx, f)
 	case facts.BootEnvironment:
 		f.BootEnvironment, err = o.bootEnvironment.get(ctx, since)
 	case facts.Clock:

@@ -20,7 +20,7 @@ func (o *Observer) Digests(ctx context.Context, zone spec.Zone) (digests []strin
 	}
 	for _, image := range zone.Images {
 		digest := image.SHA256
-		if image.Path != "" {
+		if digest == "" {
 			digest, err = o.Digest(ctx, image.Path)
 		}
 		if errors.Is(err, fs.ErrNotExist) {

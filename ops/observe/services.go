@@ -214,6 +214,9 @@ func (o *Observer) diagnose(ctx context.Context, f *facts.Zone) string {
 		return strings.Compare(string(f.Services[a].State), string(f.Services[b].State))
 	})
 	var parts []string
+	if !f.IsUp() {
+		parts = brandLogs(f)
+	}
 	for _, fmri := range fmris[:min(len(fmris), mostServices)] {
 		account, err := o.host.SMF.Explain(ctx, f.Name(), fmri)
 		if err != nil {

@@ -108,12 +108,18 @@ func (o *Observer) StorageFor(ctx context.Context, world facts.World, intents []
 			return pools
 		})...)
 	}
+	sources, err := o.sourcesOf(ctx, intents, since)
+	if err != nil {
+		return facts.Pools{}, err
+	}
 	if choosing && !thorough {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, patience, facts.ErrSlow)
 		defer cancel()
 	}
-	return o.Storage(ctx, facts.Union(list, nil), since)
+	storage, err := o.Storage(ctx, facts.Union(list, nil), since)
+	storage.Sources = sources
+	return storage, err
 }
 
 // Storage lists the pools, and the datasets of those named. One pool's failure

@@ -133,7 +133,7 @@ func Mismatch(f *facts.Zone) *facts.Obstacle {
 // Adopted returns what a record knows once it has taken in what the host has.
 func Adopted(f *facts.Zone, progress ledger.Progress) ledger.Progress {
 	for _, at := range facts.Stateful(f.Record.Intent) {
-		if f.Storage.Dataset(at) != nil {
+		if dataset := f.Storage.Dataset(at); dataset != nil && !facts.IsUnfilled(dataset) {
 			progress.Made = facts.Union(progress.Made, []string{at.Dataset})
 		}
 	}
@@ -168,6 +168,9 @@ func Claim(f *facts.Zone) (chain step.Chain) {
 		chain = append(chain, step.New(ClaimZone, "", func(ctx context.Context, h *step.Host) error {
 			return h.Zones.EditConfig(ctx, f.Name(), f.Config, claimed)
 		}))
+	}
+	if len(chain) > 0 && f.Listed().State == zonex.Running && !f.Spec.Restarts() {
+		chain = append(chain, resource.NoteRunStep(f))
 	}
 	return chain
 }

@@ -83,12 +83,20 @@ func (s Survey) Unneeded(pool ledger.Pool) (unneeded []Candidate) {
 		switch {
 		case shared.Kind == ledger.Kept && exists && !named[name]:
 			continue
+		case shared.Kind == ledger.Origin && s.originIsFree(tree, shared):
+			c.Dataset, c.Reason = &zfsx.Dataset{Name: name}, "a snapshot whose clone is gone"
+			c.Steps = step.Chain{resource.DropOriginStep(shared)}
+		case shared.Kind == ledger.Origin:
+			continue
 		case !exists || !s.World.Owns(facts.SharedID, dataset):
 			c.Dataset = nil
 		case dataset.KeyMissing:
 			continue
 		case shared.Kind == ledger.Template && s.templateIsFree(tree, shared, dataset):
 			c.Bytes, c.Reason = dataset.Used, "a template that nothing needs"
+			c.Steps = step.Chain{resource.DestroyStep(tree, s.Snapshots, dataset)}
+		case shared.Kind == ledger.Image && s.imageIsFree(tree, shared, dataset):
+			c.Bytes, c.Reason = dataset.Used, "an image that nothing needs"
 			c.Steps = step.Chain{resource.DestroyStep(tree, s.Snapshots, dataset)}
 		case shared.Kind == ledger.Container && s.parentIsFree(tree, pool, dataset, going):
 			c.Reason, c.Steps = "an empty parent that sledctl made", step.Chain{resource.DestroyStep(nil, nil, dataset)}

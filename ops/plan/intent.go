@@ -123,8 +123,8 @@ func unchangeable(record *ledger.Record, next spec.Zone) *facts.Obstacle {
 		return refuse("its zonepath cannot change to %s", next.Zonepath)
 	case old.Brand != next.Brand:
 		return refuse("its brand cannot change from %s to %s", old.Brand, next.Brand)
-	case slices.Contains(record.Made, record.Root) && (!slices.Equal(old.Images, next.Images) || !slices.Equal(old.InstallArgs, next.InstallArgs)):
-		return refuse("its root is kept and is never installed again, so its images and install_args cannot change")
+	case slices.Contains(record.Made, record.Root) && (!slices.Equal(old.Images, next.Images) || old.CloneOf != next.CloneOf || !slices.Equal(old.InstallArgs, next.InstallArgs)):
+		return refuse("its root is kept and is never installed again, so its images, install_args and clone_of cannot change")
 	}
 	for _, wish := range facts.Wishes(next) {
 		volume, ok := facts.FindVolume(record.Intent, formerName(record.Intent, next, wish.Name))

@@ -162,6 +162,9 @@ func (p *Placer) choose(in ledger.Intent, key string) (ledger.Pool, *facts.Obsta
 	if o := p.mayHideState(in); o != nil {
 		return ledger.Pool{}, o
 	}
+	if in.Spec.CloneOf != "" {
+		return p.besideSource(in.Spec.CloneOf)
+	}
 	var candidates []candidate
 	var objection *facts.Obstacle
 	for pool, tree := range p.storage.Trees {
@@ -191,6 +194,18 @@ func (p *Placer) choose(in ledger.Intent, key string) (ledger.Pool, *facts.Obsta
 	return facts.Identify(slices.MinFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(a.unfit-b.unfit, a.load-b.load, cmp.Compare(b.Free, a.Free), cmp.Compare(a.Name, b.Name))
 	}).Pool), nil
+}
+
+// besideSource finds the pool of the zone that a new one is a clone of.
+func (p *Placer) besideSource(name string) (ledger.Pool, *facts.Obstacle) {
+	zonepath := p.storage.Sources[name]
+	if pool, holder := p.storage.Holder(zonepath); holder != nil && holder.Mountpoint == zonepath {
+		return facts.Identify(pool), nil
+	} else if zonepath == "" {
+		return ledger.Pool{}, facts.NoSource(name)
+	}
+	return ledger.Pool{}, cmp.Or(p.storage.Unknown(),
+		facts.Wait(facts.NeedSource, facts.Storage, "no pool that may hold zones has a dataset at %s, the zonepath of %s", zonepath, name).Advise("sledctl pools"))
 }
 
 // mayHideState objects while a pool that cannot be seen may hold state for a zone of this name.

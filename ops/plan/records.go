@@ -55,15 +55,15 @@ func withRecords(f *facts.Zone, v Verdict) Verdict {
 	return v
 }
 
-// withDiagnosis adds the evidence of a service's failure.
+// withDiagnosis adds the evidence of a service's or a brand's failure.
 func withDiagnosis(f *facts.Zone, v Verdict) Verdict {
-	if v.Service == "" || v.Kind != facts.Broken {
+	if v.Service == "" && !v.InBrandLogs || v.Kind != facts.Broken {
 		return v
 	}
 	if o := f.Ask(facts.Diagnosis); o != nil {
 		return Blocked(v.Want, o)
 	}
-	v.Detail = f.Diagnosis
+	v.Detail = strings.TrimSpace(v.Detail + "\n" + f.Diagnosis)
 	return v
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/resource"
 	"github.com/sledctl/sledctl/ops/step"
 	"github.com/sledctl/sledctl/smfx"
 	"github.com/sledctl/sledctl/zfsx"
@@ -52,6 +53,7 @@ func Review(f *facts.Zone, failure *step.Failure, after Verdict) Verdict {
 	default:
 		o.Kind, o.Detail = facts.Broken, err.Error()
 		o.Reason = failure.Brief()
+		o.InBrandLogs = failed.Kind == resource.Install || failed.Kind == resource.CloneZone || failed.Kind == resource.Boot
 	}
 	v := Blocked(after.Want, o)
 	if o.Kind == facts.Unmet {

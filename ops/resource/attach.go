@@ -27,7 +27,7 @@ func attachAsIs(f *facts.Zone) step.Step {
 func attach(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	installed := staysInstalled(f)
 	if !f.Brand.BootEnvironments {
-		if !installed && f.Paths.EmptyRoot {
+		if !installed && f.Paths.EmptyRoot && !f.Brand.NestedRoot {
 			return lost(f, path.Join(f.Zonepath(), "root"))
 		} else if !installed {
 			p.Add(step.Install, attachAsIs(f))
@@ -37,7 +37,7 @@ func attach(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	if o := f.Ask(facts.BootEnvironment); o != nil {
 		return o
 	}
-	active := activeEnvironment(f)
+	active := activeEnvironment(f, f.Record.Root)
 	if active == nil {
 		return lost(f, path.Join(f.Record.Root, "ROOT"))
 	}
@@ -66,9 +66,9 @@ func attach(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 }
 
 // activeEnvironment is the root of the host's boot environment, or else the newest of another's.
-func activeEnvironment(f *facts.Zone) *zfsx.Dataset {
+func activeEnvironment(f *facts.Zone, zonepathDataset string) *zfsx.Dataset {
 	tree, _ := f.Storage.Tree(f.Record.Pool)
-	roots := slices.DeleteFunc(slices.Clone(tree.Children(path.Join(f.Record.Root, "ROOT"))), func(d *zfsx.Dataset) bool {
+	roots := slices.DeleteFunc(slices.Clone(tree.Children(path.Join(zonepathDataset, "ROOT"))), func(d *zfsx.Dataset) bool {
 		return d.ActiveBE.Value != "on"
 	})
 	if i := slices.IndexFunc(roots, func(d *zfsx.Dataset) bool { return d.ParentBE.Value == f.BootEnvironment }); i >= 0 {

@@ -118,16 +118,18 @@ func configurationDown(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	return nil
 }
 
+// configurationChain is what has to come before a zone's configuration is deleted.
+const configurationChain = "configuration"
+
 // deleteZone follows an uninstall, and comes before a rename.
 func deleteZone(f *facts.Zone, p *step.Plan) {
-	const chain = "configuration"
 	if extra := f.Extra(f.Declared()); f.Record.Want != ledger.Removed && !extra.Equal(f.Record.Extra) {
-		p.Then(step.Preserve, chain, recordExtra(f, extra, false))
+		p.Then(step.Preserve, configurationChain, recordExtra(f, extra, false))
 	}
 	deletion := step.New(DeleteZone, "", func(ctx context.Context, h *step.Host) error { return h.Zones.Delete(ctx, f.Name()) })
 	if p.Stages().Has(step.Step{Kind: Uninstall}) {
 		p.Append(step.Clear, deletion)
 	} else {
-		p.Then(step.Preserve, chain, deletion)
+		p.Then(step.Preserve, configurationChain, deletion)
 	}
 }

@@ -87,7 +87,7 @@ func blockers(f *facts.Zone, at facts.Place, dataset *zfsx.Dataset) (inhabited, 
 	}
 	expected := func(child *zfsx.Dataset) bool {
 		if at.Dataset == f.Record.Root || slices.Contains(f.Record.Aside, at.Dataset) {
-			return f.Brand.BootEnvironments && facts.Within(child.Name, path.Join(dataset.Name, "ROOT"))
+			return f.Brand.NestedRoot && facts.Within(child.Name, path.Join(dataset.Name, "ROOT"))
 		}
 		// A zone may make what it likes under a volume.
 		return slices.ContainsFunc(f.Record.Volumes, func(v ledger.Volume) bool {
@@ -168,9 +168,6 @@ func replaceRoot(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 func discardRoot(f *facts.Zone, p *step.Plan, destroy step.Step) {
 	old, zone := f.Root(), f.Listed()
 	p.Add(step.Preserve, saveLogs(f))
-	if !old.Owner.Local {
-		p.Add(step.Preserve, tag(f, old.Name))
-	}
 	if f.OwnsZone() && !f.Brand.Portable && (zone.State == zonex.Installed || zone.State.InKernel()) && zone.Path == old.Mountpoint {
 		p.Append(step.Clear, step.New(Uninstall, "", func(ctx context.Context, h *step.Host) error { return h.Zones.Uninstall(ctx, f.Name()) }))
 	}

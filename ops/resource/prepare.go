@@ -9,6 +9,7 @@ import (
 	"github.com/sledctl/sledctl/ops/step"
 	"github.com/sledctl/sledctl/smfx"
 	"github.com/sledctl/sledctl/spec"
+	"github.com/sledctl/sledctl/zonex/brand"
 )
 
 // The steps that come right before a boot.
@@ -20,13 +21,15 @@ const (
 // prepareServices puts the spec's values into the halted root, so that no service ever starts with others.
 func prepareServices(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	fate, life := fateOf(f), f.Notes.Life
-	booted := fate != makeRoot && (f.Spec.Root == spec.Keep || life.Used || life.Booted || f.Listed().State.InKernel())
+	// A copy of another system may have been booted there, and is not left mounted as an install from packages is.
+	copied := f.Spec.CloneOf != "" || f.Brand.Source == brand.Seed
+	booted := copied || fate != makeRoot && (f.Spec.Root == spec.Keep || life.Used || life.Booted || f.Listed().State.InKernel())
 	// A root brings up only the links that it found at its first boot.
 	rediscover := fate == renewRoot && f.Brand.BootEnvironments && len(f.Spec.NICs) > 0
 	if !f.Brand.SMF || len(f.WantedServices()) == 0 && !rediscover {
 		return nil
 	}
-	if f.Brand.BootEnvironments && fate != makeRoot {
+	if f.Brand.NestedRoot && (copied || fate != makeRoot) {
 		// Until then, after a reboot of the host, the root is not mounted.
 		p.Append(step.Prepare, step.New(ReadyZone, "", func(ctx context.Context, h *step.Host) error { return h.Zones.Ready(ctx, f.Name()) }))
 	}

@@ -28,6 +28,6 @@ type Resource struct {
 
 // All are the resources, in the order in which they are asked.
 var All = []Resource{
-	pools, zone, root, keptRoot, template, data, links, mounts, configuration, oldRoots,
+	pools, zone, guest, root, keptRoot, template, data, disks, images, links, mounts, configuration, oldRoots, origins,
 	clock, dependencies, startup, services, boot,
 }

@@ -76,6 +76,7 @@ func rootUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	if o := rootNeeds(f, p, at, fate); o != nil {
 		return o
 	}
+	retag(f, p)
 	if fate == makeRoot && f.Root() != nil {
 		if o := replaceRoot(f, p); o != nil {
 			return o
@@ -86,8 +87,7 @@ func rootUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	}
 	if fate == makeRoot {
 		makeParents(f, p, at.Parent())
-		newRoot(f, p)
-		return nil
+		return newRoot(f, p)
 	}
 	setQuota(f, p, step.Early)
 	if fate == renewRoot {
@@ -142,12 +142,14 @@ func installable(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	if f.Record.Pinned && !f.Paths.Baseline {
 		return pinnedImages(f, p)
 	}
-	if missing := f.Paths.Images; len(missing) > 0 {
-		return facts.Wait(facts.NeedImage, facts.Paths|facts.Image, "image %s does not exist", missing[0]).
-			Advise("put it back, or launch a spec with its new path and --replace")
+	if err := f.Spec.Installable(); err != nil {
+		return facts.Refuse("its root cannot be made: %v", err)
 	}
-	for _, image := range f.Spec.ImagePaths() {
-		p.Meet(facts.NeedImage, image)
+	if f.Spec.CloneOf != "" {
+		return nil
+	}
+	if missing := f.Paths.Images; len(missing) > 0 {
+		return missingImage(missing[0])
 	}
 	if f.Paths.Baseline {
 		return facts.Wait(facts.NeedBaseline, facts.Paths|facts.Image, "the %s brand has no baseline yet", f.Brand.Name).Advise(BaselineAdvice)
@@ -158,12 +160,14 @@ func installable(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	return f.Ask(facts.Image)
 }
 
-func newRoot(f *facts.Zone, p *step.Plan) {
+func newRoot(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	name, properties := f.Record.Root, f.Tagged(f.Record.Root)
 	if quota := f.Spec.Caps.RootBytes; quota > 0 {
 		properties["quota"] = fmt.Sprint(quota)
 	}
-	if f.World.UsesTemplate(f.Spec) {
+	dropOrigins(f, p, step.Make)
+	switch {
+	case f.World.UsesTemplate(f.Spec):
 		properties[zfsx.ReadyProperty] = f.Stamp().String()
 		p.Then(step.Make, rootChain, step.New(CloneRoot, name, func(ctx context.Context, h *step.Host) error {
 			return h.ZFS.Clone(ctx, templateOf(f).Dataset+facts.TemplateSnapshot, name, properties)
@@ -171,19 +175,32 @@ func newRoot(f *facts.Zone, p *step.Plan) {
 		if !staysInstalled(f) {
 			p.Add(step.Install, attachAsIs(f))
 		}
-		return
+		return nil
+	case f.Spec.CloneOf != "":
+		if o := cloneRoot(f, p, properties); o != nil {
+			return o
+		}
+	default:
+		installRoot(f, p, properties)
 	}
-	p.Then(step.Make, rootChain, create(name, properties))
+	if f.Spec.CloneOf != "" || f.Brand.Source == brand.Repository {
+		p.Append(step.Install, lockPassword(f))
+	}
+	p.Append(step.Install, markReady(f))
+	return nil
+}
+
+func installRoot(f *facts.Zone, p *step.Plan, properties map[string]string) {
+	p.Then(step.Make, rootChain, create(f.Record.Root, properties))
 	p.Append(step.Install, step.New(Install, "", func(ctx context.Context, h *step.Host) error {
 		return install(ctx, h, f, f.Name(), facts.RootPlace(f.Record.Intent))
 	}))
 	if f.Brand.Source == brand.Seed {
-		p.Append(step.Install, tag(f, name))
+		p.Append(step.Install, tag(f, f.Record.Root))
 		if f.Spec.Caps.RootBytes > 0 {
 			p.Append(step.Install, quota(f))
 		}
 	}
-	p.Append(step.Install, markReady(f))
 }
 
 // rootChain has the new root wait for the old one to go, and nothing else wait for either.
@@ -199,6 +216,13 @@ func tag(f *facts.Zone, dataset string) step.Step {
 	})
 }
 
+// retag claims a root that the installer has remade. Until then the zone is the only proof that it is ours.
+func retag(f *facts.Zone, p *step.Plan) {
+	if root := f.Root(); root != nil && !root.Owner.Local {
+		p.Then(step.Preserve, configurationChain, tag(f, root.Name))
+	}
+}
+
 func markReady(f *facts.Zone) step.Step {
 	stamp := f.Stamp()
 	if old, ready := facts.StampOf(f.Root()); ready && fateOf(f) == renewRoot {
@@ -211,29 +235,42 @@ func markReady(f *facts.Zone) step.Step {
 
 // install fills the dataset at that place, as the root of zone, from the record's spec.
 func install(ctx context.Context, h *step.Host, f *facts.Zone, zone string, at facts.Place) error {
-	zonepath := f.Storage.Mountpoint(at)
-	err := h.Effects.Local(func() error {
-		storage, err := h.Look.Storage(ctx, []string{at.Pool.Name}, time.Now())
-		if _, away := storage.Tree(at.Pool); err == nil && away != nil {
-			err = step.Mark(errors.New(away.Reason), step.ErrStale)
+	if err := prepareZonepath(ctx, h, f, at); err != nil {
+		return err
+	}
+	var files []string
+	for _, image := range f.Spec.Images {
+		if f.Brand.Source == brand.Seed {
+			files = append(files, "-s")
 		}
-		if err == nil {
-			err = backs(storage, at.Dataset, zonepath)
-		}
-		if err != nil {
+		files = append(files, f.ImagePath(image))
+	}
+	if err := h.Zones.Install(ctx, zone, slices.Concat(files, f.Spec.InstallArgs)); err != nil {
+		return err
+	}
+	return unchanged(ctx, h, f.Spec.Images...)
+}
+
+func prepareZonepath(ctx context.Context, h *step.Host, f *facts.Zone, at facts.Place) error {
+	return h.Effects.Local(func() error {
+		if err := backedNow(ctx, h, f, at); err != nil {
 			return err
 		}
 		// zoneadm would fix the mode itself, in five lines that bury a real error.
-		return os.Chmod(zonepath, fs.FileMode(0o700))
+		return os.Chmod(f.Storage.Mountpoint(at), fs.FileMode(0o700))
 	})
+}
+
+// backedNow looks again, right before a write, at which dataset is mounted where the one at that place should be.
+func backedNow(ctx context.Context, h *step.Host, f *facts.Zone, at facts.Place) error {
+	storage, err := h.Look.Storage(ctx, []string{at.Pool.Name}, time.Now())
 	if err != nil {
 		return err
 	}
-	images := f.Spec.ImagePaths()
-	if f.Brand.Source == brand.Seed && len(images) > 0 {
-		images = []string{"-s", images[0]}
+	if _, away := storage.Tree(at.Pool); away != nil {
+		return step.Mark(errors.New(away.Reason), step.ErrStale)
 	}
-	return h.Zones.Install(ctx, zone, slices.Concat(images, f.Spec.InstallArgs))
+	return backs(storage, at.Dataset, f.Storage.Mountpoint(at))
 }
 
 func rootLive(f *facts.Zone, p *step.Plan) *facts.Obstacle {
@@ -269,6 +306,7 @@ func quota(f *facts.Zone) step.Step {
 }
 
 func rootDown(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	retag(f, p)
 	if f.Record.Root == "" || f.Spec.Root != spec.Disposable {
 		return nil
 	}

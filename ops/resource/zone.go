@@ -27,7 +27,7 @@ var zone = Resource{Up: zoneUp, Live: zoneLive, Down: zoneDown}
 
 var boot = Resource{Up: func(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	p.Append(step.Boot, step.New(Boot, "", func(ctx context.Context, h *step.Host) error {
-		if err := h.NoteLife(f, func(life *facts.Life) { life.Used = true }); err != nil {
+		if err := h.NoteLife(f, func(life *facts.Life) { life.Used, life.Settling = true, f.Brand.VM }); err != nil {
 			return err
 		}
 		if err := h.Zones.Boot(ctx, f.Name()); err != nil {
@@ -54,17 +54,27 @@ func zoneUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		return facts.Wait(facts.NeedBrand, facts.Paths, "the brand %s is not installed", f.Brand.Name).Advise("pkg install %s", f.Brand.Package)
 	case died && !f.Spec.Restarts() && f.Listed().State.InKernel():
 		return facts.Wait(facts.NeedIdle, facts.Zones, "it is %s", f.Listed().State).Expect(facts.InProgress)
-	case died && !f.Spec.Restarts():
-		return facts.Fail("it halted before it had come up")
+	case died && (!f.Spec.Restarts() || f.Brand.VM && f.Notes.Verified.Of != f.Incarnation()):
+		return fellOver("it halted before it had come up")
 	case died && len(f.RecentDeaths()) >= facts.MaxDeaths:
-		return facts.Fail("it keeps dying: it was booted again %d times within %s", facts.MaxDeaths, facts.DeathWindow)
-	case f.Exited():
+		return fellOver("it keeps dying: it was booted again %d times within %s", facts.MaxDeaths, facts.DeathWindow)
+	case !f.Spec.Restarts() && f.Notes.Verified.Of == f.Incarnation():
 		p.Append(step.Parents, step.New(ForgetExit, "", func(_ context.Context, h *step.Host) error {
-			return h.NoteLife(f, func(life *facts.Life) { life.Booted = false })
+			if err := h.NoteLife(f, func(life *facts.Life) { life.Booted = false }); err != nil {
+				return err
+			}
+			// Or a fall at the next boot would pass for the end of a run.
+			return h.Effects.Local(func() error { return h.Notes.Verified.Put(f.Name(), facts.Verified{}) })
 		}))
 	}
 	bringDown(f, p)
 	return nil
+}
+
+func fellOver(format string, args ...any) *facts.Obstacle {
+	o := facts.Fail(format, args...)
+	o.InBrandLogs = true
+	return o
 }
 
 func zoneLive(f *facts.Zone, _ *step.Plan) *facts.Obstacle {
@@ -162,27 +172,38 @@ var errHurried = errors.New("the zone's grace was shortened")
 
 // shutdown gives the zone its whole grace, also where zoneadmd gives up sooner, but no more than the ledger now allows.
 func shutdown(ctx context.Context, h *step.Host, f *facts.Zone) error {
-	const zoneadmdPatience, pace = time.Minute, 200 * time.Millisecond
+	const zoneadmdPatience = time.Minute
 	began, whole := time.Now(), grace(f.World, f.Record)
-	ctx, hurry := context.WithCancelCause(ctx)
-	defer hurry(nil)
+	hurried := func(world facts.World, record *ledger.Record) bool {
+		now := grace(world, record)
+		return now < whole && time.Since(began) >= now
+	}
+	return unless(ctx, h, f, hurried, errHurried, func(ctx context.Context) error {
+		err := h.Zones.Shutdown(ctx, f.Name(), whole)
+		for err != nil && time.Since(began) >= zoneadmdPatience && time.Since(began) < whole && step.Sleep(ctx, time.Second) {
+			if zone, unknown := h.Zones.Get(ctx, f.Name()); unknown == nil && zone.State == zonex.Installed {
+				return nil
+			}
+		}
+		return err
+	})
+}
+
+// unless does some long work, but ends it with cause once the zone's record is as calledOff describes.
+func unless(ctx context.Context, h *step.Host, f *facts.Zone, calledOff func(facts.World, *ledger.Record) bool, cause error, work func(context.Context) error) error {
+	const pace = 200 * time.Millisecond
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	go func() {
 		for step.Sleep(ctx, pace) {
-			if world, err := h.Look.World(ctx, time.Now()); err == nil && world.Ledger.Records[f.Name()] != nil {
-				if now := grace(world, world.Ledger.Records[f.Name()]); now < whole && time.Since(began) >= now {
-					hurry(errHurried)
-				}
+			if world, err := h.Look.World(ctx, time.Now()); err == nil && world.Ledger.Records[f.Name()] != nil && calledOff(world, world.Ledger.Records[f.Name()]) {
+				cancel(cause)
 			}
 		}
 	}()
-	err := h.Zones.Shutdown(ctx, f.Name(), whole)
-	for err != nil && time.Since(began) >= zoneadmdPatience && time.Since(began) < whole && step.Sleep(ctx, time.Second) {
-		if zone, unknown := h.Zones.Get(ctx, f.Name()); unknown == nil && zone.State == zonex.Installed {
-			return nil
-		}
-	}
-	if err != nil && errors.Is(context.Cause(ctx), errHurried) {
-		return errHurried
+	err := work(ctx)
+	if err != nil && errors.Is(context.Cause(ctx), cause) {
+		return cause
 	}
 	return err
 }

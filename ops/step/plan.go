@@ -16,6 +16,8 @@ const (
 	Access Phase = iota
 	// Parents makes the datasets that zones share.
 	Parents
+	// Fetch downloads images.
+	Fetch
 	// Template installs what roots are cloned from.
 	Template
 	// Early makes what a zone that still runs does not notice. With no zone to halt, it is part of Make.
@@ -154,8 +156,8 @@ func (p *Plan) Stages() Stages {
 			stages = append(stages, Stage{{{Kind: LookAgain}}})
 		}
 		stages = append(stages, byPhase[phase])
-		// An install takes long enough for what is about to be halted or destroyed to change.
-		lookAgain = looksAgainAfter[phase] || phase == Template && p.Has(Halt, Preserve)
+		// A download or an install takes long enough for what is about to be halted or destroyed to change.
+		lookAgain = looksAgainAfter[phase] || (phase == Fetch || phase == Template) && p.Has(Halt, Preserve)
 	}
 	return stages
 }

@@ -41,9 +41,11 @@ type Brand struct {
 	// Portable means that a root holds nothing of its zone's name or path, so that
 	// it can be cloned or swapped under a zone, and that uninstalling undoes nothing else.
 	Portable bool
-	// BootEnvironments means that the root proper lies in ROOT below the zonepath's
-	// dataset, once for each of the host's boot environments.
-	BootEnvironments bool
+	// NestedRoot means that the root proper lies in ROOT below the zonepath's dataset;
+	// BootEnvironments, that it does once for each of the host's boot environments.
+	NestedRoot, BootEnvironments bool
+	// Clonable means that a zone can be made from another, by the brand's hook or by cloning the zonepath's dataset.
+	Clonable bool
 	// SMF means that the zone has services, and is ready once its manifests are imported.
 	SMF bool
 	// VM means that the zone runs a guest: no command can be run in it, and a halt is graceful.
@@ -63,13 +65,13 @@ type Brand struct {
 }
 
 var table = []Brand{
-	{Name: "omicron1", Source: Layers, Package: "system/zones/brand/omicron1", Disposable: true, Portable: true, SMF: true},
+	{Name: "omicron1", Source: Layers, Package: "system/zones/brand/omicron1", Disposable: true, Portable: true, Clonable: true, SMF: true},
 	fromPackages("ipkg", IPS, "a:c:d:e:k:P:psuv"),
 	fromPackages("lipkg", IPS, "a:c:d:e:k:P:psuv"),
 	fromPackages("sparse", IPS, "sv"),
 	fromPackages("pkgsrc", Pkgin, "sv"),
-	{Name: "lx", Source: Seed, InstallOptions: "s:t:", NetProperties: true, Attrs: map[string]string{"kernel-version": "4.4"}},
-	{Name: "illumos", Source: Seed, InstallOptions: "s:t:", SMF: true},
+	{Name: "lx", Source: Seed, InstallOptions: "s:t:", Clonable: true, NetProperties: true, Attrs: map[string]string{"kernel-version": "4.4"}},
+	{Name: "illumos", Source: Seed, InstallOptions: "s:t:", NestedRoot: true, SMF: true},
 	{Name: "bhyve", VM: true, PowerOff: []string{"bhyvectl", "--force-poweroff", "--vm="}, Logs: []string{"root/tmp/init.log"},
 		ZadmAttrs: map[string]string{
 			"ram": "1G", "vcpus": "1", "type": "generic", "diskif": "virtio", "netif": "virtio", "acpi": "on", "bootrom": "BHYVE",
@@ -82,7 +84,7 @@ var table = []Brand{
 }
 
 func fromPackages(name Name, packager Packager, options string) Brand {
-	return Brand{Name: name, Source: Repository, InstallOptions: options, BootEnvironments: true, SMF: true, Packager: packager}
+	return Brand{Name: name, Source: Repository, InstallOptions: options, NestedRoot: true, BootEnvironments: true, Clonable: true, SMF: true, Packager: packager}
 }
 
 // Of returns a brand's row. A brand without one gets plain zoneadm handling.

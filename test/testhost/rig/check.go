@@ -167,7 +167,14 @@ func (a *audit) claimRecord(record *ledger.Record) {
 }
 
 func (a *audit) claimShared(shared ledger.Shared, settled bool) {
-	a.claimDataset("shared", shared.Dataset, shared.Kind == ledger.Template)
+	a.claimDataset("shared", shared.Dataset, shared.Kind == ledger.Template || shared.Kind == ledger.Image)
+	if source, snapshot, _ := strings.Cut(shared.Dataset, "@"); shared.Kind == ledger.Origin {
+		for _, d := range a.view.Datasets {
+			if within(d.Name, source) && strings.HasSuffix(d.Name, "@"+snapshot) {
+				a.claimed[thing{aDataset, d.Name}] = true
+			}
+		}
+	}
 	if !settled {
 		a.claimZone("shared", shared.Zone)
 	}
@@ -282,7 +289,7 @@ func (a *audit) findStrayFiles() {
 	holders := map[string]bool{}
 	for _, d := range a.view.Datasets {
 		_, foreign := a.rig.known.foreign[thing{aDataset, d.Name}]
-		isParent := d.Name == d.Pool || slices.Contains([]string{"crypt", "sledctl", "zone", "data", "template"}, path.Base(d.Name)) && strings.Count(d.Name, "/") < 3 ||
+		isParent := d.Name == d.Pool || slices.Contains([]string{"crypt", "sledctl", "zone", "data", "template", "image"}, path.Base(d.Name)) && strings.Count(d.Name, "/") < 3 ||
 			strings.HasSuffix(d.Name, "/sledctl/zone")
 		if d.Place == sim.Imported && d.Mounted && !d.Zoned && !isParent && (foreign || a.accountsFor(d.Name)) {
 			holders[d.Mountpoint] = true
