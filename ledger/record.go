@@ -30,6 +30,8 @@ const (
 	Running Want = "running"
 	Stopped Want = "stopped"
 	Removed Want = "removed"
+	// Released is never stored: it is how a record that is removed by Release is reported.
+	Released Want = "released"
 )
 
 // Disposal is what rm was told to do with data and a kept root.
@@ -39,6 +41,8 @@ type Disposal string
 const (
 	Purge    Disposal = "purge"
 	KeepData Disposal = "keep-data"
+	// Release leaves the whole zone, as an ordinary one.
+	Release Disposal = "release"
 )
 
 // Record is all that the ledger holds of one zone or set.
@@ -94,6 +98,8 @@ type Intent struct {
 	Grace    *time.Duration `json:"grace,omitempty"`
 	Disposal Disposal       `json:"disposal,omitempty"`
 	Pause    *Pause         `json:"pause,omitempty"`
+	// Autoboot has the host start the zone at boot once it is released.
+	Autoboot bool `json:"autoboot,omitempty"`
 
 	// Set and Index are those of a set's member.
 	Set   string `json:"set,omitempty"`

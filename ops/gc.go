@@ -69,6 +69,17 @@ func converge(ctx context.Context, s *engine.Session, job engine.Job) (*report.R
 // survey reads the whole host, and then the ledger: a name is recorded before
 // the thing is made, so nothing new can look leaked.
 func survey(ctx context.Context, s *engine.Session, since time.Time) (host plan.Survey, err error) {
+	if host, err = surveyHost(ctx, s, since); err != nil {
+		return host, err
+	}
+	if host.World, err = s.World(ctx); err != nil {
+		return host, err
+	}
+	host.Lent, err = lentLinks(ctx, s, host)
+	return host, unknown(err)
+}
+
+func surveyHost(ctx context.Context, s *engine.Session, since time.Time) (host plan.Survey, _ error) {
 	var group errgroup.Group
 	group.Go(func() (err error) { host.Storage, err = s.Look.AllStorage(ctx, since); return err })
 	group.Go(func() (err error) { host.Zones, err = s.Look.ZoneList(ctx, since); return err })
@@ -81,8 +92,7 @@ func survey(ctx context.Context, s *engine.Session, since time.Time) (host plan.
 			s.Journal.Warn("%s", away.Reason)
 		}
 	}
-	host.World, err = s.World(ctx)
-	return host, err
+	return host, nil
 }
 
 // sweepScratch deletes the zones of template builds that were cut short.

@@ -24,7 +24,12 @@ type Imported struct {
 	Zone Zone
 	// Notes say what else it takes to make the zone on another host, a line each.
 	Notes []string
+	// Losses say what the host does not show of a zone that sledctl made.
+	Losses []string
 }
+
+// Remarks are the losses, then the notes.
+func (i Imported) Remarks() []string { return slices.Concat(i.Losses, i.Notes) }
 
 // FromConfig returns the unexpanded spec that a person would write for a zone. A setting gets a field of its own
 // where that loses nothing, and otherwise stays under zonecfg. Its errors are *Error values joined.
@@ -50,7 +55,7 @@ func FromConfig(name string, c zonecfg.Config, around Surroundings) (Imported, e
 	m.cdroms()
 	m.devices()
 	m.attrs()
-	return Imported{m.zone, m.notes()}, joinErrors(m.problems)
+	return Imported{Zone: m.zone, Notes: m.notes()}, joinErrors(m.problems)
 }
 
 // withStockDefaults fills in what a script leaves to the host's default template.

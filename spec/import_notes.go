@@ -22,7 +22,7 @@ func MarshalImported(zones []Imported) ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("writing the spec of %s: %w", imported.Zone.Name, err)
 		}
-		for _, note := range imported.Notes {
+		for _, note := range imported.Remarks() {
 			documents[i] = fmt.Appendf(documents[i], "# %s\n", strings.Map(printable, note))
 		}
 		documents[i] = append(documents[i], text...)

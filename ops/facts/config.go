@@ -3,6 +3,7 @@ package facts
 import (
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/zonex"
@@ -70,6 +71,16 @@ func UsesOf(zone string, config zonecfg.Config) []Use {
 		}
 	}
 	return uses
+}
+
+// DatasetsOf names the datasets that a configuration takes in. A device that is a pattern names none.
+func DatasetsOf(config zonecfg.Config) (datasets []string) {
+	for _, use := range UsesOf("", config) {
+		if use.Dataset != "" && !strings.ContainsAny(use.Dataset, "*?[@") {
+			datasets = append(datasets, use.Dataset)
+		}
+	}
+	return datasets
 }
 
 func zvolOf(device string) string {

@@ -29,6 +29,7 @@ const (
 	Notes
 	Links
 	Routes
+	PersistentLinks
 	AllStorage
 	Importable
 	Strays
@@ -107,6 +108,8 @@ const (
 	Stopping State = "stopping"
 	// Stopped: the zone is down.
 	Stopped State = "stopped"
+	// Released: the zone is no longer sledctl's.
+	Released State = "released"
 )
 
 // Policy is the part of the settings that decisions depend on.
@@ -154,6 +157,8 @@ type Zone struct {
 	Config zonecfg.Config
 	Notes  ZoneNotes
 	Links  map[string]zonex.Link
+	// PersistentLinks are those that outlast a reboot.
+	PersistentLinks map[string]zonex.Link
 	// Routes maps each NIC with over: auto to the link that its address is reached by.
 	Routes     map[string]string
 	Importable []zfsx.Importable

@@ -52,6 +52,7 @@ type Observer struct {
 	world           source[facts.World]
 	zones           source[map[string]zonex.Zone]
 	links           source[map[string]zonex.Link]
+	persistentLinks source[map[string]zonex.Link]
 	routes          Sources[string]
 	pools           source[[]zfsx.Pool]
 	trees           Sources[*zfsx.Tree]
@@ -70,6 +71,7 @@ func New(ctx context.Context, h Host, settings Settings, world func(context.Cont
 	o.world.read = func() (facts.World, error) { return world(ctx) }
 	o.zones.read = func() (map[string]zonex.Zone, error) { return h.Zones.List(ctx) }
 	o.links.read = func() (map[string]zonex.Link, error) { return h.Zones.Links(ctx) }
+	o.persistentLinks.read = func() (map[string]zonex.Link, error) { return h.Zones.PersistentLinks(ctx) }
 	o.routes.read = func(address string) (string, error) { return h.Zones.RouteLink(ctx, address) }
 	o.pools.read = func() ([]zfsx.Pool, error) { return o.readPools(ctx) }
 	o.trees.read = func(pool string) (*zfsx.Tree, error) { return h.ZFS.Filesystems(ctx, pool) }
@@ -136,6 +138,8 @@ func (o *Observer) read(ctx context.Context, f *facts.Zone, kind facts.Kind, sin
 		f.Activity = o.activity(f)
 	case facts.Links:
 		f.Links, err = o.links.get(ctx, since)
+	case facts.PersistentLinks:
+		f.PersistentLinks, err = o.persistentLinks.get(ctx, since)
 	case facts.Routes:
 		f.Routes, err = o.routesOf(ctx, f, since)
 	case facts.AllStorage:

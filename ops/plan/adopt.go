@@ -43,7 +43,7 @@ func (s Survey) Locate(in ledger.Intent, config zonecfg.Config) (ledger.Intent, 
 	if o != nil {
 		return in, o
 	}
-	in = s.withItsLinks(in, config)
+	in = s.withDroppedVolumes(s.withItsLinks(in, config))
 	if !zone.State.InKernel() && (in.Spec.Root == spec.Keep || s.Storage.Dataset(facts.RootPlace(in)) == nil) {
 		in.Want = ledger.Stopped
 	}
@@ -117,6 +117,9 @@ func Mismatch(f *facts.Zone) *facts.Obstacle {
 			differences = append(differences, fmt.Sprintf("nics: link %s is not a VNIC over %s with that VLAN and MAC", link.Name, nic.Over))
 		}
 	}
+	if lodgers := resource.Lodgers(f); len(lodgers) > 0 && f.Spec.Root == spec.Disposable {
+		return facts.Refuse("its root cannot be disposable, since %s lies under it", lodgers[0]).Advise("put root: keep in its spec")
+	}
 	if len(differences) == 0 && f.Listed().State == zonex.Running {
 		var p step.Plan
 		if o := resource.Differences(f, &p); o != nil {
@@ -150,18 +153,20 @@ func Claim(f *facts.Zone) (chain step.Chain) {
 		chain = append(chain, step.New(kind, dataset, func(ctx context.Context, h *step.Host) error { return h.ZFS.Set(ctx, dataset, property, value) }))
 	}
 	for _, dataset := range f.Storage.Present(f.Record.Intent) {
-		if f.Owns(dataset) {
-			continue
-		}
-		if dataset.Name == f.Record.Root {
+		old, ready := facts.StampOf(dataset)
+		inUse := f.Listed().State == zonex.Running && f.Listed().Path == dataset.Mountpoint
+		if dataset.Name == f.Record.Root && (!f.Owns(dataset) || !ready && inUse) {
 			stamp := f.Stamp()
+			stamp.Digest = old.Digest
 			if !f.Listed().State.InKernel() {
 				// Of no boot, so that a disposable root is made afresh.
 				stamp.Boot = "adopted"
 			}
 			set(resource.MarkReady, dataset.Name, zfsx.ReadyProperty, stamp.String())
 		}
-		set(resource.Tag, dataset.Name, zfsx.OwnerProperty, f.Tag(dataset.Name))
+		if !f.Owns(dataset) {
+			set(resource.Tag, dataset.Name, zfsx.OwnerProperty, f.Tag(dataset.Name))
+		}
 	}
 	if !f.Config.IsZero() && (!f.OwnsZone() || f.Config.Properties["autoboot"] == "true") {
 		claimed := f.Config.With(zonecfg.Config{Properties: map[string]string{"autoboot": "false"}}).WithAttr(zonex.OwnerAttr, f.Tag(f.Name()))
@@ -173,4 +178,15 @@ func Claim(f *facts.Zone) (chain step.Chain) {
 		chain = append(chain, resource.NoteRunStep(f))
 	}
 	return chain
+}
+
+// IsHalfClaimed reports whether what a record names is plainly its own, whatever the tags say: the zone of its
+// name lies on its root, or there is no such zone and each dataset was tagged by some ledger.
+func (s Survey) IsHalfClaimed(record *ledger.Record) bool {
+	if zone, exists := s.Zones[record.Name]; exists {
+		root := s.Storage.Dataset(facts.RootPlace(record.Intent))
+		return root != nil && root.Mountpoint == zone.Path
+	}
+	present := s.Storage.Present(record.Intent)
+	return len(present) > 0 && !slices.ContainsFunc(present, func(d *zfsx.Dataset) bool { return facts.OwnerOf(d).IsZero() })
 }

@@ -6,12 +6,14 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 
 	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zonex"
+	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
 // claim is a thing that only one record may have. An address is claimed on one network, and a dataset with all below it.
@@ -67,10 +69,13 @@ func claimsOf(in ledger.Intent) (claims []claim) {
 	for _, volume := range in.Volumes {
 		claims = append(claims, claim{kind: aDataset, name: volume.Dataset})
 	}
+	for _, dataset := range facts.DatasetsOf(zone.Zonecfg) {
+		claims = append(claims, claim{kind: aDataset, name: dataset})
+	}
 	sharedIP := zone.Zonecfg.Properties["ip-type"] == "shared"
-	for _, nic := range zone.NICs {
+	for _, nic := range slices.Concat(zone.NICs, nicsOf(zone.Zonecfg)) {
 		if !sharedIP {
-			claims = append(claims, claim{kind: "link", name: in.Links[nic.Name]})
+			claims = append(claims, claim{kind: "link", name: cmp.Or(nic.Link, in.Links[nic.Name])})
 		}
 		if cmp.Or(nic.MAC, in.MACs[nic.Name]) != "" {
 			claims = append(claims, claim{kind: "MAC", name: facts.MACOf(in, nic)})
@@ -91,6 +96,19 @@ func (c claim) keys() []string {
 		keys = append(keys, c.kind+" "+name)
 	}
 	return keys
+}
+
+// nicsOf gives each net as a NIC without a name.
+func nicsOf(config zonecfg.Config) (nics []spec.NIC) {
+	for _, net := range config.Of(zonecfg.Net) {
+		nic := spec.NIC{Link: net.Name(), Over: net.Properties["global-nic"], Addresses: []string{net.Address()}}
+		if nic.Over != "" {
+			nic.VLAN, _ = strconv.Atoi(net.Properties["vlan-id"]) // the spec's check has seen to it
+			nic.MAC = net.Properties["mac-addr"]
+		}
+		nics = append(nics, nic)
+	}
+	return nics
 }
 
 // DoubleClaims refuses, by name, each record of the draft that takes what another has.

@@ -26,6 +26,8 @@ type Survey struct {
 	Storage facts.Pools
 	Zones   map[string]zonex.Zone
 	Links   map[string]zonex.Link
+	// Lent are the links of zones without a record. They are read only if a link would otherwise look leaked.
+	Lent map[string]bool
 	// Users, Snapshots and Filled must be read for what is about to be destroyed.
 	Users     []facts.Use
 	Snapshots []*zfsx.Dataset
@@ -198,11 +200,15 @@ func (s Survey) Leaks() []report.Finding {
 			}
 		}
 	}
-	for name := range s.Links {
-		if !named[name] && facts.IsGeneratedLink(name) {
-			leaks = append(leaks, report.Finding{Name: name, Reason: "a link that no record names"})
-		}
+	for _, name := range s.StrayLinks() {
+		leaks = append(leaks, report.Finding{Name: name, Reason: "a link that no record names"})
 	}
 	report.SortFindings(leaks)
 	return leaks
+}
+
+// StrayLinks lists the links that sledctl has named, and that neither a record nor a released zone has.
+func (s Survey) StrayLinks() []string {
+	named := s.recorded()
+	return slices.DeleteFunc(slices.Collect(maps.Keys(s.Links)), func(name string) bool { return named[name] || s.Lent[name] || !facts.IsGeneratedLink(name) })
 }

@@ -50,6 +50,9 @@ func (how Relaunch) Apply(world facts.World, old *ledger.Record) (ledger.Record,
 	if record.Disposal == ledger.Purge {
 		return record, facts.Refuse("its purge is unfinished").Advise("sledctl rm --purge --yes %s", name)
 	}
+	if record.Disposal == ledger.Release {
+		return record, facts.Refuse("its release is unfinished").Advise("sledctl release %[1]s, then sledctl adopt %[1]s", name)
+	}
 	failure := world.Failure(old)
 	neverCameUp := failure != nil && !failure.Live
 	down := record.Want != ledger.Running || world.Lapsed(record.Intent) && facts.Freed(old)
@@ -110,18 +113,19 @@ func unchangeable(record *ledger.Record, next spec.Zone) *facts.Obstacle {
 		return facts.Refuse(format, args...).
 			Advise("keep that part of the spec, or start over after sledctl rm %s; its data and a kept root then need --keep-data or --purge", facts.Quote(record.Name))
 	}
+	guessed := IsStandIn(record.Spec) && facts.Freed(record)
 	switch old := record.Spec; {
 	case old.IsSet() != next.IsSet() || record.Set != "" && old.Name != next.Name:
 		return refuse("a zone cannot become a set, nor a set a zone")
 	case record.Root == "":
 		return nil
-	case old.Root != next.Root:
+	case old.Root != next.Root && !guessed:
 		return refuse("its root cannot change from %s to %s", old.Root, next.Root)
 	case next.Pool != "" && next.Pool != record.Pool.Name:
 		return refuse("it cannot move from pool %s to %s", record.Pool.Name, next.Pool)
 	case next.Zonepath != "" && next.Zonepath != old.Zonepath:
 		return refuse("its zonepath cannot change to %s", next.Zonepath)
-	case old.Brand != next.Brand:
+	case old.Brand != next.Brand && !guessed:
 		return refuse("its brand cannot change from %s to %s", old.Brand, next.Brand)
 	case slices.Contains(record.Made, record.Root) && (!slices.Equal(old.Images, next.Images) || old.CloneOf != next.CloneOf || !slices.Equal(old.InstallArgs, next.InstallArgs)):
 		return refuse("its root is kept and is never installed again, so its images, install_args and clone_of cannot change")

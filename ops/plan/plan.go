@@ -72,6 +72,9 @@ func decide(f *facts.Zone) Verdict {
 	if o := f.Ask(facts.Basics); o != nil {
 		return verdictOf(want, &p, o)
 	}
+	if f.Record.Disposal == ledger.Release {
+		return release(f)
+	}
 	reason := ""
 	if want == ledger.Running && f.Exited() && !f.Mode.Retry {
 		want, reason = ledger.Stopped, "it halted by itself, and is not to restart"

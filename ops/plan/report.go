@@ -20,6 +20,9 @@ func Report(f *facts.Zone, v Verdict) report.ZoneReport {
 		Brand: string(record.Spec.Brand), Labels: f.Spec.Labels, Root: record.Root, Zonepath: f.Zonepath(), Links: record.Links,
 		Drift: v.Drift, RunningCommand: f.Activity.Command,
 	}
+	if record.Disposal == ledger.Release {
+		asReleased(&r)
+	}
 	for _, volume := range record.Volumes {
 		r.Data = facts.With(r.Data, volume.Name, volume.Dataset)
 	}

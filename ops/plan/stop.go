@@ -109,7 +109,7 @@ func forget(f *facts.Zone) step.Step {
 			for _, at := range facts.Stateful(f.Record.Intent) {
 				if f.Record.Disposal == ledger.Purge {
 					tx.DropShared(at.Dataset)
-				} else if f.Held(at) != nil {
+				} else if f.Held(at) != nil && f.Record.Disposal != ledger.Release {
 					tx.PutShared(ledger.Shared{Dataset: at.Dataset, Kind: ledger.Kept, Pool: at.Pool})
 				}
 			}

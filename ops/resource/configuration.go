@@ -1,12 +1,15 @@
 package resource
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zonex"
 	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
@@ -25,6 +28,9 @@ var configuration = Resource{Up: configurationUp, Live: configurationLive, Down:
 
 func configurationUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	want, state := f.WantedConfig(), f.Listed().State
+	if o := facts.First(func() *facts.Obstacle { return otherLinks(f, p, want) }, func() *facts.Obstacle { return otherDatasets(f, p, want) }); o != nil {
+		return o
+	}
 	if staysInstalled(f) || state == zonex.Configured {
 		if !f.Config.Equal(want) {
 			p.Add(step.Make, reconfigure(f, want))
@@ -35,6 +41,53 @@ func configurationUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		deleteZone(f, p)
 	}
 	p.Add(step.Make, step.New(Configure, "", func(ctx context.Context, h *step.Host) error { return h.Zones.CreateConfig(ctx, f.Name(), want) }))
+	return nil
+}
+
+// otherLinks waits for the links of the nets that no NIC of the spec stands for.
+func otherLinks(f *facts.Zone, p *step.Plan, config zonecfg.Config) *facts.Obstacle {
+	known := slices.Collect(maps.Values(f.Record.Links))
+	for _, net := range config.Of(zonecfg.Net) {
+		if slices.Contains(known, net.Name()) {
+			continue
+		}
+		// Any of a link's nets may have the brand make it.
+		nic := spec.NIC{Name: net.Name(), Link: net.Name()}
+		for _, other := range config.Of(zonecfg.Net) {
+			if other.Name() == net.Name() {
+				nic.Over = cmp.Or(nic.Over, other.Properties["global-nic"])
+			}
+		}
+		if o := facts.First(func() *facts.Obstacle { return f.Ask(facts.Links) }, func() *facts.Obstacle { return linkThere(f, p, nic) }); o != nil {
+			return o
+		}
+	}
+	return nil
+}
+
+// otherDatasets waits for the datasets and zvols that are none of the record's volumes.
+func otherDatasets(f *facts.Zone, p *step.Plan, config zonecfg.Config) *facts.Obstacle {
+	for _, name := range facts.DatasetsOf(config) {
+		if slices.ContainsFunc(f.Record.Volumes, func(v ledger.Volume) bool { return v.Dataset == name }) {
+			continue
+		}
+		if o := f.Ask(facts.AllStorage); o != nil {
+			return o
+		}
+		pool, imported := f.AllStorage.Named(facts.PoolOf(name))
+		at := facts.Place{Pool: pool, Dataset: name}
+		o := unlocked(f.AllStorage, at)
+		if !imported {
+			o = facts.Wait(facts.NeedPool, 0, "pool %s, which is to have %s, is not imported", facts.PoolOf(name), name).Advise("sledctl pools")
+		} else if o == nil && f.AllStorage.Dataset(at) == nil {
+			o = facts.Wait(facts.NeedDataset, 0, "the dataset %s, which its configuration names, does not exist", name)
+		}
+		if o != nil {
+			o.Watch = facts.AllStorage
+			return o
+		}
+		p.Meet(facts.NeedDataset, name)
+	}
 	return nil
 }
 

@@ -86,6 +86,9 @@ func blockers(f *facts.Zone, at facts.Place, dataset *zfsx.Dataset) (inhabited, 
 		return "", "", o
 	}
 	expected := func(child *zfsx.Dataset) bool {
+		if isMovedOut(f, child) {
+			return true
+		}
 		if at.Dataset == f.Record.Root || slices.Contains(f.Record.Aside, at.Dataset) {
 			return f.Brand.NestedRoot && facts.Within(child.Name, path.Join(dataset.Name, "ROOT"))
 		}
@@ -95,7 +98,8 @@ func blockers(f *facts.Zone, at facts.Place, dataset *zfsx.Dataset) (inhabited, 
 			return !v.Attached && held != nil && facts.Within(child.Name, held.Name)
 		})
 	}
-	return Inhabited(tree, dataset, f.Users, expected), Pinned(tree, f.Snapshots, dataset), nil
+	snapshots := slices.DeleteFunc(slices.Clone(f.Snapshots), func(s *zfsx.Dataset) bool { return isMovedOut(f, s) })
+	return Inhabited(tree, dataset, f.Users, expected), Pinned(tree, snapshots, dataset), nil
 }
 
 // blocked is cleanup that stays pending until someone removes what is in its way.
@@ -168,6 +172,7 @@ func replaceRoot(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 func discardRoot(f *facts.Zone, p *step.Plan, destroy step.Step) {
 	old, zone := f.Root(), f.Listed()
 	p.Add(step.Preserve, saveLogs(f))
+	moveOutLodgers(f, p)
 	if f.OwnsZone() && !f.Brand.Portable && (zone.State == zonex.Installed || zone.State.InKernel()) && zone.Path == old.Mountpoint {
 		p.Append(step.Clear, step.New(Uninstall, "", func(ctx context.Context, h *step.Host) error { return h.Zones.Uninstall(ctx, f.Name()) }))
 	}

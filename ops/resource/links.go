@@ -152,7 +152,9 @@ func deleteLink(name string) step.Step {
 func linksDown(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	managed := slices.Clone(f.Record.OldLinks)
 	for _, nic := range f.Spec.NICs {
-		if facts.ManagesLink(nic) {
+		// The link of a zone that was adopted while halted stays until the zone has run, or goes.
+		asFound := facts.Freed(f.Record) && f.Record.Want != ledger.Removed && !facts.IsGeneratedLink(f.Record.Links[nic.Name])
+		if facts.ManagesLink(nic) && !asFound {
 			managed = append(managed, f.Record.Links[nic.Name])
 		}
 	}

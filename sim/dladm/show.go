@@ -129,6 +129,9 @@ func showLinkProps(r request) error {
 	var rows [][]string
 	for _, l := range r.selected(table) {
 		values := map[string]string{"mtu": strconv.Itoa(l.MTU), "zone": l.Zone, "protection": l.Protection, "allowed-ips": l.AllowedIPs}
+		if r.options.Has('P') {
+			values["zone"] = "" // it is never stored
+		}
 		for prop := range strings.SplitSeq(cmp.Or(r.options.Value('p'), "mtu,zone,protection,allowed-ips"), ",") {
 			value, modelled := values[prop]
 			if !modelled {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -186,4 +187,14 @@ func within(name, parent string) bool {
 func (r *Rig) Protects(dataset string) bool {
 	_, ok := r.known.protected[dataset]
 	return ok
+}
+
+// Disown tells the checker that these things, and the datasets below them, are now foreign: after a release.
+func (r *Rig) Disown(names ...string) {
+	r.T.Helper()
+	for t, print := range fingerprints(r.View()) {
+		if slices.ContainsFunc(names, func(name string) bool { return within(t.name, name) }) {
+			r.known.foreign[t] = print
+		}
+	}
 }

@@ -1,0 +1,120 @@
+package e2e_test
+
+import (
+	"testing"
+
+	"github.com/sledctl/sledctl/sim"
+	"github.com/sledctl/sledctl/test/testhost/rig"
+)
+
+func TestReleaseUndoesAdopt(t *testing.T) {
+	s := omniosScene(t)
+	runByHand(s.Rig, "web")
+	runByHand(s.Rig, "manual", "set autoboot=false")
+	before, id := asFound(s.Rig), s.Zone("web").ID
+	s.OK("adopt", "--all")
+	s.OK("stop", "manual")
+	s.Unchanged(func() { s.OK("release", "web", "--dry-run").Says("web: would be released", "set autoboot=") })
+	s.OK("release", "web", "manual").Says("2 zones: 2 released")
+	sceneEqual(s, "the host", asFound(s.Rig), before)
+	sceneEqual(s, "the zone's id", s.Zone("web").ID, id)
+	s.Disown("web", "web0", "manual", "manual0", "rpool/zones")
+	sceneEqual(s, "a second release", s.changesNothing(0, "release", "web").zone("web").State, "released")
+	s.CheckEmpty()
+	s.Reboot(sim.RebootOptions{})
+	sceneEqual(s, "after a boot", s.running(), []string{"web"})
+}
+
+func TestGCLeavesAReleasedClone(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	s.launch(0, rig.Demo("db", specData), rig.Demo("idle"))
+	s.OK("stop", "idle")
+	s.changesNothing(4, "release", "--all")
+	s.OK("rm", "idle")
+	record := s.Record("db")
+	s.OK("release", "db").Says("a sled forgets")
+	s.Disown("db", record.Root, record.Links["net"], record.Pool.Name+"/data/db")
+	if report := s.json(0, "gc"); len(report.Collected)+len(report.Leaked) > 0 {
+		t.Errorf("gc has found something: %+v", report.Report)
+	}
+	sceneEqual(s, "the running zones", s.running(), []string{"db"})
+}
+
+func TestReleaseMakesNoZoneDependOnATemporaryLink(t *testing.T) {
+	s := omniosScene(t)
+	s.Tool("dladm", "create-vnic", "-t", "-l", "igb0", "web0")
+	byHand(s.Rig, "web", "add net; set physical=web0; end")
+	s.Tool("zoneadm", "-z", "web", "boot")
+	s.OK("import", "web").Says("is temporary")
+	s.OK("adopt", "-f", s.Spec("name: web\nnics: [{name: net, over: igb0}]"))
+	mac := s.link("web0").MAC
+	s.Unchanged(func() { s.Run("release", "web").Exits(4).Says("sledctl stop web && sledctl start web") })
+	s.OK("stop", "web")
+	s.OK("start", "web")
+	s.OK("release", "web")
+	s.Disown("web", "web0", "rpool/zones")
+	s.Reboot(sim.RebootOptions{})
+	sceneEqual(s, "after a boot", []string{s.link("web0").MAC, string(s.Zone("web").State)}, []string{mac, "running"})
+}
+
+// TestSweepOfHandovers breaks adopt, release and the purge of a root with data under it at each command.
+func TestSweepOfHandovers(t *testing.T) {
+	t.Parallel()
+	const data, moved = "rpool/zones/app/d", "rpool/zones/app-d"
+	adopt, farm := []string{"adopt", "--all"}, rig.NewFarm(t)
+	scenarios := map[string]struct{ before, command []string }{
+		"adopt":      {nil, adopt},
+		"release":    {adopt, []string{"release", "app"}},
+		"purge-data": {adopt, []string{"rm", "--purge", "--yes", "app"}},
+	}
+	for name, scenario := range scenarios {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r, command := farm.New(t, sim.Options{Plain: true}), scenario.command
+			r.Plant(func() { makeZonesParent(r) })
+			runByHand(r, "app")
+			r.Tool("zfs", "create", "-o", "zoned=on", "-o", "mountpoint=/data", data)
+			r.Tool("zonecfg", "-z", "app", "add dataset; set name="+data+"; end")
+			found := asFound(r)
+			if scenario.before != nil {
+				r.OK(scenario.before...)
+			}
+			r.Must(sim.ClearCommands(r.Dir))
+			restore := r.Save()
+			r.OK(command...)
+			for _, c := range sweepShare(t, name, 4*len(scenarios), sweepCases(r.Since(0), "stop")) {
+				t.Run(c.name, func(t *testing.T) {
+					s := &scene{Rig: r.For(t)}
+					s.Must(restore())
+					guid := s.dataset(data).GUID
+					s.Fault(c.fault)
+					s.With(c.timeouts()...).Run(command...)
+					s.ClearFaults()
+					if s.Quiet(); c.recovery.reboot {
+						s.Reboot(sim.RebootOptions{})
+					}
+					// A zone that is still wholly sledctl's needs replay to start after a boot.
+					if app := s.Ledger().Records["app"]; c.recovery.verb == "replay" || name == "release" && app != nil && app.Disposal == "" {
+						s.Run("replay", "--wait", "0").Exits(0, 4)
+					}
+					s.OK(command...)
+					if name == "purge-data" {
+						sceneEqual(s, "the data", []any{s.dataset(moved).GUID, s.dataset(moved).Zoned}, []any{guid, true})
+						s.Disown(moved)
+						s.CheckEmpty()
+						return
+					}
+					if name == "adopt" {
+						s.OK("replay")
+						s.Check()
+						s.OK("release", "app")
+					}
+					sceneEqual(s, "the host", asFound(s.Rig), found)
+					sceneEqual(s, "the running zones", s.running(), []string{"app"})
+					sceneEqual(s, "the records", len(s.Ledger().Records), 0)
+				})
+			}
+		})
+	}
+}
