@@ -59,12 +59,12 @@ func moveOutLodgers(f *facts.Zone, p *step.Plan) {
 		to := f.Record.Root + "-" + path.Base(from)
 		_, delegated := f.WantedConfig().Find(zonecfg.Dataset, from)
 		lodger, there := tree.Get(from)
-		if moved, ok := tree.Get(to); !there && ok && delegated && !moved.Zoned && !moved.Mounted {
+		if moved, ok := tree.Get(to); !there && ok && delegated && !moved.Zoned {
 			p.Add(step.Preserve, step.New(Delegate, to, func(ctx context.Context, h *step.Host) error { return h.ZFS.Set(ctx, to, "zoned", "on") }))
 		} else if there {
 			p.Warn("%s: %s is attached, so it is not destroyed with the root above it; it moves to %s", f.Name(), from, to)
 			p.Add(step.Preserve, step.New(MoveOut, from, func(ctx context.Context, h *step.Host) error {
-				return moveOut(ctx, h, lodger, to, lodger.Zoned || delegated && !lodger.Mounted)
+				return moveOut(ctx, h, lodger, to, lodger.Zoned || delegated)
 			}))
 		}
 	}

@@ -62,7 +62,7 @@ func Run(call *tool.Call) error {
 	case "show-link":
 		spec, run = "pPo:", showLinks
 	case "show-linkprop":
-		spec, run = "cp:o:", showLinkProps
+		spec, run = "cPp:o:", showLinkProps
 	default:
 		return tool.NotModelled("dladm %s", call.Args[0])
 	}

@@ -38,7 +38,7 @@ func (s *session) checkGlobal(name, value string) (string, error) {
 	case name == "pool" && s.has("dedicated-cpu"):
 		return "", failf("The dedicated-cpu resource already exists.  A persistent pool is incompatible\nwith the dedicated-cpu resource.")
 	case name == "hostid":
-		if id, err := strconv.ParseUint(value, 16, 32); err != nil || len(value) > 8 || id == math.MaxUint32 {
+		if id, err := strconv.ParseUint(strings.TrimPrefix(strings.ToLower(value), "0x"), 16, 32); err != nil || len(value) > 10 || id == math.MaxUint32 {
 			return "", failf("hostid: Specified property is invalid")
 		}
 	case name == "fs-allowed" && strings.Trim(value, zones.Alphanumerics+",-") != "":

@@ -35,7 +35,7 @@ func TestAdoptAllTakesWhatItCan(t *testing.T) {
 	byHand(s.Rig, "idle", "add net; set physical=idle0; end")
 	s.Plant(func() {
 		s.Tool("zonecfg", "-z", "draft", "create -b; set zonepath="+s.Path("zones/draft"))
-		byHand(s.Rig, "web2", "add net; set physical=web0; end")
+		byHand(s.Rig, "web2", "set autoboot=false", "add net; set physical=web0; end")
 	})
 	s.OK("status").Says("no zones; 4 unmanaged", "draft")
 	s.changesNothing(4, "adopt", "web", "draft")

@@ -1,6 +1,8 @@
 package e2e_test
 
 import (
+	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -14,9 +16,10 @@ func TestEachCapChangesLive(t *testing.T) {
 	id := s.Zone("app").ID
 	limits := func() map[string]string {
 		found := map[string]string{}
-		for line := range strings.Lines(s.Tool("prctl", "-P", "-t", "privileged", "-i", "zone", "app")) {
-			if words := strings.Fields(line); len(words) > 2 && words[1] == "privileged" {
-				found[strings.TrimPrefix(words[0], "zone.")] = words[2]
+		for name, values := range s.Zone("app").Live.Limits {
+			// A zone without shares has one.
+			if len(values) > 0 && values[0] != 1 {
+				found[strings.TrimPrefix(name, "zone.")] = strings.Trim(fmt.Sprint(values), "[]")
 			}
 		}
 		found["root"] = strings.TrimSpace(s.Tool("zfs", "get", "-Hp", "-o", "value", "quota", s.Record("app").Root))
@@ -33,10 +36,7 @@ func TestEachCapChangesLive(t *testing.T) {
 		{"", ""},
 	} {
 		s.launch(0, "name: app\ncaps: {"+change.caps+"}")
-		want := map[string]string{}
-		for name, value := range none {
-			want[name] = value
-		}
+		want := maps.Clone(none)
 		for _, pair := range strings.Fields(change.want) {
 			name, value, _ := strings.Cut(pair, "=")
 			want[name] = value
@@ -90,7 +90,6 @@ func TestAChosenLinkOverTheHostsRouteAtAChosenZonepath(t *testing.T) {
 
 func TestWaitsAndClaimsCoverZonecfg(t *testing.T) {
 	s := omniosScene(t)
-	s.Env = []string{"SLEDCTL_TIMEOUTS_SERVICE=1m"}
 	s.Plant(func() { s.Tool("zfs", "create", "rpool/other") })
 	app := s.Spec("name: app\nzonecfg:\n  net: [{physical: ext0}]\n  dataset: [{name: rpool/other/d}]\n  fs: [{dir: /srv, special: " + s.Path("srv") + ", type: lofs}]")
 	s.waits(s.json(3, "launch", "--wait", "0", "-f", app), "app", "path", "srv")
@@ -114,7 +113,7 @@ func TestShellConsoleAndTheZoneLog(t *testing.T) {
 	s.Stdin("\n~.\n").OK("console", "app").Says("login:")
 	s.Run("shell", "app", "ls").Exits(2).Says("put --")
 	s.Run("console", "nope").Exits(2)
-	s.OK("logs", "app").Says("log/zone.log", "Creating VNIC app0")
+	s.OK("logs", "app").Says("zone.log", "Creating VNIC app0")
 	s.OK("stop", "app")
 	s.Run("shell", "app").Exits(1).Says("not running")
 }

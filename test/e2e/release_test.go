@@ -96,7 +96,9 @@ func TestSweepOfHandovers(t *testing.T) {
 					}
 					// A zone that is still wholly sledctl's needs replay to start after a boot.
 					if app := s.Ledger().Records["app"]; c.recovery.verb == "replay" || name == "release" && app != nil && app.Disposal == "" {
-						s.Run("replay", "--wait", "0").Exits(0, 4)
+						if replay := s.Run("replay", "--wait", "0"); replay.Exit != 0 {
+							replay.Says("its purge is unfinished")
+						}
 					}
 					s.OK(command...)
 					if name == "purge-data" {

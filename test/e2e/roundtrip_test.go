@@ -25,7 +25,7 @@ func seedFor(r *rig.Rig, name string) string {
 	if brand.Of(brand.Name(name)).Source != brand.Seed {
 		return ""
 	}
-	r.Must(sim.WriteSeed(r.Path("seed.tar.gz"), map[string]string{"lx": "debian", "illumos": "illumos"}[name]))
+	r.Must(sim.WriteSeed(r.Path("seed.tar.gz"), map[string]sim.System{"lx": "debian", "illumos": "illumos"}[name], sim.Image{}))
 	return r.Path("seed.tar.gz")
 }
 
@@ -183,7 +183,7 @@ func roundTrip(t *testing.T, drawn zonecfg.Config) {
 	var text string
 	defer func() {
 		if t.Failed() {
-			t.Logf("the zone:\n%s\nits spec:\n%s", script, text)
+			t.Logf("its spec:\n%s", text)
 		}
 	}()
 	furnish(s.Rig, config)

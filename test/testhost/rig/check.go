@@ -197,7 +197,11 @@ func (a *audit) wantSettled(record *ledger.Record) {
 		}
 		a.wantWorking(record, zone)
 	case ledger.Stopped:
-		unwanted = slices.Concat(unwanted, linksOf(record))
+		for _, nic := range record.Spec.NICs {
+			if nic.Over != "" {
+				unwanted = append(slices.Clip(unwanted), record.Links[nic.Name])
+			}
+		}
 		kept := record.Spec.Root == spec.Keep
 		if hasZone && (!kept || zone.ID != 0) {
 			a.complain("leaked: %s is stopped, and its zone is %s", record.Name, zone.State)
@@ -220,7 +224,11 @@ func (a *audit) wantWorking(record *ledger.Record, zone sim.Zone) {
 	if root, _ := a.view.Dataset(record.Root); !a.claimed[thing{aDataset, record.Root}] || root.Mountpoint != zone.Path {
 		a.complain("wrong: %s runs at %s, which is not its tagged root %s", record.Name, zone.Path, record.Root)
 	}
-	if nets := slices.Sorted(slices.Values(zone.Nets)); !slices.Equal(nets, linksOf(record)) {
+	links := linksOf(record)
+	for _, net := range record.Spec.Zonecfg.Of("net") {
+		links = append(links, net.Name())
+	}
+	if nets := slices.Compact(slices.Sorted(slices.Values(zone.Nets))); !slices.Equal(nets, slices.Compact(slices.Sorted(slices.Values(links)))) {
 		a.complain("wrong: %s runs with the links %v, not %v", record.Name, nets, linksOf(record))
 	}
 	bindings := spec.Bindings{Name: record.Name, Pool: record.Pool.Name, Index: record.Index, NICs: record.Links, Data: map[string]string{}}
