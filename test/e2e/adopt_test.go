@@ -13,8 +13,8 @@ func TestImportNeedsNoLedgerAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	s := &scene{Rig: rig.Bare(t, sim.Options{Plain: true})}
 	makeZonesParent(s.Rig)
-	runByHand(s.Rig, "web", "add capped-memory; set physical=1G; end", "set fs-allowed=ufs")
-	runByHand(s.Rig, "shaped")
+	runSparse(s.Rig, "web", "add capped-memory; set physical=1G; end", "set fs-allowed=ufs")
+	runSparse(s.Rig, "shaped")
 	s.Tool("dladm", "set-linkprop", "-p", "protection=mac-nospoof", "shaped0")
 	var text string
 	s.Unchanged(func() { text = s.OK("import", "--all").Stdout })
@@ -30,12 +30,12 @@ func TestImportNeedsNoLedgerAndChangesNothing(t *testing.T) {
 
 func TestAdoptAllTakesWhatItCan(t *testing.T) {
 	s := omniosScene(t)
-	runByHand(s.Rig, "web")
+	runSparse(s.Rig, "web")
 	s.Tool("dladm", "create-vnic", "-l", "igb0", "-v", "7", "idle0")
-	byHand(s.Rig, "idle", "add net; set physical=idle0; end")
+	installSparse(s.Rig, "idle", "add net; set physical=idle0; end")
 	s.Plant(func() {
 		s.Tool("zonecfg", "-z", "draft", "create -b; set zonepath="+s.Path("zones/draft"))
-		byHand(s.Rig, "web2", "set autoboot=false", "add net; set physical=web0; end")
+		installSparse(s.Rig, "web2", "set autoboot=false", "add net; set physical=web0; end")
 	})
 	s.OK("status").Says("no zones; 4 unmanaged", "draft")
 	s.changesNothing(4, "adopt", "web", "draft")
@@ -60,7 +60,7 @@ func TestAdoptAllTakesWhatItCan(t *testing.T) {
 
 func TestAdoptKeepsAutobootWhileNothingElseWouldStartTheZone(t *testing.T) {
 	s := omniosScene(t)
-	s.Plant(func() { runByHand(s.Rig, "web") })
+	s.Plant(func() { runSparse(s.Rig, "web") })
 	s.Must(sim.SetReplayService(s.Dir, "absent"))
 	s.Unchanged(func() { s.Run("adopt", "web").Exits(4).Says("svcadm enable") })
 }

@@ -23,19 +23,19 @@ func makeZonesParent(r *rig.Rig) {
 	r.Tool("zfs", "create", "-o", "mountpoint="+r.Path("zones"), "rpool/zones")
 }
 
-// byHand installs a sparse zone that starts at boot, as the OmniOS guides do. lines are for zonecfg.
-func byHand(r *rig.Rig, name string, lines ...string) {
+// installSparse installs a sparse zone that starts at boot, as the OmniOS guides do. lines are for zonecfg.
+func installSparse(r *rig.Rig, name string, lines ...string) {
 	r.T.Helper()
 	start := []string{"create", "set brand=sparse", "set ip-type=exclusive", "set autoboot=true", "set zonepath=" + r.Path("zones", name)}
 	r.Stdin(strings.Join(append(start, lines...), "\n")+"\n").Tool("zonecfg", "-z", name, "-f", "-")
 	r.Tool("zoneadm", "-z", name, "install")
 }
 
-// runByHand is byHand with a persistent VNIC named after the zone, and a boot.
-func runByHand(r *rig.Rig, name string, lines ...string) {
+// runSparse is installSparse with a persistent VNIC named after the zone, and a boot.
+func runSparse(r *rig.Rig, name string, lines ...string) {
 	r.T.Helper()
 	r.Tool("dladm", "create-vnic", "-l", "igb0", name+"0")
-	byHand(r, name, append(lines, "add net; set physical="+name+"0; end")...)
+	installSparse(r, name, append(lines, "add net; set physical="+name+"0; end")...)
 	r.Tool("zoneadm", "-z", name, "boot")
 }
 

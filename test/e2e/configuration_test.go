@@ -50,9 +50,9 @@ func TestEachCapChangesLive(t *testing.T) {
 
 func TestLinksThatAreNotSledctlsStay(t *testing.T) {
 	s := omniosScene(t)
-	byHand(s.Rig, "shared", "set ip-type=shared", "add net; set physical=igb0; set address=192.0.2.7/24; end")
-	byHand(s.Rig, "shared2", "set ip-type=shared", "add net; set physical=igb0; set address=192.0.2.8/24; end")
-	byHand(s.Rig, "auto", "add net; set physical=auto0; set global-nic=igb0; set vlan-id=7; end")
+	installSparse(s.Rig, "shared", "set ip-type=shared", "add net; set physical=igb0; set address=192.0.2.7/24; end")
+	installSparse(s.Rig, "shared2", "set ip-type=shared", "add net; set physical=igb0; set address=192.0.2.8/24; end")
+	installSparse(s.Rig, "auto", "add net; set physical=auto0; set global-nic=igb0; set vlan-id=7; end")
 	for _, name := range []string{"shared", "shared2", "auto"} {
 		s.Tool("zoneadm", "-z", name, "boot")
 	}

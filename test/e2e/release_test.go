@@ -9,8 +9,8 @@ import (
 
 func TestReleaseUndoesAdopt(t *testing.T) {
 	s := omniosScene(t)
-	runByHand(s.Rig, "web")
-	runByHand(s.Rig, "manual", "set autoboot=false")
+	runSparse(s.Rig, "web")
+	runSparse(s.Rig, "manual", "set autoboot=false")
 	before, id := asFound(s.Rig), s.Zone("web").ID
 	s.OK("adopt", "--all")
 	s.OK("stop", "manual")
@@ -44,7 +44,7 @@ func TestGCLeavesAReleasedClone(t *testing.T) {
 func TestReleaseMakesNoZoneDependOnATemporaryLink(t *testing.T) {
 	s := omniosScene(t)
 	s.Tool("dladm", "create-vnic", "-t", "-l", "igb0", "web0")
-	byHand(s.Rig, "web", "add net; set physical=web0; end")
+	installSparse(s.Rig, "web", "add net; set physical=web0; end")
 	s.Tool("zoneadm", "-z", "web", "boot")
 	s.OK("import", "web").Says("is temporary")
 	s.OK("adopt", "-f", s.Spec("name: web\nnics: [{name: net, over: igb0}]"))
@@ -73,7 +73,7 @@ func TestSweepOfHandovers(t *testing.T) {
 			t.Parallel()
 			r, command := farm.New(t, sim.Options{Plain: true}), scenario.command
 			r.Plant(func() { makeZonesParent(r) })
-			runByHand(r, "app")
+			runSparse(r, "app")
 			r.Tool("zfs", "create", "-o", "zoned=on", "-o", "mountpoint=/data", data)
 			r.Tool("zonecfg", "-z", "app", "add dataset; set name="+data+"; end")
 			found := asFound(r)
