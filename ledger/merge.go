@@ -105,6 +105,7 @@ func blendRecord(ours, theirs *entry[Record], forked bool) *entry[Record] {
 		record.Progress = theirs.value.Progress
 	}
 	record.Made = union(ours.value.Made, theirs.value.Made)
+	record.AdoptedSetup = union(ours.value.AdoptedSetup, theirs.value.AdoptedSetup)
 	record.Aside = union(ours.value.Aside, theirs.value.Aside)
 	// The sides of a fork have counted different launches.
 	if agreed || !forked {

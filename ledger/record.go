@@ -183,6 +183,26 @@ type Progress struct {
 	Extra zonecfg.Config `json:"extra,omitzero"`
 	// Dropped are the settings of earlier specs that the zone's configuration may still hold.
 	Dropped []zonecfg.Key `json:"dropped,omitempty"`
+	// Provisioned is what a kept root was last seen to hold in full.
+	Provisioned Provisioned `json:"provisioned,omitzero"`
+	// AdoptedSetup has a digest for each setup line that counts as run on the root that was adopted.
+	AdoptedSetup []string `json:"adopted_setup,omitempty"`
+	// Addressed says that a kept root may hold addresses that sledctl set from inside; Routers are the default routes.
+	Addressed bool     `json:"addressed,omitempty"`
+	Routers   []Router `json:"routers,omitempty"`
+}
+
+// Provisioned has digests of a spec's packages, its files and each of its setup lines.
+type Provisioned struct {
+	Packages string   `json:"packages,omitempty"`
+	Files    string   `json:"files,omitempty"`
+	Setup    []string `json:"setup,omitempty"`
+}
+
+// Router is the gateway of a default route inside a zone.
+type Router struct {
+	Link    string `json:"link"`
+	Address string `json:"address"`
 }
 
 // Failure holds a zone as it is until an explicit launch or the next boot.

@@ -67,7 +67,7 @@ func hasMoved(ctx context.Context, s *engine.Session, before *ledger.State) bool
 // preflight asks the planner about each changed record, as far as it could refuse one.
 func preflight(ctx context.Context, s *engine.Session, d *facts.Draft, mode facts.Mode, since time.Time) error {
 	// No refusal rests on these, and they are costly.
-	const skipped, beyond = facts.Clock | facts.Dependencies | facts.Dependents, facts.Services | facts.Readback | facts.Importable
+	const skipped, beyond = facts.Clock | facts.Dependencies | facts.Dependents, facts.Services | facts.Readback | facts.Inside | facts.Importable
 	var records []*ledger.Record
 	for name := range d.Touched {
 		records = append(records, d.Record(name))

@@ -100,7 +100,7 @@ func describe(call *tool.Call, facts tool.Host, start time.Time) (Command, error
 		login = zoneadm.ParseLogin(args, facts.Plain)
 		name, args = login.Only()
 	}
-	if name == "zonecfg" && zonecfg.ReadsStdin(args) || name == "svccfg" && smf.ReadsStdin(name, args) {
+	if name == "zonecfg" && zonecfg.ReadsStdin(args) || name == "svccfg" && smf.ReadsStdin(name, args) || name == "sh" && len(args) == 0 {
 		batch, err := io.ReadAll(call.Stdin)
 		if err != nil {
 			return command, err

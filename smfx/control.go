@@ -17,6 +17,12 @@ func (s *SMF) Enable(ctx context.Context, zone string, fmri names.FMRI) error {
 	return err
 }
 
+// Restart asks for an instance to be restarted if it is running, and does not wait.
+func (s *SMF) Restart(ctx context.Context, zone string, fmri names.FMRI) error {
+	_, err := s.runOn(ctx, zone, fmri, run.Command{Tool: "svcadm", Args: []string{"restart"}, Class: run.Change})
+	return err
+}
+
 // Disable disables an instance and waits until it is, also if it is in maintenance or its stop method fails.
 func (s *SMF) Disable(ctx context.Context, zone string, fmri names.FMRI) error {
 	ctx, cancel := context.WithTimeout(ctx, s.runner.Timeouts().Change)

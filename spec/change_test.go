@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -81,5 +83,6 @@ func TestRetiredFollowsFilesDisksAndRenames(t *testing.T) {
 		Data: []Data{{Name: "a", Properties: map[string]string{"quota": "1G", "atime": "off"}}},
 	}
 	next := Zone{Files: old.Files[1:], Disks: []Disk{{Name: "v"}}, Data: []Data{{Name: "b", Was: "a", Properties: map[string]string{"atime": "off"}}}}
-	equal(t, Retired{}.After(old, next), Retired{Files: []string{"/a"}, Data: map[string][]string{"b": {"quota"}, "v": {"sync"}}})
+	left := RetiredFile{Path: "/a", SHA256: fmt.Sprintf("%x", sha256.Sum256(old.Files[0].Content))}
+	equal(t, Retired{}.After(old, next), Retired{Files: []RetiredFile{left}, Data: map[string][]string{"b": {"quota"}, "v": {"sync"}}})
 }

@@ -125,7 +125,7 @@ func (m Mount) resource() zonecfg.Resource {
 func (z Zone) nets(nic NIC, link string) []zonecfg.Resource {
 	nets := []zonecfg.Resource{zonecfg.Named(zonecfg.Net, link)}
 	nets[0].Attributes = map[string]string{}
-	leased := slices.Contains(nic.Addresses, DHCP) || slices.Contains(nic.Addresses, Addrconf)
+	leased := nic.IsLeased()
 	switch {
 	case brand.Of(z.Brand).NetProperties && (leased || len(nic.Addresses) > 1):
 		nets[0].Attributes["ips"] = strings.Join(nic.Addresses, ",")

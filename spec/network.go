@@ -19,6 +19,11 @@ const (
 	maxAttr = 255
 )
 
+// IsLeased reports whether the network hands out one of the NIC's addresses.
+func (n NIC) IsLeased() bool {
+	return slices.Contains(n.Addresses, DHCP) || slices.Contains(n.Addresses, Addrconf)
+}
+
 func (c *checker) nic(at fieldPath, nic NIC) {
 	c.check(at.key("name"), names.CheckName("name", nic.Name, maxKey, "-_."))
 	c.unique(at.key("name"), "nic", nic.Name)

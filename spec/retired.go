@@ -1,7 +1,10 @@
 package spec
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/sledctl/sledctl/internal/names"
@@ -13,8 +16,15 @@ type Retired struct {
 	Services []RetiredService `json:"services,omitempty"`
 	// Data maps the name of data or of a disk to ZFS properties.
 	Data map[string][]string `json:"data,omitempty"`
-	// Files are paths in the zone.
-	Files []string `json:"files,omitempty"`
+	// Files are yet to be removed from the zone.
+	Files []RetiredFile `json:"files,omitempty"`
+}
+
+// RetiredFile is a file as the last spec that had it left it.
+type RetiredFile struct {
+	Path    string `json:"path"`
+	SHA256  string `json:"sha256"`
+	Restart string `json:"restart,omitempty"`
 }
 
 // RetiredService is what is no longer said of one instance.
@@ -30,16 +40,22 @@ func (r Retired) After(old, next Zone) Retired {
 	return Retired{
 		Services: r.servicesAfter(old, next),
 		Data:     r.dataAfter(old, next),
-		Files:    without(slices.Concat(r.Files, old.filePaths()), next.filePaths()),
+		Files:    r.filesAfter(old, next),
 	}
 }
 
-func (z Zone) filePaths() []string {
-	paths := make([]string, len(z.Files))
-	for i, file := range z.Files {
-		paths[i] = file.Path
+func (r Retired) filesAfter(old, next Zone) []RetiredFile {
+	files := map[string]RetiredFile{}
+	for _, file := range r.Files {
+		files[file.Path] = file
 	}
-	return paths
+	for _, file := range old.Files {
+		files[path.Clean(file.Path)] = RetiredFile{path.Clean(file.Path), fmt.Sprintf("%x", sha256.Sum256(file.Content)), file.Restart}
+	}
+	for _, file := range next.Files {
+		delete(files, path.Clean(file.Path))
+	}
+	return sortedBy(slices.Collect(maps.Values(files)), func(f RetiredFile) string { return f.Path })
 }
 
 func (r Retired) servicesAfter(old, next Zone) []RetiredService {

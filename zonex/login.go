@@ -12,6 +12,8 @@ import (
 // finished is printed in the zone after a success. zlogin also exits 0 if a signal ends what it waits for.
 const finished = "sledctl-finished"
 
+var errNUL = errors.New("a shell line cannot hold a NUL")
+
 var loginComplaints = []complaint{
 	{"zlogin: cannot login to a zone which is ", ErrState},
 	{"zlogin: login allowed only to running zones", ErrState},
@@ -36,7 +38,7 @@ func (z *Zones) Exec(ctx context.Context, zone, line string, class run.Class) (r
 // exec is Exec with another text to stand for the line in reports.
 func (z *Zones) exec(ctx context.Context, zone, line, shown string, class run.Class) (run.Output, error) {
 	if strings.ContainsRune(line, 0) {
-		return run.Output{}, errors.New("a shell line cannot hold a NUL")
+		return run.Output{}, errNUL
 	}
 	// The space keeps a line that starts with a dash from being an option.
 	word := "sh -c " + quote(" "+line) + " && echo " + finished

@@ -18,6 +18,16 @@ const (
 	imageBusy   = 7
 )
 
+// ErrUnreachable means that the zone could not reach a package repository.
+var ErrUnreachable = errors.New("the package repository cannot be reached")
+
+var repositoryComplaints = []complaint{
+	{"Unable to contact ", ErrUnreachable},
+	{"Framework error: ", ErrUnreachable},
+	{"Framework stall", ErrUnreachable},
+	{"Could not fetch ", ErrUnreachable},
+}
+
 // packager is how one tool lists and installs packages.
 type packager struct {
 	list, install string
@@ -82,7 +92,7 @@ func (z *Zones) InstallPackages(ctx context.Context, zone string, with brand.Pac
 	}
 	// As a script, since ps would show the proxy's password in a command line.
 	_, err = z.runScript(ctx, zone, line, tool.install+" "+strings.Join(packages, " "), run.Install)
-	if with == brand.IPS {
+	if err = classify(err, repositoryComplaints); with == brand.IPS {
 		switch failure, ok := errors.AsType[*run.Error](err); {
 		case ok && failure.Exit == nothingToDo:
 			return nil

@@ -36,7 +36,7 @@ func (w *waiter) reset() { w.present = facts.Obstacle{} }
 
 // forServices is how long the zone's services have been waited for.
 func (w *waiter) forServices() time.Duration {
-	if w.present.Need != facts.NeedService {
+	if !w.present.Need.IsStartup() {
 		return 0
 	}
 	return time.Since(w.began)
@@ -94,7 +94,7 @@ func (w *waiter) event(f *facts.Zone, v plan.Verdict) report.Event {
 // patience bounds a wait for work in progress. The planner fails a zone's services well before it ends.
 func (w *waiter) patience(v plan.Verdict) time.Duration {
 	setup := w.session.setup
-	if v.Need == facts.NeedService {
+	if v.Need.IsStartup() {
 		return 2*setup.Policy.ServiceTimeout + time.Minute
 	}
 	return setup.Host.Runner.Timeouts().Install + setup.Policy.ServiceTimeout + setup.Policy.StopTimeout

@@ -46,11 +46,17 @@ const (
 	Services
 	Readback
 	Holdups
+	Unbooted
+	Network
+	Lacks
+	Unready
 	Diagnosis
 	Activity
 
 	// Basics are what every verdict on a zone rests on.
 	Basics = Zones | Storage | Config | Notes
+	// Inside are read by running commands in the zone.
+	Inside = Unbooted | Network | Lacks | Unready
 )
 
 // Actor is who a verdict is for.
@@ -183,6 +189,10 @@ type Zone struct {
 	Readback                 Readings
 	// Holdups maps an offline service to the dependency that keeps it so.
 	Holdups map[names.FMRI]Holdup
+	// Unbooted says why the zone cannot be provisioned yet, and Unready how its ready line failed; "" if all is well.
+	Unbooted, Unready string
+	Network           NetworkGap
+	Lacks             Shortfall
 	// Diagnosis is SMF's account of what is not online, and the ends of the logs that may say why.
 	Diagnosis string
 	Activity  Work

@@ -53,6 +53,8 @@ type Life struct {
 	Deaths []time.Duration `json:"deaths,omitempty"`
 	// Restarts are the services that must restart before the zone counts as running.
 	Restarts []names.FMRI `json:"owed,omitempty"`
+	// OtherRestarts are the same for the services and systemd units that only files name.
+	OtherRestarts []string `json:"other_owed,omitempty"`
 }
 
 // Verified says that one boot of a zone was seen running with one revision of

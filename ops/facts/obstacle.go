@@ -29,6 +29,9 @@ const (
 	NeedClock      Need = "clock"
 	NeedDependency Need = "dependency"
 	NeedService    Need = "service"
+	NeedAddress    Need = "address"
+	NeedRepository Need = "repository"
+	NeedReady      Need = "ready"
 	NeedIdle       Need = "busy"
 	NeedLock       Need = "lock"
 )
@@ -37,7 +40,11 @@ const (
 var Needs = []Need{
 	NeedLedger, NeedHost, NeedPool, NeedKey, NeedMount, NeedDataset, NeedLink, NeedPath,
 	NeedImage, NeedSource, NeedBrand, NeedBaseline, NeedClock, NeedDependency, NeedService, NeedIdle, NeedLock,
+	NeedAddress, NeedRepository, NeedReady,
 }
+
+// IsStartup reports whether the need is one that a booted zone meets by itself, within timeouts.service.
+func (n Need) IsStartup() bool { return n == NeedService || n == NeedReady }
 
 // Check is one need of one zone.
 type Check struct {

@@ -48,6 +48,7 @@ type Observer struct {
 	// crowd counts the zones whose services are being watched; a few are cheaper to ask singly.
 	crowd    atomic.Int64
 	expected sync.Once
+	inside   insideReadings
 
 	world           source[facts.World]
 	zones           source[map[string]zonex.Zone]
@@ -170,6 +171,8 @@ func (o *Observer) read(ctx context.Context, f *facts.Zone, kind facts.Kind, sin
 		f.Readback, err = o.readBack(ctx, f)
 	case facts.Holdups:
 		f.Holdups, err = o.holdupsOf(ctx, f)
+	case facts.Unbooted, facts.Network, facts.Lacks, facts.Unready:
+		err = o.readInside(ctx, f, kind)
 	case facts.Diagnosis:
 		f.Diagnosis = o.diagnose(ctx, f)
 	default:

@@ -124,6 +124,8 @@ func Mismatch(f *facts.Zone) *facts.Obstacle {
 		var p step.Plan
 		if o := resource.Differences(f, &p); o != nil {
 			return o
+		} else if o := resource.ContentDifferences(f, &p); o != nil {
+			return o
 		}
 		differences = p.Drift
 	}
@@ -140,6 +142,7 @@ func Adopted(f *facts.Zone, progress ledger.Progress) ledger.Progress {
 			progress.Made = facts.Union(progress.Made, []string{at.Dataset})
 		}
 	}
+	progress = resource.AsSetUp(f, progress)
 	if !f.Config.IsZero() {
 		progress.Extra = facts.ExtraBeside(f.Record, f.Config, f.Declared())
 	}

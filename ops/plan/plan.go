@@ -119,7 +119,7 @@ func stateOf(v Verdict) facts.State {
 		return facts.Stopping
 	case v.Kind == facts.Unsafe || v.Kind == facts.Broken:
 		return facts.Failed
-	case v.Need == facts.NeedService || v.Need == facts.NeedLock && v.Outlook == facts.InProgress:
+	case v.Need.IsStartup() || v.Need == facts.NeedLock && v.Outlook == facts.InProgress:
 		return facts.Starting
 	case v.Kind == facts.Unmet:
 		return facts.Waiting

@@ -25,7 +25,7 @@ func Review(f *facts.Zone, failure *step.Failure, after Verdict) Verdict {
 	failed, err := failure.Step, failure.Err
 	wasOutdated := slices.ContainsFunc(outdated, func(known error) bool { return errors.Is(err, known) })
 	steps := after.Stages.Steps()
-	needUnmet := len(steps) == 0 && after.Need != "" && after.Need != facts.NeedService && after.Need != facts.NeedDependency && after.Need != facts.NeedClock ||
+	needUnmet := len(steps) == 0 && after.Need != "" && !after.Need.IsStartup() && after.Need != facts.NeedDependency && after.Need != facts.NeedClock ||
 		len(steps) > 0 && steps[0].Meets != ""
 	switch {
 	case after.Asks() != 0, after.Skipped, after.Paused, after.Kind == facts.Unsafe:
@@ -38,7 +38,9 @@ func Review(f *facts.Zone, failure *step.Failure, after Verdict) Verdict {
 		return after
 	}
 	o := facts.Wait("", facts.Basics, "could not %s: %s", failed, facts.OneLine(err.Error()))
-	switch {
+	switch unmet, revealed := errors.AsType[step.Unmet](err); {
+	case revealed:
+		o.Need, o.Advice = unmet.Need, unmet.Advice
 	case errors.Is(err, ledger.ErrUnusable):
 		o.Need = facts.NeedLedger
 	case failed.Meets != "" && !errors.Is(err, step.ErrCertain):

@@ -3,6 +3,7 @@ package resource
 import (
 	"context"
 	"path/filepath"
+	"slices"
 
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/observe"
@@ -33,6 +34,10 @@ func prepareServices(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		// Until then, after a reboot of the host, the root is not mounted.
 		p.Append(step.Prepare, step.New(ReadyZone, "", func(ctx context.Context, h *step.Host) error { return h.Zones.Ready(ctx, f.Name()) }))
 	}
+	held := heldServices(f)
+	for _, fmri := range held {
+		planSwitch(f, p, EnableService, fmri)
+	}
 	p.Append(step.Prepare, step.New(PrepareServices, "", func(ctx context.Context, h *step.Host) error {
 		preparation := smfx.Preparation{Root: filepath.Join(f.Zonepath(), "root"), Booted: booted, RediscoverLinks: rediscover}
 		var err error
@@ -46,7 +51,7 @@ func prepareServices(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 			}
 			noteValues(h, f, service, values)
 			preparation.Instances = append(preparation.Instances, smfx.Instance{
-				FMRI: service.FMRI, Enabled: !service.Disabled, Properties: values, Remove: service.Remove,
+				FMRI: service.FMRI, Enabled: !service.Disabled && !slices.Contains(held, service.FMRI), Properties: values, Remove: service.Remove,
 			})
 		}
 		return h.SMF.Prepare(ctx, preparation)

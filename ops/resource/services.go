@@ -121,7 +121,7 @@ func Differences(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 			return tuneService(ctx, h, f, service)
 		}))
 		if !service.Disabled {
-			p.Add(step.Switch, switchService(f, RestartService, service.FMRI))
+			planSwitch(f, p, RestartService, service.FMRI)
 		}
 	}
 	return nil
@@ -136,7 +136,7 @@ func servicesLive(f *facts.Zone, p *step.Plan) (worst *facts.Obstacle) {
 	for _, service := range f.WantedServices() {
 		if kind := switchFor(f, service); kind != "" {
 			p.Differs("it needs to %s %s", kind, service.FMRI)
-			p.Add(step.Switch, switchService(f, kind, service.FMRI))
+			planSwitch(f, p, kind, service.FMRI)
 		} else if !service.Disabled {
 			o := online(f, p, service.FMRI)
 			if o.Is(facts.Unread) {
@@ -146,7 +146,7 @@ func servicesLive(f *facts.Zone, p *step.Plan) (worst *facts.Obstacle) {
 			}
 		}
 	}
-	if p.Has(step.Switch) {
+	if p.Has(step.Address, step.Provision, step.Switch) {
 		return nil
 	}
 	return worst
@@ -166,6 +166,11 @@ func switchFor(f *facts.Zone, service facts.Service) step.Kind {
 		return EnableService
 	}
 	return ""
+}
+
+// planSwitch plans a step once, however many reasons it has.
+func planSwitch(f *facts.Zone, p *step.Plan, kind step.Kind, fmri names.FMRI) {
+	p.Then(step.Switch, string(fmri), switchService(f, kind, fmri))
 }
 
 func switchService(f *facts.Zone, kind step.Kind, fmri names.FMRI) step.Step {

@@ -39,7 +39,7 @@ var boot = Resource{Up: func(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 			} else if life.Booted {
 				life.Deaths = append(f.RecentDeaths(), f.Notes.Now)
 			}
-			life.Booted, life.BootedAt, life.Restarts = true, h.Uptime(), nil
+			life.Booted, life.BootedAt, life.Restarts, life.OtherRestarts = true, h.Uptime(), nil, nil
 		})
 	}).That(step.Starts))
 	return nil

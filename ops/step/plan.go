@@ -10,7 +10,7 @@ import (
 // Phase is when a chain runs. Those of one phase run side by side.
 type Phase int
 
-// The phases, in order. A start uses Access to Boot, a stop Access to Close, and a running zone Tune to Switch.
+// The phases, in order. A start uses Access to Boot, a stop Access to Close, and a running zone Tune to Ready.
 const (
 	// Access imports, unlocks and mounts. Another look follows.
 	Access Phase = iota
@@ -44,16 +44,20 @@ const (
 	Boot
 	// Tune changes the configuration and the datasets under a running zone.
 	Tune
+	// Address sets addresses from inside the zone. Another look follows.
+	Address
 	// Provision installs packages and files, and runs the setup. Another look follows.
 	Provision
 	// Configure sets the properties of services. Another look follows.
 	Configure
 	// Switch enables, disables and restarts services.
 	Switch
+	// Ready is only ever a forecast, of the wait for the zone's own check.
+	Ready
 	phases
 )
 
-var looksAgainAfter = [phases]bool{Access: true, Halt: true, Clear: true, Provision: true, Configure: true}
+var looksAgainAfter = [phases]bool{Access: true, Halt: true, Clear: true, Boot: true, Address: true, Provision: true, Configure: true, Switch: true}
 
 // Plan gathers the steps of a zone's resources.
 type Plan struct {

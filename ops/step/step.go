@@ -169,6 +169,17 @@ func (f *Failure) Brief() string {
 
 func (f *Failure) Unwrap() error { return f.Err }
 
+// Unmet is an error that reveals a need. The zone waits for that, and the step is tried again now and then.
+type Unmet struct {
+	Err    error
+	Need   facts.Need
+	Advice string
+}
+
+func (u Unmet) Error() string { return u.Err.Error() }
+
+func (u Unmet) Unwrap() error { return u.Err }
+
 // MayLiveOn reports whether a command was given up on, and so may still be running.
 func MayLiveOn(ctx context.Context, err error) bool {
 	return ctx.Err() != nil || errors.Is(err, run.ErrTimeout)

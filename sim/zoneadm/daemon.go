@@ -218,7 +218,7 @@ func (h *Host) startInit(root *rootfs.Root, entry zones.Entry, config zones.Conf
 			return err
 		}
 	}
-	if err := errors.Join(h.setAddresses(entry.Name, up), smf.Boot(h.smfZone(entry), h.facts, entry.Boots+1)); err != nil {
+	if err := errors.Join(h.setAddresses(root, entry.Name, up), smf.Boot(h.smfZone(entry), h.facts, entry.Boots+1)); err != nil {
 		return fmt.Errorf("unable to boot zone: %w", err)
 	}
 	return nil

@@ -105,11 +105,14 @@ func discoverLinks(root *rootfs.Root, entry zones.Entry, config zones.Config) (u
 	}), err
 }
 
-func (h *Host) setAddresses(zone string, up []zones.Address) error {
+func (h *Host) setAddresses(root *rootfs.Root, zone string, up []zones.Address) error {
 	if len(up) == 0 {
 		return nil
 	}
-	return h.store.ChangeLive(zone, func(live *zones.Live) error { live.Addresses = up; return nil })
+	return h.store.ChangeLive(zone, func(live *zones.Live) error {
+		live.Addresses, live.Routers = up, slices.DeleteFunc(storedRouters(root), func(router string) bool { return !reaches(up, router) })
+		return nil
+	})
 }
 
 func (h *Host) ipadm(p *shell.Process) error {
@@ -118,7 +121,11 @@ func (h *Host) ipadm(p *shell.Process) error {
 	}
 	verb := p.Args[0]
 	p.Args = p.Args[1:]
-	options, operands, err := p.Parse("a:o:pT:tw:", 0)
+	letters := "o:pt"
+	if verb == "create-addr" {
+		letters = "a:p:T:tw:"
+	}
+	options, operands, err := p.Parse(letters, 0)
 	if err != nil {
 		return err
 	}
@@ -129,7 +136,7 @@ func (h *Host) ipadm(p *shell.Process) error {
 		case "show-addr":
 			return showAddresses(p, slices.DeleteFunc(slices.Clone(live.Addresses), func(a zones.Address) bool { return !selected(a) }), options, link != "")
 		case "delete-if", "delete-addr":
-			if link == "" || !slices.ContainsFunc(known, selected) {
+			if link == "" || !slices.ContainsFunc(slices.Concat(known, live.Addresses), selected) {
 				return problemf("ipadm: Could not delete %s: Object not found", strings.Join(operands, ""))
 			}
 			live.Addresses = slices.DeleteFunc(live.Addresses, selected)
@@ -160,6 +167,11 @@ func (h *Host) ipadm(p *shell.Process) error {
 
 func (h *Host) isTemporary(link string) bool { return h.dladm("show-link", "-P", link) != nil }
 
+// shownAddress is what the network has handed out for dhcp and addrconf.
+func shownAddress(a zones.Address) string {
+	return cmp.Or(map[string]string{"dhcp": "192.0.2.100/24", "addrconf": "fe80::1/10"}[a.Address], a.Address)
+}
+
 func showAddresses(p *shell.Process, addresses []zones.Address, options tool.Options, named bool) error {
 	if named && len(addresses) == 0 {
 		return problemf("ipadm: Address object not found")
@@ -170,11 +182,11 @@ func showAddresses(p *shell.Process, addresses []zones.Address, options tool.Opt
 		p.Printf("%s\n", strings.ToUpper(strings.Join(fields, separator)))
 	}
 	for _, a := range addresses {
-		values := map[string]string{"addrobj": a.Link + "/" + a.Name, "type": "static", "state": "ok", "addr": a.Address}
+		values := map[string]string{"addrobj": a.Link + "/" + a.Name, "type": "static", "state": "ok", "addr": shownAddress(a)}
 		if a.Name == fromHost {
 			values["type"] = "from-gz"
-		} else if lease, automatic := map[string]string{"dhcp": "192.0.2.100/24", "addrconf": "fe80::1/10"}[a.Address]; automatic {
-			values["type"], values["addr"] = a.Address, lease
+		} else if values["addr"] != a.Address {
+			values["type"] = a.Address
 		}
 		var cells []string
 		for _, field := range fields {

@@ -51,7 +51,7 @@ func (l Login) Only() (name string, args []string) {
 	return "", nil
 }
 
-// Changing reports whether the session may change anything. batch is what svccfg would read.
+// Changing reports whether the session may change anything. batch is what svccfg or sh would read.
 func (l Login) Changing(batch string) bool {
 	commands, writes := shell.Commands(l.script)
 	return writes || l.Interactive() || slices.ContainsFunc(commands, func(words []string) bool {
@@ -59,6 +59,13 @@ func (l Login) Changing(batch string) bool {
 		switch name {
 		case "svccfg", "svcadm", "svcs", "svcprop":
 			return smf.Changes(name, args, batch) || batch == "" && smf.ReadsStdin(name, args)
+		case "eval":
+			return Login{script: strings.Join(args, " ")}.Changing("")
+		case "sh":
+			if len(args) == 2 && args[0] == "-c" {
+				return Login{script: args[1]}.Changing("")
+			}
+			return len(args) > 0 || Login{script: batch}.Changing("")
 		case "pkg", "pkgin", "pkg_info", "apk", "dpkg", "dpkg-query", "rpm":
 			return packages.Changing(name, args)
 		case "systemctl", "ipadm", "command":
@@ -66,7 +73,7 @@ func (l Login) Changing(batch string) bool {
 				return arg == "-v" || strings.HasPrefix(arg, "is-") || strings.HasPrefix(arg, "show-")
 			})
 		}
-		return !shell.Reads(name) && !slices.Contains([]string{"zonename", "uname", "chronyc", "curl"}, name)
+		return !shell.Reads(name) && !slices.Contains([]string{"zonename", "uname", "chronyc", "curl", "netstat", "pg_isready"}, name)
 	})
 }
 
@@ -154,7 +161,7 @@ func (h *Host) programs(entry zones.Entry, root *rootfs.Root) map[string]shell.P
 	}
 	all["zonename"] = func(p *shell.Process) error { p.Printf("%s\n", p.Zone); return nil }
 	all["uname"] = func(p *shell.Process) error { return Uname(p.Call, h.facts) }
-	all["chronyc"], all["ipadm"] = chronyc, h.ipadm
+	all["chronyc"], all["ipadm"], all["route"], all["netstat"] = chronyc, h.ipadm, h.route, h.netstat
 	if zones.FromPackages(entry.Brand) {
 		maps.Copy(all, packages.IllumosPrograms(entry.Brand))
 	}

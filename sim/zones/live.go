@@ -15,6 +15,8 @@ type Live struct {
 	Limits map[string][]uint64 `json:",omitempty"`
 	// Addresses are those that are up.
 	Addresses []Address `json:",omitempty"`
+	// Routers are the gateways of the default routes that were added from inside.
+	Routers []string `json:",omitempty"`
 	// Hung is what the console shows of an lx zone that never got to run init, or "".
 	Hung string `json:",omitempty"`
 	// Units holds an lx zone's services that were started since it booted.
