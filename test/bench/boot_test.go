@@ -16,21 +16,23 @@ import (
 // thirteen is a sled's load: one image on each of ten pools, and three zones with images of their own.
 func thirteen() (zones []zone) {
 	for pool := range gimlet.U2 {
-		zones = append(zones, zone{fmt.Sprint("crucible", pool), pool, demoImage})
+		zones = append(zones, zone{name: fmt.Sprint("crucible", pool), pool: pool, image: demoImage})
 	}
 	for pool, name := range []string{"dns", "nexus", "oximeter"} {
-		zones = append(zones, zone{name, pool, name + ".tar.gz"})
+		zones = append(zones, zone{name: name, pool: pool, image: name + ".tar.gz"})
 	}
 	return zones
 }
 
-func withThirteen(s *sled) {
-	for _, z := range thirteen() {
+func withThirteen(s *sled) { s.launchWithImages(thirteen()) }
+
+func (s *sled) launchWithImages(zones []zone) {
+	for _, z := range zones {
 		if z.image != demoImage {
 			s.newImage(z.image)
 		}
 	}
-	s.launch(thirteen()...)
+	s.launch(zones...)
 }
 
 // reboot cuts the power under running zones. Their configurations and links go, and their roots stay on the pools, as
@@ -62,16 +64,52 @@ func (s *sled) insertPools(repeat int) (arrivals []time.Time) {
 }
 
 // BenchmarkColdBoot times the process that brings 13 zones back after a reboot, with all ten pools there, until it
-// exits with every service online.
+// exits with every service online. The baseline's polls have no jitter here.
 func BenchmarkColdBoot(b *testing.B) {
 	ours, baseline := race(b, gimlet, repeats(b, 5), withThirteen, func(s *sled, _ int) (took times) {
+		s.steady = true
 		s.reboot(sim.RebootOptions{})
 		began := time.Now()
 		s.modelled(func() { took = times{s.startReplay(thirteen()).wait().took} })
 		s.onlineSince(began, thirteen())
 		return took
 	})
-	newRow(b, "replay of 13 zones on 10 pools", underModel).faster(ours, "baseline", baseline, 2)
+	row := newRow(b, "replay of 13 zones on 10 pools", underModel)
+	row.faster(ours, "baseline", baseline, 2)
+	row.within(ours, "floor", bootAndImport, 1.15)
+}
+
+// BenchmarkGatedBoot is the cold boot of a real sled's shape: DNS and NTP, then the clock, then 11 zones that need
+// both. The model has no time for a clock, so on each side it is set one second after NTP's service has started.
+func BenchmarkGatedBoot(b *testing.B) {
+	zones := []zone{{name: "dns", image: "dns.tar.gz"}, {name: "oxz_ntp", pool: 1, image: "oxz_ntp.tar.gz"}}
+	for _, z := range append(thirteen()[:gimlet.U2], zone{name: "nexus", pool: 2, image: "nexus.tar.gz"}) {
+		z.more = "after: [dns]\nneeds_time: true"
+		zones = append(zones, z)
+	}
+	ours, baseline := race(b, gimlet, repeats(b, 3), func(s *sled) { s.launchWithImages(zones) }, func(s *sled, _ int) (took times) {
+		s.reboot(sim.RebootOptions{})
+		s.Must(sim.SetClockSynchronised(s.Dir, false))
+		began := time.Now()
+		s.modelled(func() {
+			boot := s.startBoot("gated-boot", zones)
+			var started time.Time
+			for started.Before(began) {
+				time.Sleep(100 * time.Millisecond)
+				if starts, _ := sim.Starts(s.Dir, "oxz_ntp"); len(starts) > 0 && starts[len(starts)-1].FMRI == rig.DemoFMRI {
+					started = starts[len(starts)-1].Time
+				}
+			}
+			time.Sleep(time.Until(started.Add(time.Second)))
+			s.Must(sim.SetClockSynchronised(s.Dir, true))
+			took = times{boot.wait().took}
+		})
+		s.onlineSince(began, zones)
+		return took
+	})
+	row := newRow(b, "replay of DNS and NTP, then the clock, then 11 zones", underModel)
+	row.faster(ours, "baseline", baseline, 3)
+	row.note(fmt.Sprintf("%.2fx the floor of two boots and the clock", ratio(ours.median(), 2*bootAndImport+time.Second)))
 }
 
 // BenchmarkLatePools starts the same process with no U.2 there, and lets them arrive. For each zone it takes the time

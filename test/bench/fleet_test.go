@@ -17,8 +17,9 @@ import (
 type fleet struct {
 	*sled
 	// specs is the file that launched the zones, and launched is how that went.
-	specs    string
-	launched outcome
+	specs          string
+	launched       outcome
+	launchCommands int
 }
 
 // fleets holds them by size, since a large one takes long to launch. A benchmark that spoils one deletes it here.
@@ -45,12 +46,20 @@ func launchFleet(b *testing.B, size int) fleet {
 	sledctl(f.Rig, "init")
 	zones := make([]zone, size)
 	for i := range zones {
-		zones[i] = zone{fmt.Sprint("z", i), i % len(f.pools), demoImage}
+		zones[i] = zone{name: fmt.Sprint("z", i), pool: i % len(f.pools), image: demoImage}
 	}
 	f.specs = f.specFile(zones...)
-	f.launched = sledctl(f.Rig, "launch", "-f", f.specs)
+	f.logged(func() { f.launchCommands = f.count(func() { f.launched = sledctl(f.Rig, "launch", "-f", f.specs) }) })
 	f.fillHistory()
 	return f
+}
+
+// logged has the command log on for a while.
+func (f fleet) logged(do func()) {
+	f.Must(sim.SetCommandLog(f.Dir, true))
+	f.Must(sim.ClearCommands(f.Dir))
+	do()
+	f.Must(sim.SetCommandLog(f.Dir, false))
 }
 
 // fillHistory repeats the events of the launch until the history holds all it can.

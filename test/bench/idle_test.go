@@ -6,16 +6,11 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/sledctl/sledctl/sim"
 )
 
 // countCommands runs sledctl with the command log on, and checks that it changes nothing.
 func (f fleet) countCommands(args ...string) int {
-	f.Must(sim.SetCommandLog(f.Dir, true))
-	f.Must(sim.ClearCommands(f.Dir))
-	f.Unchanged(func() { sledctl(f.Rig, args...) })
-	f.Must(sim.SetCommandLog(f.Dir, false))
+	f.logged(func() { f.Unchanged(func() { sledctl(f.Rig, args...) }) })
 	return len(f.Since(0))
 }
 

@@ -11,6 +11,13 @@ import (
 // gimlet has a sled's ten U.2s. Benchmarks switch its latency on for the timed part.
 var gimlet = sim.Options{U2: 10}
 
+// The model's times that no tool can be under.
+const (
+	installTime   = 1800 * time.Millisecond
+	haltTime      = 500 * time.Millisecond
+	bootAndImport = 1900 * time.Millisecond
+)
+
 func numbered(i int, image string) zone { return zone{name: fmt.Sprint("z", i), image: image} }
 
 // withNeighbour starts a zone from the demo image, which leaves sledctl its template and the parent datasets.
@@ -19,14 +26,18 @@ func withNeighbour(s *sled) { s.launch(zone{name: "neighbour", image: demoImage}
 // BenchmarkWarmLaunch times the process that launches one new zone, until it exits with the service online. Another
 // zone on the pool already runs the image. The floor is the model's boot and manifest import.
 func BenchmarkWarmLaunch(b *testing.B) {
-	const floor = 1900 * time.Millisecond
+	var commands []int
 	ours, baseline := race(b, gimlet, repeats(b, 7), withNeighbour, func(s *sled, repeat int) (took times) {
-		s.modelled(func() { took = times{s.launch(numbered(repeat, demoImage))} })
+		count := s.count(func() { s.modelled(func() { took = times{s.launch(numbered(repeat, demoImage))} }) })
+		if s.baseline == "" {
+			commands = append(commands, count)
+		}
 		return took
 	})
 	row := newRow(b, "one launch, template present", underModel)
 	row.faster(ours, "baseline", baseline, 2)
-	row.within(ours, "floor", floor, 1.2)
+	row.within(ours, "floor", bootAndImport, 1.15)
+	row.atMost(commands, 30)
 }
 
 // BenchmarkFirstLaunch is BenchmarkWarmLaunch with an image that the host has never seen, a new one for each repeat.

@@ -88,6 +88,11 @@ func (r row) under(what string, took times, limit time.Duration) {
 	r.judge(fmt.Sprintf("%s %s: %.2fx the limit", what, took, ratio(took.median(), limit)), limit.String(), took.median() <= limit)
 }
 
+// atMost judges the highest of some counts of host commands.
+func (r row) atMost(counts []int, limit int) {
+	r.judge(fmt.Sprintf("%d to %d host commands", slices.Min(counts), slices.Max(counts)), fmt.Sprint("at most ", limit), slices.Max(counts) <= limit)
+}
+
 // alternate measures two sides n times each, changing which goes first.
 func alternate(n int, ours, theirs func(repeat int) times) (ourTimes, theirTimes times) {
 	for repeat := range n {

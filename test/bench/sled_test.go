@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -23,6 +22,8 @@ type zone struct {
 	pool int
 	// image is a file in the sandbox.
 	image string
+	// more is a line for sledctl's spec.
+	more string
 }
 
 // sled is a sandbox, and either sledctl or the baseline to run its zones.
@@ -33,6 +34,8 @@ type sled struct {
 	baseline string
 	// seed picks the baseline's jitter.
 	seed int
+	// steady turns that off.
+	steady bool
 }
 
 func sledOn(r *rig.Rig) *sled { return &sled{Rig: r, pools: r.View().U2s()} }
@@ -85,7 +88,12 @@ func withDemoService(files map[string]string) sim.Image {
 	return sim.Image{Manifests: map[string]string{"demo.xml": sim.DemoManifest}, Files: files}
 }
 
-func (s *sled) root(z zone) string { return s.pools[z.pool].Name + "/zone/" + z.name }
+func (s *sled) root(z zone) string {
+	if s.baseline != "" {
+		return s.pools[z.pool].Name + "/zone/" + z.name
+	}
+	return s.pools[z.pool].Name + "/sledctl/zone/" + z.name
+}
 
 func (s *sled) specFile(zones ...zone) string {
 	var documents []string
@@ -97,13 +105,14 @@ nics: [{name: net, over: underlay0, mtu: 9000}]
 services:
   - fmri: %s
     properties: {config/datalink: "${nic.net}", config/port: 80}
-`, z.name, s.pools[z.pool].Name, z.image, rig.DemoFMRI))
+%s
+`, z.name, s.pools[z.pool].Name, z.image, rig.DemoFMRI, z.more))
 	}
 	return s.Spec(documents...)
 }
 
 func (s *sled) startBaseline(verb string, zones []zone) process {
-	args := []string{fmt.Sprint("-seed=", s.seed), "-jitter=" + cmp.Or(os.Getenv("SLEDCTL_BENCH_JITTER"), "true"), verb}
+	args := []string{fmt.Sprint("-seed=", s.seed), fmt.Sprint("-jitter=", !s.steady && os.Getenv("SLEDCTL_BENCH_JITTER") != "false"), verb}
 	for _, z := range zones {
 		pool := s.pools[z.pool]
 		args = append(args, strings.Join([]string{z.name, pool.Name, pool.Mountpoint, s.Path(z.image)}, ","))
@@ -143,9 +152,11 @@ func (s *sled) stop(z zone) time.Duration {
 }
 
 // startReplay begins to bring zones back after a reboot.
-func (s *sled) startReplay(zones []zone) process {
+func (s *sled) startReplay(zones []zone) process { return s.startBoot("boot", zones) }
+
+func (s *sled) startBoot(baselineVerb string, zones []zone) process {
 	if s.baseline != "" {
-		return s.startBaseline("boot", zones)
+		return s.startBaseline(baselineVerb, zones)
 	}
 	return start(s.Rig, s.Binary, "replay")
 }
@@ -166,4 +177,11 @@ func (s *sled) onlineSince(began time.Time, zones []zone) (moments []time.Time) 
 		moments = append(moments, starts[i].Time)
 	}
 	return moments
+}
+
+// count is how many host commands do runs.
+func (s *sled) count(do func()) int {
+	mark := s.Mark()
+	do()
+	return len(s.Since(mark))
 }

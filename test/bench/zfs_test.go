@@ -109,7 +109,7 @@ const pipeline = `while leaked=$(zfs list -H -o name | grep "^$1"); do echo "$le
 func BenchmarkCollectLeaks(b *testing.B) {
 	const leaks = 200
 	s := newSled(b, sim.Options{U2: 1, RealZFS: true, NoCommandLog: true})
-	prefix := s.root(zone{name: "oxz_"})
+	prefix := s.pools[0].Name + "/zone/oxz_"
 	s.Must(s.zfs("create", s.pools[0].Name+"/zone"))
 	side := func(program string, args ...string) func(int) times {
 		return func(int) times {

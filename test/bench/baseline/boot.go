@@ -47,14 +47,29 @@ func watch(p pool) *disk {
 	return d
 }
 
-func boot(zones []zone) error {
+func boot(zones []zone) error { return inParallel(zones, starter(zones)) }
+
+// gatedBoot does nothing for a zone that needs the time until the clock is set, and asks again at the agent's pace.
+func gatedBoot(zones []zone) error {
+	const early = 2
+	start := starter(zones)
+	if err := inParallel(zones[:early], start); err != nil {
+		return err
+	}
+	for sequence([]string{"zlogin", zones[early-1].name, "/usr/bin/chronyc", "waitsync", "1"}) != nil {
+		time.Sleep(retryPause)
+	}
+	return inParallel(zones[early:], start)
+}
+
+func starter(zones []zone) func(zone) error {
 	disks := map[pool]*disk{}
 	for _, z := range zones {
 		if disks[z.pool] == nil {
 			disks[z.pool] = watch(z.pool)
 		}
 	}
-	return inParallel(zones, func(z zone) error {
+	return func(z zone) error {
 		for !disks[z.pool].arrived.Load() {
 			time.Sleep(retryPause)
 		}
@@ -62,5 +77,5 @@ func boot(zones []zone) error {
 			return err
 		}
 		return z.launch()
-	})
+	}
 }

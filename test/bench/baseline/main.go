@@ -1,10 +1,11 @@
 // Baseline starts and stops zones the way Oxide's sled agent does, for the benchmarks to compare sledctl with. It runs
 // the commands that PATH finds, and may import nothing of this module.
 //
-//	baseline [-seed N] [-jitter=false] launch|boot|stop NAME,POOL,MOUNTPOINT,IMAGE...
+//	baseline [-seed N] [-jitter=false] launch|boot|gated-boot|stop NAME,POOL,MOUNTPOINT,IMAGE...
 //
 // All zones proceed in parallel. Each has one VNIC with an MTU and one service with two properties. boot is launch
-// after a reboot: it waits for pools and clears their old roots.
+// after a reboot: it waits for pools and clears their old roots. gated-boot starts the first two zones, DNS and NTP,
+// and the others once NTP says that the clock is set.
 //
 // It leaves out what the agent does besides, which would only slow it: pfexec, the overlay image, addresses inside the
 // zone, zone bundles, its ledger, and the checks and properties of its datasets.
@@ -32,7 +33,7 @@ func main() {
 
 func run(args []string, seed uint64, jitter bool) error {
 	if len(args) < 2 {
-		return errors.New("usage: baseline launch|boot|stop NAME,POOL,MOUNTPOINT,IMAGE [...]")
+		return errors.New("usage: baseline launch|boot|gated-boot|stop NAME,POOL,MOUNTPOINT,IMAGE [...]")
 	}
 	var zones []zone
 	for i, arg := range args[1:] {
@@ -53,8 +54,10 @@ func run(args []string, seed uint64, jitter bool) error {
 		return inParallel(zones, zone.stop)
 	case "boot":
 		return boot(zones)
+	case "gated-boot":
+		return gatedBoot(zones)
 	default:
-		return fmt.Errorf("%q is not launch, boot or stop", args[0])
+		return fmt.Errorf("%q is not launch, boot, gated-boot or stop", args[0])
 	}
 }
 
