@@ -230,10 +230,16 @@ func (a *app) printForecast(zone report.ZoneReport) {
 	if zone.Diff != "" {
 		a.out.printf("%s", indent(zone.Diff, "  "))
 	}
-	if a.brief {
-		return
+	for _, loss := range zone.Lost {
+		a.out.paint(red, "  would lose %s\n", loss)
 	}
-	for _, step := range zone.Steps {
+	if !a.brief {
+		a.printSteps(zone.Steps)
+	}
+}
+
+func (a *app) printSteps(steps []report.Forecast) {
+	for _, step := range steps {
 		a.out.printf("  %s\n", step.Step)
 		var lines []string
 		for _, command := range step.Commands {

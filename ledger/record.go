@@ -93,6 +93,11 @@ type Intent struct {
 	// Retired holds what earlier specs set and this one does not.
 	Retired spec.Retired `json:"retired,omitzero"`
 
+	// Snapshots are those that were asked for, oldest first.
+	Snapshots []Snapshot `json:"snapshots,omitempty"`
+	// Restoring is the label of the one that the zone's state must return to before it boots.
+	Restoring string `json:"restoring,omitempty"`
+
 	// Grace is how long a zone with state may take to shut down; nil means the
 	// default, and zero halts it at once.
 	Grace    *time.Duration `json:"grace,omitempty"`

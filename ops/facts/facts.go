@@ -34,6 +34,7 @@ const (
 	Importable
 	Strays
 	Snapshots
+	Bookmarks
 	Users
 	Paths
 	Image
@@ -172,6 +173,8 @@ type Zone struct {
 	Strays map[string]string
 	// Snapshots are those of the record's datasets, and of all below them.
 	Snapshots []*zfsx.Dataset
+	// Bookmarks are those of its state.
+	Bookmarks []zfsx.Bookmark
 	// Users are other zones' claims on the record's datasets.
 	Users []Use
 	Paths HostPaths

@@ -190,6 +190,9 @@ func (f *Zone) Doomed() []*zfsx.Dataset {
 			doomed = append(doomed, dataset)
 		}
 	}
+	if f.Record.Restoring != "" {
+		doomed = append(doomed, f.HeldState()...)
+	}
 	for _, name := range f.Record.Aside {
 		if dataset := f.Storage.Dataset(Place{f.Record.Pool, name}); dataset != nil {
 			doomed = append(doomed, dataset)

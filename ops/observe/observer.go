@@ -151,6 +151,8 @@ func (o *Observer) read(ctx context.Context, f *facts.Zone, kind facts.Kind, sin
 		f.Strays, err = o.strays(ctx, f.Storage)
 	case facts.Snapshots:
 		f.Snapshots, err = o.snapshotsOf(ctx, f)
+	case facts.Bookmarks:
+		f.Bookmarks, err = o.bookmarksOf(ctx, f)
 	case facts.Users:
 		f.Users, err = o.usersOf(ctx, f, since)
 	case facts.Paths:

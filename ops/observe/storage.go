@@ -177,7 +177,18 @@ func (o *Observer) Snapshots(ctx context.Context, datasets []*zfsx.Dataset) ([]*
 }
 
 func (o *Observer) snapshotsOf(ctx context.Context, f *facts.Zone) ([]*zfsx.Dataset, error) {
+	if len(f.Record.Snapshots) > 0 {
+		return o.Snapshots(ctx, append(f.Doomed(), f.HeldState()...))
+	}
 	return o.Snapshots(ctx, f.Doomed())
+}
+
+func (o *Observer) bookmarksOf(ctx context.Context, f *facts.Zone) ([]zfsx.Bookmark, error) {
+	var list []string
+	for _, dataset := range f.HeldState() {
+		list = append(list, dataset.Name)
+	}
+	return o.host.ZFS.Bookmarks(ctx, list)
 }
 
 // strays finds, for each dataset that is to be mounted, a file in the way.

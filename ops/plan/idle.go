@@ -46,6 +46,8 @@ func pending(f *facts.Zone, v Verdict) Verdict {
 	switch {
 	case v.Want == ledger.Removed && f.Record.Disposal == ledger.Purge:
 		v.Reason, v.Advice = cmp.Or(v.Reason, "its purge is unfinished"), "sledctl rm --purge --yes "+name
+	case v.Want != ledger.Removed && f.Record.Restoring != "":
+		v.Reason = "its restore to snapshot " + f.Record.Restoring + " is unfinished"
 	case v.Want != ledger.Running:
 		v.Reason, v.Advice = cmp.Or(v.Reason, "cleanup is pending, starting with: "+first.String()), "sledctl gc"
 	case first.Kind == resource.ImportPool:

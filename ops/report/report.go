@@ -46,6 +46,9 @@ type Result struct {
 	// Incomplete marks a gc that could not see, or could not yet destroy, all that it was to.
 	Incomplete bool `json:"incomplete,omitempty"`
 
+	// Snapshots are those that the snapshot command took, listed or destroyed.
+	Snapshots []Snapshot `json:"snapshots,omitzero"`
+
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -149,6 +152,9 @@ type ZoneReport struct {
 	// Met and LastCommand are given by status for a zone that is named.
 	Met         []facts.Check `json:"needs_met,omitempty"`
 	LastCommand *ledger.Event `json:"last_command,omitempty"`
+
+	// Lost says what a restore destroys.
+	Lost []string `json:"lost,omitempty"`
 
 	// Diff and Steps are given by a dry run.
 	Diff  string     `json:"diff,omitempty"`

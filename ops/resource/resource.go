@@ -28,6 +28,6 @@ type Resource struct {
 
 // All are the resources, in the order in which they are asked.
 var All = []Resource{
-	pools, zone, guest, root, keptRoot, template, lodgers, data, disks, images, links, mounts, configuration, oldRoots, origins,
+	pools, zone, guest, root, keptRoot, template, lodgers, data, disks, images, snapshots, restore, links, mounts, configuration, oldRoots, origins,
 	clock, dependencies, startup, addresses, packages, files, setup, provisioned, services, boot, ready,
 }

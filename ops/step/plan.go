@@ -14,6 +14,8 @@ type Phase int
 const (
 	// Access imports, unlocks and mounts. Another look follows.
 	Access Phase = iota
+	// Snapshot keeps the state that is about to change. Another look follows.
+	Snapshot
 	// Parents makes the datasets that zones share.
 	Parents
 	// Fetch downloads images.
@@ -24,6 +26,8 @@ const (
 	Early
 	// Halt brings the zone down. Another look follows.
 	Halt
+	// Restore takes the state back to a snapshot. Another look follows.
+	Restore
 	// Preserve keeps what is about to be lost.
 	Preserve
 	// Clear undoes an install, or moves a dataset. Another look follows.
@@ -57,7 +61,7 @@ const (
 	phases
 )
 
-var looksAgainAfter = [phases]bool{Access: true, Halt: true, Clear: true, Boot: true, Address: true, Provision: true, Configure: true, Switch: true}
+var looksAgainAfter = [phases]bool{Access: true, Snapshot: true, Halt: true, Restore: true, Clear: true, Boot: true, Address: true, Provision: true, Configure: true, Switch: true}
 
 // Plan gathers the steps of a zone's resources.
 type Plan struct {
