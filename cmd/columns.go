@@ -35,6 +35,7 @@ var columns = map[string]column{
 	"labels":   {text: func(z report.ZoneReport) string { return joinPairs(z.Labels) }},
 	"links":    {text: func(z report.ZoneReport) string { return joinPairs(z.Links) }},
 	"data":     {text: func(z report.ZoneReport) string { return joinPairs(z.Data) }},
+	"datasets": {text: func(z report.ZoneReport) string { return strings.Join(z.Datasets, " ") }},
 	"paused":   {text: func(z report.ZoneReport) string { return plan.PauseText(z.Paused) }},
 	"address":  {text: func(z report.ZoneReport) string { return strings.Join(z.Addresses, ",") }},
 	"image":    {text: func(z report.ZoneReport) string { return z.Image }},

@@ -197,7 +197,7 @@ func withZonesLocked(ctx context.Context, s *engine.Session, selection Selection
 			return world, nil, ledger.ErrForked
 		}
 		records, err := selection.resolve(world.Ledger)
-		return world, slices.DeleteFunc(records, func(r *ledger.Record) bool { return facts.IsSet(r.Intent) }), err
+		return world, withoutSets(records), err
 	}
 	_, zones, err := read()
 	if err != nil {
@@ -211,6 +211,10 @@ func withZonesLocked(ctx context.Context, s *engine.Session, selection Selection
 		}
 		return work(world, slices.DeleteFunc(zones, func(r *ledger.Record) bool { return !slices.Contains(locked, r.Name) }))
 	})
+}
+
+func withoutSets(records []*ledger.Record) []*ledger.Record {
+	return slices.DeleteFunc(records, func(r *ledger.Record) bool { return facts.IsSet(r.Intent) })
 }
 
 // answerOnStorage reads the zone's basics, and then what a check asks for.

@@ -26,6 +26,9 @@ func Report(f *facts.Zone, v Verdict) report.ZoneReport {
 	for _, volume := range record.Volumes {
 		r.Data = facts.With(r.Data, volume.Name, volume.Dataset)
 	}
+	for _, at := range facts.Stateful(record.Intent) {
+		r.Datasets = append(r.Datasets, at.Dataset)
+	}
 	var images []string
 	for _, image := range f.Spec.Images {
 		images = append(images, path.Base(image.String()))

@@ -134,6 +134,9 @@ type ZoneReport struct {
 	Links    map[string]string `json:"links,omitempty"`
 	Data     map[string]string `json:"data,omitempty"`
 
+	// Datasets hold its state, and are what a backup needs.
+	Datasets []string `json:"datasets,omitempty"`
+
 	Addresses []string `json:"addresses,omitempty"`
 	// Image is a short text. ImageChanged says that the zone runs on an older one than its spec's paths now hold.
 	Image         string  `json:"image,omitempty"`

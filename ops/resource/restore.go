@@ -73,7 +73,7 @@ func PlanRestore(f *facts.Zone) (r Restoration, o *facts.Obstacle) {
 		return r, facts.Refuse("it has no whole snapshot named %s", label).Advise("sledctl snapshot --list %s", f.Name())
 	}
 	for _, snapshot := range f.Record.Snapshots[i:] {
-		o = cmp.Or(o, reachable(f, snapshot))
+		o = cmp.Or(o, poolsInSight(f, snapshot))
 	}
 	if o = cmp.Or(o, f.Ask(facts.Snapshots|facts.Bookmarks|facts.Users)); o != nil {
 		return r, o
@@ -131,7 +131,7 @@ func (part Part) rollBack() step.Chain {
 
 // FindParts finds every part of a taken snapshot, and the datasets that were made below them since.
 func FindParts(f *facts.Zone, snapshot ledger.Snapshot) (parts []Part, newer []*zfsx.Dataset, _ *facts.Obstacle) {
-	if o := cmp.Or(reachable(f, snapshot), f.Ask(facts.Snapshots)); o != nil {
+	if o := cmp.Or(poolsInSight(f, snapshot), f.Ask(facts.Snapshots)); o != nil {
 		return nil, nil, o
 	}
 	broken := func(format string, args ...any) *facts.Obstacle {

@@ -85,7 +85,7 @@ func familyOf(f *facts.Zone, at facts.Place) ([]*zfsx.Dataset, *facts.Obstacle) 
 
 // Discard plans the end of a snapshot that the record lists.
 func Discard(f *facts.Zone, snapshot ledger.Snapshot) (step.Chain, *facts.Obstacle) {
-	if o := reachable(f, snapshot); o != nil {
+	if o := poolsInSight(f, snapshot); o != nil {
 		return nil, o
 	}
 	label := snapshot.Label
@@ -99,8 +99,8 @@ func Discard(f *facts.Zone, snapshot ledger.Snapshot) (step.Chain, *facts.Obstac
 	return append(chain, editSnapshots(f, ForgetSnapshot, label, func(r *ledger.Record, _ int) { r.Snapshots = facts.WithoutSnapshots(r.Intent, label) })), nil
 }
 
-// reachable objects while a pool that may hold a part of the snapshot cannot be seen.
-func reachable(f *facts.Zone, snapshot ledger.Snapshot) *facts.Obstacle {
+// poolsInSight objects while a pool that may hold a part of the snapshot cannot be seen.
+func poolsInSight(f *facts.Zone, snapshot ledger.Snapshot) *facts.Obstacle {
 	for _, at := range facts.Covered(f.Record, snapshot) {
 		if _, away := f.Storage.Tree(at.Pool); away != nil {
 			return away
@@ -127,13 +127,14 @@ func treeOf(f *facts.Zone, d *zfsx.Dataset) *zfsx.Tree {
 	return f.Storage.Listings[facts.PoolOf(d.Name)].Tree
 }
 
-// editSnapshots changes a record that still lists the label, at i. A dry run leaves it out, as new intent would end its forecast.
+// editSnapshots changes a record that still lists the label, at i, unless another restore has been asked for meanwhile.
+// A dry run leaves it out, as new intent would end its forecast.
 func editSnapshots(f *facts.Zone, kind step.Kind, label string, change func(r *ledger.Record, i int)) step.Step {
 	return step.New(kind, label, func(ctx context.Context, h *step.Host) error {
 		return h.Effects.Local(func() error {
 			return h.Effects.Amend(ctx, string(kind)+" "+label, func(d *facts.Draft) error {
 				record := d.Record(f.Name())
-				if record == nil || record.ID != f.Record.ID || facts.SnapshotIndex(record.Intent, label) < 0 {
+				if record == nil || record.ID != f.Record.ID || facts.SnapshotIndex(record.Intent, label) < 0 || record.Restoring != f.Record.Restoring {
 					return step.ErrStale
 				}
 				d.Edit(f.Name(), func(r *ledger.Record) {
