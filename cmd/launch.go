@@ -18,7 +18,10 @@ the spec's values.
 
 Service and dataset properties change on a running zone; a service whose values
 change is restarted. A change of anything that the zone is built from needs
---replace, which checks the new images first and keeps the zone's data.`,
+--replace, which checks the new images first and keeps the zone's data.
+
+A change that restarts something in a set reaches its members a batch at a time,
+and halts at the first failure. Zones changed together go in the order of after.`,
 		Example: `  sledctl launch -f zones.yaml
   sledctl launch -f vm.yaml --set id=7 --wait 2m
   sledctl launch -f zones.yaml --replace --dry-run
@@ -28,6 +31,7 @@ change is restarted. A change of anything that the zone is built from needs
 	var launch ops.Launch
 	addReplace(c, &launch)
 	c.Flags().BoolVar(&launch.Restart, "restart", false, "stop and start it, on a new root if that is disposable; a kept root and data stay")
+	c.Flags().BoolVar(&launch.Rollback, "rollback", false, "if the change fails, save the evidence and return to the revision before")
 	generation := c.Flags().Uint64("if-generation", 0, "refuse unless the ledger is still at this `generation`")
 	for _, other := range []string{"selector", "pool", "all"} {
 		c.MarkFlagsMutuallyExclusive("file", other)

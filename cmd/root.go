@@ -121,7 +121,7 @@ A NAME may be a glob, such as 'web*', and --pool takes a unique prefix.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Changing zones:", []*cobra.Command{a.launch(), a.edit(), a.start(), a.stop(), a.restart(), a.rm(), a.snapshot(), a.replay(), a.gc(), a.pause(), a.resume(), a.adopt(), a.release()}},
+		{"Changing zones:", []*cobra.Command{a.launch(), a.edit(), a.start(), a.stop(), a.restart(), a.rollback(), a.rm(), a.snapshot(), a.replay(), a.gc(), a.pause(), a.resume(), a.adopt(), a.release()}},
 		{"Looking:", []*cobra.Command{a.status(), a.pools(), a.logs(), a.history(), a.console(), a.shell()}},
 		{"Setting up and checking:", []*cobra.Command{a.init(), a.example(), a.importZones(), a.validate(), a.doctor(), a.ledger(), a.version()}},
 	} {

@@ -18,6 +18,7 @@ import (
 	"github.com/sledctl/sledctl/ops/plan"
 	"github.com/sledctl/sledctl/ops/report"
 	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zfsx"
 )
 
@@ -114,12 +115,13 @@ func sweepScratch(ctx context.Context, s *engine.Session, result *report.Result)
 // A pool on which one is at work is left for the next gc.
 func collect(ctx context.Context, s *engine.Session, host plan.Survey, result *report.Result) error {
 	var mu sync.Mutex
-	host.TemplateKeys = templateKeys(ctx, s, host.World.Ledger.ID, func(err error) {
+	failed := func(err error) {
 		s.Journal.Warn("which templates are needed is unknown: %v", err)
 		mu.Lock()
 		defer mu.Unlock()
 		result.Incomplete = true
-	})
+	}
+	host.TemplateKeys = templateKeys(ctx, s, host.World.Ledger, failed)
 	pools := map[ledger.Pool]bool{}
 	for _, shared := range host.World.Ledger.Shared {
 		pools[shared.Pool] = true
@@ -136,7 +138,7 @@ func collect(ctx context.Context, s *engine.Session, host plan.Survey, result *r
 				if err != nil {
 					return nil, unknown(err)
 				}
-				now.TemplateKeys = host.TemplateKeys
+				now.TemplateKeys = templateKeys(ctx, s, now.World.Ledger, failed)
 				var chain step.Chain
 				unneeded = now.Unneeded(pool)
 				for _, c := range unneeded {
@@ -194,23 +196,46 @@ func surveyPool(ctx context.Context, s *engine.Session, pool ledger.Pool) (host 
 	return host, err
 }
 
-// templateKeys reads each list of images once. A template stays while its images are away; failed hears of any other error.
-func templateKeys(ctx context.Context, s *engine.Session, owner ledger.ID, failed func(error)) func(ledger.Intent) ([]string, bool) {
-	var keys sync.Map
-	return func(in ledger.Intent) ([]string, bool) {
-		images := fmt.Sprintf("%#v", in.Spec.Images)
-		key, ok := keys.Load(images)
+// templateKeys gives, for each revision that a record retains, the key of the images that it
+// was launched with; and for the present one, also that of what its files hold now. A template stays
+// while the images that would identify it are away; failed hears of any other error.
+func templateKeys(ctx context.Context, s *engine.Session, state *ledger.State, failed func(error)) func(ledger.Intent) ([]string, bool) {
+	type reading struct {
+		image facts.ImageID
+		err   error
+	}
+	var readings sync.Map
+	read := func(zone spec.Zone) (facts.ImageID, error) {
+		images := fmt.Sprintf("%#v", zone.Images)
+		r, ok := readings.Load(images)
 		if !ok {
-			image, err := s.Look.Image(ctx, owner, in.Spec, s.Began)
-			if err != nil {
-				if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, observe.ErrNoBaseline) {
-					failed(err)
-				}
+			image, err := s.Look.Image(ctx, state.ID, zone, s.Began)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, observe.ErrNoBaseline) {
+				failed(err)
+			}
+			r = reading{image, err}
+			readings.Store(images, r)
+		}
+		return r.(reading).image, r.(reading).err
+	}
+	return func(in ledger.Intent) (keys []string, known bool) {
+		platform, err := read(spec.Zone{Brand: in.Spec.Brand})
+		if err != nil {
+			return nil, false
+		}
+		for i, revision := range plan.Retained(state, in) {
+			if revision.Digests != nil {
+				keys = append(keys, platform.With(revision.Digests).Key)
+			}
+			if revision.Digests != nil && (i > 0 || in.Pinned) {
+				continue
+			}
+			if image, err := read(revision.Spec); err == nil {
+				keys = append(keys, image.Key)
+			} else if i == 0 && (revision.Digests == nil || !errors.Is(err, fs.ErrNotExist)) {
 				return nil, false
 			}
-			key = image.Key
-			keys.Store(images, key)
 		}
-		return []string{key.(string)}, true
+		return keys, true
 	}
 }

@@ -17,19 +17,19 @@ type History struct {
 	Last int
 }
 
-// History gives events in the order that they happened, whatever the clock said.
-func (e *Engine) History(ctx context.Context, history History) ([]ledger.Event, error) {
+// History gives events in the order that they happened, whatever the clock said, and the revisions of what is named.
+func (e *Engine) History(ctx context.Context, history History) ([]ledger.Event, []Revision, error) {
 	state, err := e.Ledger.Read(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	events, err := e.Ledger.History(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, zone := range history.Zones {
 		if state.Records[zone] == nil && !mentions(events, zone) {
-			return nil, unknownName(state, zone)
+			return nil, nil, unknownName(state, zone)
 		}
 	}
 	boots := []ledger.BootID{e.boot}
@@ -39,7 +39,7 @@ func (e *Engine) History(ctx context.Context, history History) ([]ledger.Event, 
 		}
 	}
 	if ago := history.BootsAgo; ago != nil && (*ago < 0 || *ago >= len(boots)) {
-		return nil, Usagef("the history reaches back %d boots", len(boots)-1)
+		return nil, nil, Usagef("the history reaches back %d boots", len(boots)-1)
 	}
 	events = slices.DeleteFunc(slices.Clone(events), func(event ledger.Event) bool {
 		record := state.Records[event.Zone]
@@ -49,7 +49,13 @@ func (e *Engine) History(ctx context.Context, history History) ([]ledger.Event, 
 	if history.Last > 0 {
 		events = events[max(0, len(events)-history.Last):]
 	}
-	return events, nil
+	var revisions []Revision
+	for _, zone := range history.Zones {
+		if record := state.Records[zone]; record != nil {
+			revisions = append(revisions, revisionsOf(keeper(state, record).Intent)...)
+		}
+	}
+	return events, revisions, nil
 }
 
 func mentions(events []ledger.Event, zone string) bool {

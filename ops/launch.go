@@ -23,6 +23,8 @@ type Launch struct {
 	Selection Selection
 	// Replace allows changes that need a new zone; Restart makes one regardless.
 	Replace, Restart bool
+	// Rollback returns what fails, and what waits for that, to the revision before.
+	Rollback bool
 	// IfGeneration, unless nil, is the generation that the caller last saw.
 	IfGeneration *uint64
 }
@@ -30,41 +32,65 @@ type Launch struct {
 // Launch records that zones are to run, and brings them up.
 func (e *Engine) Launch(ctx context.Context, request Request, launch Launch) (*report.Result, error) {
 	return e.change(ctx, request, func(ctx context.Context, s *engine.Session) (*report.Result, error) {
-		mode := facts.Mode{Actor: facts.Operator, Retry: true}
-		l := launching{Launch: launch, ids: map[string]ledger.ID{}, showDiff: request.DryRun}
-		d, err := amend(ctx, s, mode, func(world facts.World, since time.Time) (_ edit, err error) {
-			if l.Specs, err = WithDefaults(world.Ledger.Host, launch.Specs); err != nil {
-				return nil, err
-			}
-			// A first pass, on the ledger alone, refuses what it can and shows what to survey.
-			l.survey = launchSurvey{}
-			preview := facts.NewDraft(world)
-			if err := l.relaunch(preview); err != nil {
-				return nil, err
-			}
-			if err := refuseDiskChanges(ctx, s, preview, since); err != nil {
-				return nil, err
-			}
-			l.survey, err = e.surveyFor(ctx, s, launch, preview, l.selected, since)
-			return func(d *facts.Draft) error {
-				if err := l.edit(d); err != nil {
-					return err
-				}
-				return consistent(ctx, s, d)
-			}, err
-		})
-		if err != nil {
+		result, d, err := e.launch(ctx, s, launching{Launch: launch})
+		if result == nil {
 			return nil, err
 		}
-		warnOfRamdisk(s, d)
-		result, err := converge(ctx, s, engine.Job{Names: l.selected, Asked: d, Mode: mode})
-		warnOfOldImages(ctx, s, result, d)
-		if request.DryRun {
-			addDiffs(result.Sets, d)
-			addDiffs(result.Zones, d)
+		if err == nil && ctx.Err() == nil && !request.DryRun {
+			e.undoFailures(ctx, s, result, d, launch.Rollback)
 		}
+		warnOfOldImages(ctx, s, result, d)
 		return result, err
 	})
+}
+
+// launch records a launch or a rollback, and converges what that covers.
+func (e *Engine) launch(ctx context.Context, s *engine.Session, l launching) (*report.Result, *facts.Draft, error) {
+	mode, specs := facts.Mode{Actor: facts.Operator, Retry: true, Rollback: l.back != nil}, l.Specs
+	l.ids, l.showDiff = map[string]ledger.ID{}, s.Request.DryRun
+	d, err := amend(ctx, s, mode, func(world facts.World, since time.Time) (_ edit, err error) {
+		if l.Specs, err = WithDefaults(world.Ledger.Host, specs); err != nil {
+			return nil, err
+		}
+		// A first pass, on the ledger alone, refuses what it can and shows what to survey.
+		l.survey, l.atOnce = launchSurvey{}, true
+		preview := facts.NewDraft(world)
+		if err := l.relaunch(preview); err != nil {
+			return nil, err
+		}
+		if err := refuseDiskChanges(ctx, s, preview, since); err != nil {
+			return nil, err
+		}
+		if l.survey, err = e.surveyFor(ctx, s, &l, preview, since); err != nil {
+			return nil, err
+		}
+		return func(d *facts.Draft) error { return l.edit(ctx, s, d) }, l.tryEveryBatch(ctx, s, world, mode, since)
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	warnOfRamdisk(s, d)
+	result, err := converge(ctx, s, engine.Job{Names: l.selected, Asked: d, Mode: mode})
+	if s.Request.DryRun {
+		addDiffs(result.Sets, d)
+		addDiffs(result.Zones, d)
+	}
+	return result, d, err
+}
+
+// tryEveryBatch refuses now what a roll-out would meet only at a later member.
+func (l *launching) tryEveryBatch(ctx context.Context, s *engine.Session, world facts.World, mode facts.Mode, since time.Time) error {
+	staged, whole := facts.NewDraft(world), facts.NewDraft(world)
+	l.atOnce = false
+	if err := l.relaunch(staged); err != nil || !slices.ContainsFunc(staged.Names(), func(name string) bool { return staged.Record(name).Rollout != nil }) {
+		return err
+	}
+	all := *l
+	all.atOnce = true
+	if err := all.edit(ctx, s, whole); err != nil {
+		return err
+	}
+	return preflight(ctx, s, whole, mode, since)
 }
 
 // WithDefaults fills in what the specs leave to the kind of host.
@@ -89,17 +115,17 @@ type launching struct {
 	selected []string
 	// showDiff has a refused change explained in full.
 	showDiff bool
+	// atOnce changes every member of a set, with no roll-out.
+	atOnce bool
+	// back, in a rollback, picks the revision that a zone or set returns to; nil leaves it out.
+	back func(*facts.Draft, *ledger.Record) (*ledger.Revision, error)
 }
 
-func (l *launching) edit(d *facts.Draft) error {
+func (l *launching) edit(ctx context.Context, s *engine.Session, d *facts.Draft) error {
 	if err := l.relaunch(d); err != nil {
 		return err
 	}
-	keys := map[string]string{}
-	for name, image := range l.survey.images {
-		keys[name] = image.Key
-	}
-	if err := refusals(plan.PlaceAll(d, l.selected, l.survey.storage, keys)); err != nil {
+	if err := refusals(plan.PlaceAll(d, l.selected, l.survey.storage, l.survey.keys)); err != nil {
 		return err
 	}
 	// One that is not placed yet gets no further with the planner.
@@ -108,7 +134,7 @@ func (l *launching) edit(d *facts.Draft) error {
 			return refusal(name, facts.Conflict("zone", name))
 		}
 	}
-	return nil
+	return consistent(ctx, s, d)
 }
 
 // relaunch makes the launch's changes but for placement.
@@ -120,9 +146,11 @@ func (l *launching) relaunch(d *facts.Draft) error {
 	var errs []error
 	if len(l.Specs) == 0 {
 		records, err := l.Selection.resolve(d.World.Ledger)
+		selected := namesOf(records)
 		for _, record := range records {
-			// A member that is being removed stays so, until its set's spec is launched again.
-			if record.Want != ledger.Removed || slices.Contains(l.Selection.Names, record.Name) {
+			// A set sees to its members. One that is being removed stays so unless it is named.
+			removed := record.Want == ledger.Removed
+			if _, withSet := slices.BinarySearch(selected, record.Set); !removed && !withSet || removed && slices.Contains(l.Selection.Names, record.Name) {
 				errs = append(errs, l.relaunchOne(d, record, nil))
 			}
 		}
@@ -135,46 +163,40 @@ func (l *launching) relaunch(d *facts.Draft) error {
 				l.ids[zone.Name] = ledger.NewID()
 			}
 			l.selected = append(l.selected, zone.Name)
-			d.Put(plan.NewIntent(zone, l.ids[zone.Name], d.World.Boot))
+			in := plan.NewIntent(zone, l.ids[zone.Name], d.World.Boot)
+			in.Digests = l.survey.files[zone.Name]
+			d.Put(in)
 			continue
 		}
 		errs = append(errs, l.relaunchOne(d, record, &zone))
-		if zone.IsSet() {
-			for _, member := range facts.Members(d.World.Ledger, zone.Name) {
-				errs = append(errs, l.relaunchOne(d, member, &zone))
-			}
-		}
 	}
 	return errors.Join(errs...)
 }
 
 func (l *launching) relaunchOne(d *facts.Draft, record *ledger.Record, next *spec.Zone) error {
+	how := plan.Relaunch{
+		Spec: next, Replace: l.Replace, Afresh: l.Restart, Files: l.survey.files[record.Name], Storage: l.survey.storage, LastSeen: l.survey.lastSeen,
+	}
+	if l.back != nil {
+		var err error
+		if how.Back, err = l.back(d, record); how.Back == nil {
+			return err
+		}
+	}
 	l.selected = append(l.selected, record.Name)
-	afresh := l.Restart || l.Replace && plan.HasOldImage(d.World, record, l.survey.storage, l.survey.images[record.Name])
-	relaunched, o := plan.Relaunch{Spec: next, Replace: l.Replace, Afresh: afresh}.Apply(d.World, record)
-	switch {
-	case o == nil:
+	var refused map[string]*facts.Obstacle
+	if facts.IsSet(record.Intent) {
+		l.selected = append(l.selected, namesOf(facts.Members(d.World.Ledger, record.Name))...)
+		refused = how.ApplyToSet(d, record, l.atOnce)
+	} else if relaunched, o := how.Apply(d.World, record); o != nil {
+		refused = map[string]*facts.Obstacle{record.Name: o}
+	} else {
 		d.Edit(record.Name, func(r *ledger.Record) { *r = relaunched })
-		return nil
-	case l.showDiff && next != nil && record.Set == "":
-		return fmt.Errorf("%w\n%s", refusal(record.Name, o), strings.TrimSpace(spec.Diff(record.Spec, *next)))
 	}
-	return refusal(record.Name, o)
-}
-
-// warnOfOldImages names the running zones whose images have changed under the same paths.
-func warnOfOldImages(ctx context.Context, s *engine.Session, result *report.Result, d *facts.Draft) {
-	for _, zone := range result.Zones {
-		record, old := d.Record(zone.Name), d.Before.Records[zone.Name]
-		if zone.State != facts.Running || old == nil || old.Incarnation != record.Incarnation {
-			continue
-		}
-		storage, err := s.Look.Storage(ctx, []string{record.Pool.Name}, s.Began)
-		image, imageErr := s.Look.Image(ctx, d.Before.ID, record.Spec, s.Began)
-		if err == nil && imageErr == nil && plan.HasOldImage(d.World, record, storage, image) {
-			s.Journal.Warn("%s runs on images that have changed since it started; --replace uses them now, and a reboot will", zone.Name)
-		}
+	if len(refused) > 0 && l.showDiff && next != nil {
+		return fmt.Errorf("%w\n%s", refusals(refused), strings.TrimSpace(spec.Diff(record.Spec, *next)))
 	}
+	return refusals(refused)
 }
 
 func warnOfRamdisk(s *engine.Session, d *facts.Draft) {

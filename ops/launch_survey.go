@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 	"sync"
@@ -26,26 +25,36 @@ import (
 type launchSurvey struct {
 	storage facts.Pools
 	zones   map[string]zonex.Zone
-	// images has, by name, the image of each zone whose placement or root depends on it.
-	images map[string]facts.ImageID
+	// keys has the template of each zone whose placement depends on it.
+	keys map[string]string
+	// files has the digests of each zone's or set's images, where the launch may record them.
+	files    map[string][]string
+	lastSeen map[string]facts.Verified
 }
 
 // surveyFor reads, side by side, only what this launch depends on. What a new zone needs and cannot
 // be read now is left to the planner, which makes a wait of it. What --replace compares must be known.
-func (e *Engine) surveyFor(ctx context.Context, s *engine.Session, launch Launch, preview *facts.Draft, selected []string, since time.Time) (launchSurvey, error) {
-	survey := launchSurvey{images: map[string]facts.ImageID{}}
-	var open, compared []ledger.Intent
-	newImages := map[string]bool{}
+func (e *Engine) surveyFor(ctx context.Context, s *engine.Session, l *launching, preview *facts.Draft, since time.Time) (launchSurvey, error) {
+	survey := launchSurvey{keys: map[string]string{}, files: map[string][]string{}, lastSeen: map[string]facts.Verified{}}
+	var open, compared, hashed []ledger.Intent
+	newImages, selected, compares := map[string]bool{}, l.selected, l.Replace || l.back != nil
 	for _, name := range selected {
 		in, old := preview.Record(name).Intent, preview.Before.Records[name]
 		layered := old != nil && in.Spec.Root == spec.Disposable && brand.Of(in.Spec.Brand).Source == brand.Layers
 		if !facts.Placed(in) {
 			open = append(open, in)
-		} else if layered && launch.Replace && old.Incarnation == in.Incarnation {
+		} else if l.back != nil || layered && l.Replace && old.Incarnation == in.Incarnation {
 			compared = append(compared, in)
 		}
+		if l.back != nil {
+			survey.lastSeen[name] = e.host.Notes.Verified.Hint(name)
+		}
+		mayChange := old == nil || !slices.Equal(old.Spec.Images, in.Spec.Images) || layered && (compares || l.Restart || preview.Touched[name])
+		if mayChange && !slices.Contains(selected, in.Set) {
+			hashed = append(hashed, in)
+		}
 		for _, image := range in.Spec.ImagePaths() {
-			newImages[image] = newImages[image] || layered && (launch.Replace || launch.Restart)
+			newImages[image] = newImages[image] || layered && (l.Replace || l.Restart && !in.Pinned)
 		}
 	}
 	var mu sync.Mutex
@@ -78,20 +87,28 @@ func (e *Engine) surveyFor(ctx context.Context, s *engine.Session, launch Launch
 			})
 		}
 	}
-	for i, in := range slices.Concat(compared, open) {
-		if i >= len(compared) && (!facts.NeedsChoice(in) || !preview.World.UsesTemplate(in.Spec)) {
-			continue
-		}
+	for _, in := range hashed {
 		group.Go(func() error {
-			image, err := s.Look.Image(ctx, preview.Before.ID, in.Spec, since)
-			if err != nil && i < len(compared) && !errors.Is(err, fs.ErrNotExist) {
+			digests, err := s.Look.Digests(ctx, in.Spec)
+			if err != nil && l.Replace && preview.Before.Records[in.Name] != nil {
 				return fmt.Errorf("%w, so nothing was recorded: the images of %s cannot be read: %w", ErrUnknown, in.Name, err)
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			survey.images[in.Name] = image
+			survey.files[in.Name] = digests
 			return nil
 		})
+	}
+	for _, in := range open {
+		if facts.NeedsChoice(in) && preview.World.UsesTemplate(in.Spec) {
+			group.Go(func() error {
+				image, _ := s.Look.Image(ctx, preview.Before.ID, in.Spec, since)
+				mu.Lock()
+				defer mu.Unlock()
+				survey.keys[in.Name] = image.Key
+				return nil
+			})
+		}
 	}
 	err := group.Wait()
 	return survey, errors.Join(err, ctx.Err())

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/engine"
@@ -42,7 +43,7 @@ func (e *Engine) Replay(ctx context.Context, request Request, replay Replay) (*r
 		s.Heal(ctx)
 		result, err := converge(ctx, s, engine.Job{Follow: replay.Follow, Mode: facts.Mode{Actor: facts.Replayer, Verify: replay.Verify, Cold: replay.Cold}})
 		if replay.Cold && err == nil {
-			err = e.warnOfColdStart(ctx, s, result)
+			err = errors.Join(e.warnOfColdStart(ctx, s, result), checkNextImages(ctx, s, result))
 		}
 		return result, err
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/plan"
 	"github.com/sledctl/sledctl/ops/report"
+	"github.com/sledctl/sledctl/ops/resource"
 )
 
 // Status is what to report on.
@@ -45,6 +46,10 @@ func (e *Engine) status(ctx context.Context, s *engine.Session, status Status) (
 		if reports[i] = plan.Report(f, v); f.Mode.Explain {
 			reports[i].Met = v.Met
 		}
+		reports[i].ImageChanged = imageChanged(ctx, s, f)
+		if warning := resource.OutdatedRoot(f); warning != "" {
+			s.Journal.Warn("%s", warning)
+		}
 	})
 	result := &report.Result{}
 	var history []ledger.Event
@@ -59,7 +64,7 @@ func (e *Engine) status(ctx context.Context, s *engine.Session, status Status) (
 		}
 		result.Add(zone)
 	}
-	if status.Selection.isAll() {
+	if result.RankSets(); status.Selection.isAll() {
 		result.Unmanaged = unmanaged(ctx, s, world.Ledger, since)
 	}
 	return result, nil

@@ -17,7 +17,12 @@ func NeedsReplace(old, next Zone) []string {
 		_, had := old.service(s.FMRI)
 		return !had
 	})
-	before, after := reflect.ValueOf(old.lessLive()), reflect.ValueOf(next.lessLive())
+	return Changed(old.lessLive(), next.lessLive())
+}
+
+// Changed lists the fields in which two specs differ.
+func Changed(old, next Zone) []string {
+	before, after := reflect.ValueOf(old), reflect.ValueOf(next)
 	var fields []string
 	for field := range before.Type().Fields() {
 		if !same(before.FieldByIndex(field.Index), after.FieldByIndex(field.Index)) {
@@ -75,11 +80,14 @@ func same(a, b reflect.Value) bool {
 
 // Diff returns a unified diff of two specs, or "" if they are equal. A value that is secret in either is hidden in
 // both, and shows as changed if it is.
-func Diff(old, next Zone) string {
+func Diff(old, next Zone) string { return DiffAs(old, next, "recorded", "new") }
+
+// DiffAs is Diff with a label for each side.
+func DiffAs(old, next Zone, oldLabel, nextLabel string) string {
 	before, oldErr := marshalZone(old.maskedBeside(next, hiddenSecret))
 	after, nextErr := marshalZone(next.maskedBeside(old, changedSecret))
 	if err := cmp.Or(oldErr, nextErr); err != nil {
 		return "cannot compare the specs: " + err.Error() + "\n"
 	}
-	return udiff.Unified(old.Name+" (recorded)", next.Name+" (new)", string(before), string(after))
+	return udiff.Unified(old.Name+" ("+oldLabel+")", next.Name+" ("+nextLabel+")", string(before), string(after))
 }

@@ -20,28 +20,43 @@ type board struct {
 
 type post struct {
 	state facts.Dependency
+	of    version
 	// ended is zero while a driver has the zone.
 	ended time.Time
+}
+
+// version changes when a roll-out reaches a member, which then gets a driver again. It is zero for any other record.
+type version struct{ revision, incarnation uint64 }
+
+func versionOf(record *ledger.Record) version {
+	if record.Set == "" {
+		return version{}
+	}
+	return version{record.Revision, record.Incarnation}
 }
 
 func newBoard() *board { return &board{posts: map[string]post{}, news: make(chan struct{})} }
 
 // working says that steps are being taken, or are about to be.
 func (b *board) working(record *ledger.Record) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.posts[record.Name] = atWork(record)
+}
+
+func atWork(record *ledger.Record) post {
 	state := facts.Dependency{Name: record.Name, Problem: "is starting", Outlook: facts.InProgress}
 	if record.Want != ledger.Running {
 		state.Problem = "is stopping"
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.posts[record.Name] = post{state: state}
+	return post{state: state, of: versionOf(record)}
 }
 
 // post says what a driver waits for or, if it has ended, what came of the zone.
-func (b *board) post(state facts.Dependency, ended time.Time) {
+func (b *board) post(record *ledger.Record, state facts.Dependency, ended time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if p := (post{state, ended}); b.posts[state.Name] != p {
+	if p := (post{state, versionOf(record), ended}); b.posts[state.Name] != p {
 		b.posts[state.Name] = p
 		close(b.news)
 		b.news = make(chan struct{})
@@ -52,6 +67,13 @@ func (b *board) drop(name string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.posts, name)
+}
+
+// reset forgets an earlier job.
+func (b *board) reset() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	clear(b.posts)
 }
 
 // changed is closed at the next news.
@@ -68,6 +90,14 @@ func (b *board) get(name string) (p post, driven bool) {
 	return p, posted && p.ended.IsZero()
 }
 
+// about is get, where a member that has moved on since its post is about to be worked on.
+func (b *board) about(record *ledger.Record) (p post, driven bool) {
+	if p, driven = b.get(record.Name); p.state.Name != "" && p.of != versionOf(record) {
+		return atWork(record), true
+	}
+	return p, driven
+}
+
 // inProgress reports whether a driver is getting on with the zone.
 func (b *board) inProgress(name string) bool {
 	p, driven := b.get(name)
@@ -77,7 +107,7 @@ func (b *board) inProgress(name string) bool {
 // drives reports whether a driver still has the zone, or the set or one of its members.
 func (b *board) drives(state *ledger.State, name string) bool {
 	return slices.ContainsFunc(withMembers(state, name), func(record *ledger.Record) bool {
-		_, driven := b.get(record.Name)
+		_, driven := b.about(record)
 		return driven
 	})
 }
@@ -88,7 +118,7 @@ func (b *board) dependency(state *ledger.State, name string) (_ facts.Dependency
 	records := withMembers(state, name)
 	known = len(records) > 0
 	for _, record := range records {
-		p, driven := b.get(record.Name)
+		p, driven := b.about(record)
 		if driven && p.state.Problem != "" {
 			return firstProblem(name, []facts.Dependency{p.state}), true
 		}

@@ -73,6 +73,8 @@ func (s *Session) Converge(ctx context.Context, job Job) (*report.Result, error)
 			s.Journal.Warn("no zone matches")
 		}
 	}
+	s.Judge.board.reset()
+	began := time.Now()
 	err := c.supervise(ctx)
 	result := &report.Result{}
 	var order map[string]int
@@ -85,6 +87,12 @@ func (s *Session) Converge(ctx context.Context, job Job) (*report.Result, error)
 		}
 		if !job.Mode.Actor.Unattended() && end.report.Paused != nil && end.report.Changed {
 			s.Journal.Warn("%s is paused %s; that keeps off only replay and gc", name, plan.PauseText(end.report.Paused))
+		}
+	}
+	result.RankSets()
+	for i, set := range result.Sets {
+		if !job.Follow && ctx.Err() == nil {
+			s.Journal.Tell(report.Event{Kind: report.Settled, Zone: set.Name, Report: &result.Sets[i], Took: time.Since(began)})
 		}
 	}
 	return result, err
@@ -103,7 +111,8 @@ func (c *supervisor) supervise(ctx context.Context) error {
 		case <-c.session.Journal.amended:
 			err = c.dispatch(ctx, time.Now(), nil)
 		case d := <-c.settled:
-			if c.retire(d); len(c.active) == 0 {
+			// The roll-out may have reached a member just as its driver ended.
+			if c.retire(d); len(c.active) == 0 || c.hasMovedOn(d) {
 				err = c.dispatch(ctx, time.Now(), nil)
 			}
 		case now := <-ticker.C:
@@ -233,7 +242,7 @@ func (c *supervisor) dispatch(ctx context.Context, since time.Time, zones map[st
 func (c *supervisor) due(record *ledger.Record, zones map[string]zonex.Zone) bool {
 	last, ended := c.ended[record.Name]
 	switch {
-	case !ended || c.outdated[record.Name]:
+	case !ended || c.outdated[record.Name] || versionOf(last.record) != versionOf(record):
 		return true
 	case !c.job.Follow:
 		return false
@@ -243,6 +252,11 @@ func (c *supervisor) due(record *ledger.Record, zones map[string]zonex.Zone) boo
 	last.record = record
 	c.ended[record.Name] = last
 	return zones != nil && !last.skipped && zones[record.Name] != last.zone
+}
+
+func (c *supervisor) hasMovedOn(d *driver) bool {
+	now := c.state.Records[d.name]
+	return now != nil && versionOf(now) != versionOf(d.ending.record)
 }
 
 func sameRecord(a, b *ledger.Record) bool { return a == b || reflect.DeepEqual(a, b) }
@@ -257,7 +271,9 @@ func (c *supervisor) retire(d *driver) {
 		end.report.Changed, end.report.Steps = end.report.Changed || last.report.Changed, append(last.report.Steps, end.report.Steps...)
 	}
 	c.ended[d.name] = end
-	if news && !end.skipped && !end.interrupted {
+	// A set is told of after its members, and a member after its turn.
+	early := !c.job.Follow && (end.report.IsSet || end.report.Outcome == report.Done && (plan.AwaitsTurn(c.state, end.record) || c.hasMovedOn(d)))
+	if news && !early && !end.skipped && !end.interrupted {
 		c.session.Journal.Tell(report.Event{Kind: report.Settled, Zone: d.name, Report: &end.report, Took: time.Since(d.began)})
 	}
 }

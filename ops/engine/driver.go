@@ -32,6 +32,8 @@ type driver struct {
 	began   time.Time
 	// asked is the record as the verb wrote it; nil for one that follows whatever is recorded.
 	asked *ledger.Record
+	// draft is the whole ledger as the verb wrote it.
+	draft *facts.Draft
 	facts *facts.Zone
 	wait  waiter
 	// taken counts each step since the last wait, to catch one that never takes effect.
@@ -55,7 +57,7 @@ func newDriver(s *Session, job Job, crew *crew, f *facts.Zone, first bool) *driv
 	d.wait = waiter{session: s, follow: job.Follow, lookedAtAll: d.began}
 	f.Wary = s.Request.DryRun
 	if job.Asked != nil {
-		d.asked = job.Asked.Record(d.name)
+		d.asked, d.draft = job.Asked.Record(d.name), job.Asked
 		d.changed = first && job.Asked.Touched[d.name]
 		d.eager = d.changed
 	}
@@ -69,7 +71,7 @@ func (d *driver) drive(ctx context.Context, since time.Time) {
 	for stale, goOn := facts.Kind(0), true; goOn; {
 		// Both are read before judging, so that a dependency cannot end unseen in between.
 		news := board.changed()
-		awaited := slices.ContainsFunc(d.facts.Spec.After, func(name string) bool { return board.drives(d.facts.World.Ledger, name) })
+		awaited := slices.ContainsFunc(d.facts.Awaited(), func(name string) bool { return board.drives(d.facts.World.Ledger, name) })
 		v = d.advance(ctx, since, stale)
 		if ctx.Err() != nil || v.Kind != facts.Unmet || !d.wait.goesOn(d.facts, v, awaited) {
 			break
@@ -81,7 +83,7 @@ func (d *driver) drive(ctx context.Context, since time.Time) {
 		if v.Outlook == facts.InProgress {
 			state.Outlook = facts.InProgress
 		}
-		board.post(state, time.Time{})
+		board.post(d.facts.Record, state, time.Time{})
 		since, stale, goOn = d.wait.rest(ctx, d.facts, v, awaited, news)
 		d.eager = v.Need == facts.NeedLock || v.Need == facts.NeedPool && d.poolsArrived(ctx, since) ||
 			v.Need == facts.NeedDependency && v.Outlook == facts.InProgress && d.dependenciesArrived()
@@ -103,7 +105,7 @@ func (d *driver) poolsArrived(ctx context.Context, since time.Time) bool {
 
 // dependenciesArrived reports whether this process has just brought up all that the zone waits for.
 func (d *driver) dependenciesArrived() bool {
-	return d.facts.Record.Want == ledger.Running && !slices.ContainsFunc(d.facts.Spec.After, func(name string) bool {
+	return d.facts.Record.Want == ledger.Running && !slices.ContainsFunc(d.facts.Awaited(), func(name string) bool {
 		state, known := d.session.Judge.board.dependency(d.facts.World.Ledger, name)
 		return !known || state.Problem != ""
 	})
@@ -151,8 +153,10 @@ func (d *driver) judge(ctx context.Context, since time.Time, expected facts.Kind
 	}
 	record := world.Ledger.Records[d.name]
 	if d.asked != nil {
-		if how := plan.Overtaken(d.asked, world.Ledger, f.Storage); how != "" {
-			d.overtaken = true
+		if how := plan.Overtaken(plan.AsAsked(d.draft, d.name, world.Ledger), world.Ledger, f.Storage); how != "" {
+			if d.overtaken = true; record != nil {
+				f.Record = record // so that no driver is due for the same news
+			}
 			return plan.Blocked(d.asked.Want, facts.Refuse("%s meanwhile%s", how, d.byWhom(ctx)).Advise("sledctl status %s", facts.Quote(d.name)))
 		}
 	}
@@ -312,7 +316,7 @@ func (d *driver) conclude(ctx context.Context, v plan.Verdict) {
 	if d.ending.interrupted {
 		v = plan.Interrupted(f.Record.Want, v)
 	}
-	defer s.Judge.board.post(plan.AsDependency(f, v, false), time.Now())
+	defer s.Judge.board.post(f.Record, plan.AsDependency(f, v, false), time.Now())
 	if d.ending.skipped {
 		return
 	}

@@ -89,23 +89,24 @@ func (j *Judge) Each(world facts.World, records []*ledger.Record, mode facts.Mod
 
 // dependencies asks the host nothing while this process is still working on one of them.
 func (j *Judge) dependencies(ctx context.Context, f *facts.Zone, since time.Time) ([]facts.Dependency, error) {
-	dependencies := make([]facts.Dependency, len(f.Spec.After))
+	awaited := f.Awaited()
+	dependencies := make([]facts.Dependency, len(awaited))
 	var unknown []int
-	for i, name := range f.Spec.After {
+	for i, name := range awaited {
 		var known bool
 		if dependencies[i], known = j.board.dependency(f.World.Ledger, name); !known || f.Mode.Forecast {
 			unknown = append(unknown, i)
-		} else if dependencies[i].Problem != "" {
+		} else if dependencies[i].Problem != "" && !dependencies[i].Idle && !facts.IsSet(f.Record.Intent) {
 			return dependencies[i : i+1], nil
 		}
 	}
 	others := j.others[facts.Mode{Actor: facts.Dependent, Forecast: f.Mode.Forecast, Cold: f.Mode.Cold}]
 	for _, i := range unknown {
-		others.Prefetch(f.Spec.After[i], since)
+		others.Prefetch(awaited[i], since)
 	}
 	for _, i := range unknown {
 		var err error
-		if dependencies[i], err = others.Get(ctx, f.Spec.After[i], since); err != nil {
+		if dependencies[i], err = others.Get(ctx, awaited[i], since); err != nil {
 			return nil, err
 		}
 	}
@@ -121,7 +122,7 @@ func (j *Judge) readDependency(ctx context.Context, name string, mode facts.Mode
 	}
 	records := withMembers(world.Ledger, name)
 	if records == nil {
-		return facts.Dependency{Name: name, Problem: "is not in the ledger", Cause: name + " is not in the ledger", Outlook: facts.NeedsOperator}, nil
+		return facts.Dependency{Name: name, Problem: "is not in the ledger", Cause: name + " is not in the ledger", Outlook: facts.NeedsOperator, Idle: true}, nil
 	}
 	states := make([]facts.Dependency, len(records))
 	j.Each(world, records, mode, func(i int, f *facts.Zone) {
@@ -146,7 +147,10 @@ func withMembers(state *ledger.State, name string) []*ledger.Record {
 
 // firstProblem speaks for a zone, or for a set and its members.
 func firstProblem(name string, states []facts.Dependency) facts.Dependency {
-	i := slices.IndexFunc(states, func(d facts.Dependency) bool { return d.Problem != "" })
+	i := slices.IndexFunc(states, func(d facts.Dependency) bool { return d.Problem != "" && !d.Idle })
+	if i < 0 {
+		i = slices.IndexFunc(states, func(d facts.Dependency) bool { return d.Problem != "" })
+	}
 	if i < 0 {
 		return facts.Dependency{Name: name}
 	}

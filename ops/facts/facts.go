@@ -291,6 +291,8 @@ type Dependency struct {
 	// Problem is empty if there is nothing to wait for. Cause is the reason at the root of it.
 	Problem, Cause string
 	Outlook        Outlook
+	// Failed means that it has; Away, that it waits for a pool which is not there; Idle, that it is meant to be down.
+	Failed, Away, Idle bool
 }
 
 // Use is a zone's claim on a dataset or a host path.

@@ -15,7 +15,7 @@ import (
 
 // Digests returns what a zone's layers hold now, and nil if one is missing or its brand has none.
 func (o *Observer) Digests(ctx context.Context, zone spec.Zone) (digests []string, err error) {
-	if brand.Of(zone.Brand).Source != brand.Layers {
+	if brand.Of(zone.Brand).Source != brand.Layers || zone.CloneOf != "" {
 		return nil, nil
 	}
 	for _, image := range zone.Images {

@@ -40,8 +40,22 @@ func linksOf(in ledger.Intent, had map[string]string) (links map[string]string) 
 type Relaunch struct {
 	// Spec is nil to keep the record's.
 	Spec *spec.Zone
+	// Back, unless nil, is a revision to return to, with its images. It replaces the zone
+	// only if that differs, and leaves a stopped one stopped.
+	Back *ledger.Revision
 	// Replace allows a change that needs a new zone; Afresh makes one regardless.
 	Replace, Afresh bool
+
+	// Files are the digests of what the spec's images hold now, and nil if that is unknown.
+	Files []string
+	// Storage shows which images each root was made from, for Replace and Back.
+	Storage facts.Pools
+	// LastSeen has, for Back, each zone's note of when it last ran.
+	LastSeen map[string]facts.Verified
+
+	// set is what a member takes its revision from, and stay leaves a stopped one stopped.
+	set  *ledger.Intent
+	stay bool
 }
 
 // Apply returns the record after an explicit launch. Its intent is the same if that asks for nothing new.
@@ -56,29 +70,47 @@ func (how Relaunch) Apply(world facts.World, old *ledger.Record) (ledger.Record,
 	failure := world.Failure(old)
 	neverCameUp := failure != nil && !failure.Live
 	down := record.Want != ledger.Running || world.Lapsed(record.Intent) && facts.Freed(old)
-	afresh := how.Afresh || (down || neverCameUp) && record.Spec.Root == spec.Disposable
+	starts := how.Back == nil && !how.stay
+	incarnation, unreplaced := how.unreplaced(old)
+	if unreplaced {
+		record.Incarnation = incarnation
+	}
+	oldImage := how.hasOldImage(world, &record)
+	afresh := how.Afresh || (down && starts || neverCameUp) && record.Spec.Root == spec.Disposable
 	if down && facts.Freed(old) {
 		record.Intent = withFreeLinks(record.Intent)
 	}
-	if how.Spec != nil && spec.Diff(record.Spec, *how.Spec) != "" {
-		if o := unchangeable(old, *how.Spec); o != nil {
+	next := how.target(old.Intent)
+	revised := (how.Spec != nil || how.Back != nil || how.set != nil) && spec.Diff(record.Spec, next) != ""
+	if revised {
+		if o := unchangeable(old, next); o != nil {
 			return record, o
 		}
-		if fields := spec.NeedsReplace(record.Spec, *how.Spec); len(fields) > 0 {
-			if record.Root != "" && !how.Replace && !how.Afresh && !down && !neverCameUp {
+		if fields := spec.NeedsReplace(record.Spec, next); len(fields) > 0 {
+			if record.Root != "" && !how.Replace && !how.Afresh && how.Back == nil && !down && !neverCameUp {
 				return record, facts.Refuse("a change of %s needs a new zone", strings.Join(fields, ", ")).
 					Advise("see the change with --dry-run --replace; make it with --replace, which restarts the zone; data and a kept root stay")
 			}
 			afresh = true
 		}
-		record = respec(record, *how.Spec, !down || !facts.Freed(old))
+		record = respec(record, next, !down || !facts.Freed(old))
+	}
+	afresh = afresh && !unreplaced || oldImage
+	record.Digests, record.Pinned = how.images(old.Intent, next, afresh)
+	if revised || !slices.Equal(record.Digests, old.Digests) && (old.Digests != nil || oldImage) {
+		if succeed(&record.Intent, old.Intent); how.Back != nil && record.Set == "" {
+			record.Restores = how.Back.Number
+		}
+	}
+	if how.set != nil {
+		record.Revision = max(record.Revision, how.set.Revision)
 	}
 	if afresh && !facts.IsSet(record.Intent) {
-		if record.Incarnation++; record.Spec.Root == spec.Disposable {
+		if record.Incarnation = old.Incarnation + 1; record.Spec.Root == spec.Disposable {
 			record.Retired.Services, record.Retired.Files = nil, nil
 		}
 	}
-	if record.Want != ledger.Running || world.Lapsed(record.Intent) {
+	if starts && (record.Want != ledger.Running || world.Lapsed(record.Intent)) {
 		record.Want, record.LaunchBoot, record.Grace, record.Disposal = ledger.Running, world.Boot, nil, ""
 		record.Launches++
 	}
@@ -191,8 +223,7 @@ func looksRenamed(record *ledger.Record, next spec.Zone, wish facts.Wish) *facts
 // respec moves a record to a new spec, keeping track of all that the old one made. linked says that its links may exist.
 func respec(old ledger.Record, next spec.Zone, linked bool) ledger.Record {
 	record := old
-	record.Spec, record.Revision = next, old.Revision+1
-	record.Volumes = nil
+	record.Spec, record.Volumes = next, nil
 	wishes := facts.Wishes(facts.Expand(record.Intent))
 	for _, volume := range old.Volumes {
 		i := slices.IndexFunc(wishes, func(w facts.Wish) bool { return formerName(old.Intent, next, w.Name) == volume.Name })

@@ -18,7 +18,7 @@ func Report(f *facts.Zone, v Verdict) report.ZoneReport {
 		Reason: f.Mask(v.Reason), Need: v.Need, Advice: v.Advice, Detail: f.Mask(v.Detail), Cause: v.Cause,
 		Paused: record.Pause, IsSet: facts.IsSet(record.Intent), Set: record.Set, Index: record.Index, Revision: record.Revision,
 		Brand: string(record.Spec.Brand), Labels: f.Spec.Labels, Root: record.Root, Zonepath: f.Zonepath(), Links: record.Links,
-		Drift: v.Drift, RunningCommand: f.Activity.Command,
+		Drift: v.Drift, RunningCommand: f.Activity.Command, Rollout: RolloutText(f.World.Ledger, record.Intent),
 	}
 	if record.Disposal == ledger.Release {
 		asReleased(&r)
@@ -86,6 +86,8 @@ func AsDependency(f *facts.Zone, v Verdict, busy bool) facts.Dependency {
 	name, paused := f.Name(), f.Record.Pause != nil
 	wouldStart := f.Mode.Forecast && (v.State == facts.Starting || v.Outlook == facts.InProgress) && (!paused || !f.Mode.Cold)
 	d := facts.Dependency{Name: name, Problem: "is " + string(v.State), Cause: v.Cause}
+	d.Failed, d.Idle = v.State == facts.Failed, v.Want != ledger.Running
+	d.Away = v.Need == facts.NeedPool && v.State == facts.Waiting && len(v.Stages) == 0 && f.Storage.LacksPoolOf(f.Record.Intent)
 	switch {
 	case v.State == facts.Running || wouldStart && v.Want == ledger.Running:
 		return facts.Dependency{Name: name}

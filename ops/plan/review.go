@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
@@ -18,6 +19,11 @@ var outdated = []error{
 	zfsx.ErrExists, zfsx.ErrNotFound, zfsx.ErrNoParent, zfsx.ErrMounted, zfsx.ErrNoKey,
 	zonex.ErrNoZone, zonex.ErrNoLink, zonex.ErrExists, zonex.ErrState, smfx.ErrUnavailable,
 }
+
+const rejected = "ZFS rejects a property: "
+
+// IsRejected reports whether a failure is that of a value which no retry can set.
+func IsRejected(reason string) bool { return strings.HasPrefix(reason, rejected) }
 
 // Review judges a step's error by the verdict that was made after it. Nothing is
 // tried again blindly: the error stands unless that verdict explains it.
@@ -49,6 +55,8 @@ func Review(f *facts.Zone, failure *step.Failure, after Verdict) Verdict {
 		o.Need, o.Watch, o.Advice = facts.NeedIdle, 0, "sledctl gc and replay try again"
 	case after.Want != ledger.Running || f.Mode.Actor == facts.Collector:
 		o.Kind, o.Advice = facts.Broken, "fix the cause, then: sledctl gc"
+	case errors.Is(err, zfsx.ErrRejected):
+		o = facts.Fail("%s%s", rejected, facts.OneLine(err.Error()))
 	case errors.Is(err, smfx.ErrNoService):
 		o = facts.Fail("the zone has no service for %s; check the fmri, and that the image's manifest imports", failed.Target)
 		o.Detail = err.Error()

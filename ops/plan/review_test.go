@@ -122,9 +122,9 @@ func TestWhatADependentWaitsFor(t *testing.T) {
 		"down":                 {installed, false, facts.Dependency{Problem: "is not running", Cause: "db is not running"}},
 		"down, in a dry run":   {All(installed, func(h *Host) { h.Mode.Forecast = true }), false, facts.Dependency{}},
 		"being made afresh":    {Foreign(Root), true, facts.Dependency{Problem: "is starting", Outlook: facts.InProgress}},
-		"failed":               {failed, false, facts.Dependency{Problem: "has failed", Cause: "db has failed", Outlook: facts.NeedsOperator}},
-		"stopped":              {All(Stopped, Freed), false, facts.Dependency{Problem: "is stopped", Cause: "db is stopped", Outlook: facts.NeedsOperator}},
-		"waiting for its pool": {PoolAway, false, facts.Dependency{Problem: "is waiting", Cause: "pool p is not imported"}},
+		"failed":               {failed, false, facts.Dependency{Problem: "has failed", Cause: "db has failed", Outlook: facts.NeedsOperator, Failed: true}},
+		"stopped":              {All(Stopped, Freed), false, facts.Dependency{Problem: "is stopped", Cause: "db is stopped", Outlook: facts.NeedsOperator, Idle: true}},
+		"waiting for its pool": {PoolAway, false, facts.Dependency{Problem: "is waiting", Cause: "pool p is not imported", Away: true}},
 	} {
 		h := New(c.host, As(facts.Dependent))
 		if c.want.Name = "db"; plan.AsDependency(h.Zone, plan.Next(h.Zone), c.busy) != c.want {

@@ -63,7 +63,10 @@ func (p *Placer) Member(set ledger.Intent, pool ledger.Pool, index int) (ledger.
 	}
 	member := ledger.Intent{Name: name, Set: set.Name, Index: index, Pool: pool}
 	member.ID = ledger.ID(facts.Hash(string(set.ID), strconv.FormatUint(pool.GUID, 10), string(set.Spec.Root)))
-	member, _ = p.Place(first(member, set.Spec, set.LaunchBoot), "") // one that is not placed waits by itself
+	set = before(set)
+	member = first(member, set.Spec, set.LaunchBoot)
+	member.Revision, member.Digests, member.Pinned = set.Revision, set.Digests, set.Pinned
+	member, _ = p.Place(member, "") // one that is not placed waits by itself
 	return member, nil
 }
 
@@ -107,6 +110,10 @@ func (p *Placer) Fill(set ledger.Intent) (ledger.Intent, []ledger.Intent, *facts
 			objection = cmp.Or(objection, o)
 		} else {
 			set, members = filled, append(members, member)
+			if member.Revision != set.Revision {
+				set.Rollout = new(*set.Rollout)
+				set.Rollout.Pending = append(slices.Clip(set.Rollout.Pending), ledger.Turn{Name: member.Name, Afresh: member.Pinned})
+			}
 		}
 	}
 	return set, members, objection
@@ -126,7 +133,12 @@ func set(f *facts.Zone) Verdict {
 	case in.Want == ledger.Stopped || f.World.Lapsed(in):
 		return verdictOf(ledger.Stopped, &p, nil)
 	}
-	return verdictOf(in.Want, &p, fill(f, &p, members))
+	o := fill(f, &p, slices.Clone(members))
+	// New members join the roll-out before it goes on.
+	if in.Rollout != nil && f.Ask(facts.Storage) == nil && (!p.Has(step.Access) || f.Mode.Forecast) {
+		o = cmp.Or(roll(f, &p, members), o)
+	}
+	return verdictOf(in.Want, &p, o)
 }
 
 func fill(f *facts.Zone, p *step.Plan, members []*ledger.Record) *facts.Obstacle {

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/resource"
@@ -39,6 +41,8 @@ func bringUp(f *facts.Zone) Verdict {
 	case f.IsUp():
 		if o = each(f, &p, func(r resource.Resource) resource.Planner { return r.Live }); o.Is(facts.Unsafe) {
 			p.DropFrom(step.Access)
+		} else if !o.Is(facts.Unread) {
+			o = cmp.Or(resource.InOrder(f, &p), o)
 		}
 	default:
 		o = build(f, &p)

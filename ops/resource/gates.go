@@ -20,7 +20,26 @@ var clock = Resource{Gate: func(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 }}
 
 // dependencies start before the zone, and stop after it.
-var dependencies = Resource{Gate: func(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+var dependencies = Resource{Gate: func(f *facts.Zone, p *step.Plan) *facts.Obstacle { return after(f, p, false) }}
+
+// InOrder holds back a change to a running zone until those that it comes after run with theirs.
+func InOrder(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if !f.HasBeenUp() || f.Notes.Verified.Revision == f.Record.Revision || len(p.Stages()) == 0 {
+		return nil
+	}
+	o := after(f, p, true)
+	if o != nil {
+		p.DropFrom(step.Access)
+	}
+	return o
+}
+
+// after waits for the zone's dependencies. A live change does not wait for one that is meant to be down.
+func after(f *facts.Zone, p *step.Plan, live bool) *facts.Obstacle {
+	verb := "starts"
+	if live {
+		verb = "changes"
+	}
 	if len(f.Spec.After) == 0 {
 		return nil
 	}
@@ -31,8 +50,10 @@ var dependencies = Resource{Gate: func(f *facts.Zone, p *step.Plan) *facts.Obsta
 		if dependency.Problem == "" {
 			p.Meet(facts.NeedDependency, dependency.Name)
 			continue
+		} else if live && dependency.Idle {
+			continue
 		}
-		o := facts.Wait(facts.NeedDependency, facts.Dependencies, "it starts after %s, which %s", dependency.Name, dependency.Problem).
+		o := facts.Wait(facts.NeedDependency, facts.Dependencies, "it %s after %s, which %s", verb, dependency.Name, dependency.Problem).
 			Expect(dependency.Outlook).Advise("sledctl status %s", facts.Quote(dependency.Name))
 		if o.Cause = dependency.Cause; f.World.Ledger.Records[dependency.Name] == nil {
 			o.Advise("launch it, or take it out of after")
@@ -40,7 +61,7 @@ var dependencies = Resource{Gate: func(f *facts.Zone, p *step.Plan) *facts.Obsta
 		return o
 	}
 	return nil
-}}
+}
 
 // Dependents holds back the halt of a zone while those that come after it are being stopped.
 func Dependents(f *facts.Zone) *facts.Obstacle {

@@ -72,6 +72,9 @@ type ZoneReport struct {
 	Set                             string
 	Index                           int
 	Root, Zonepath                  string
+	Rollout                         string
+	Revision                        uint64
+	ImageChanged                    bool `json:"image_changed"`
 	Labels, Links, Data             map[string]string
 }
 

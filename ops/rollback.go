@@ -1,0 +1,134 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/engine"
+	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/plan"
+	"github.com/sledctl/sledctl/ops/report"
+	"github.com/sledctl/sledctl/spec"
+)
+
+// Rollback is what to return to an earlier revision.
+type Rollback struct {
+	Selection Selection
+	// To is the revision's number; 0 is the one before the last change.
+	To uint64
+}
+
+// Rollback makes an earlier spec, with the images that it had, the next revision. It never touches data.
+func (e *Engine) Rollback(ctx context.Context, request Request, rollback Rollback) (*report.Result, error) {
+	return e.change(ctx, request, func(ctx context.Context, s *engine.Session) (*report.Result, error) {
+		l := launching{Launch: Launch{Selection: rollback.Selection}}
+		l.back = func(_ *facts.Draft, record *ledger.Record) (*ledger.Revision, error) {
+			revision, err := rollback.target(record)
+			if err == nil && rollback.To == 0 && record.Restores != 0 && record.Rollout == nil {
+				s.Journal.Warn("%s was rolled back to revision %d already; --to goes to another", record.Name, record.Restores)
+			}
+			return revision, err
+		}
+		result, _, err := e.launch(ctx, s, l)
+		return result, err
+	})
+}
+
+func (r Rollback) target(record *ledger.Record) (*ledger.Revision, error) {
+	revision, ok := plan.Previous(record.Intent)
+	switch {
+	case record.Set != "":
+		return nil, Usagef("%s has its set's revisions; roll that back: sledctl rollback %s", record.Name, facts.Quote(record.Set))
+	case record.Want == ledger.Removed:
+		return nil, refusedf("%s: refused: it is being removed", record.Name)
+	case r.To != 0:
+		var err error
+		if revision, err = findRevision(record.Intent, r.To); err != nil {
+			return nil, err
+		}
+	case !ok:
+		return nil, refusedf("%s: refused: it has no earlier revision\n  to return to the images that it was launched with: sledctl rollback %s --to %d",
+			record.Name, facts.Quote(record.Name), record.Revision)
+	}
+	if revision.Digests == nil && revision.Number != record.Revision && record.Digests != nil && spec.Diff(revision.Spec, record.Spec) == "" {
+		return nil, refusedf("%s: refused: revision %d differs only in what its images held, and that was not recorded\n  put the old images back, then: sledctl launch --replace %s",
+			record.Name, revision.Number, facts.Quote(record.Name))
+	}
+	return &revision, nil
+}
+
+// undoFailures rolls back what a launch has changed and ZFS rejects or, with all, what has failed in any way, and
+// with it the zones that wait for others. The result stays a failure.
+func (e *Engine) undoFailures(ctx context.Context, s *engine.Session, result *report.Result, d *facts.Draft, all bool) {
+	targets := undoable(result, d, all)
+	if len(targets) == 0 {
+		if all && result.Outcome() == report.Failed {
+			s.Journal.Warn("nothing was rolled back, as this launch gave no earlier spec of what has failed a new revision; see sledctl history")
+		}
+		return
+	}
+	// A root's logs are saved when it goes; what SMF and the commands said goes with the record of the failure.
+	for _, zone := range result.Zones {
+		if _, undone := targets[cmp.Or(zone.Set, zone.Name)]; undone && zone.Outcome == report.Failed {
+			s.Journal.Log(ledger.Event{Kind: ledger.Outcome, Zone: zone.Name, Text: "to be rolled back: " + zone.Reason, Stderr: zone.Detail})
+		}
+	}
+	l := launching{Launch: Launch{Selection: Selection{Names: slices.Sorted(maps.Keys(targets))}}}
+	l.back = func(_ *facts.Draft, record *ledger.Record) (*ledger.Revision, error) {
+		if asked := d.Record(record.Name); record.ID != asked.ID || record.Revision != asked.Revision {
+			return nil, nil
+		}
+		return Rollback{To: targets[record.Name]}.target(record)
+	}
+	undone, _, err := e.launch(ctx, s, l)
+	if err != nil {
+		s.Journal.Warn("the rollback is not done: %v", err)
+	}
+	if undone == nil {
+		return
+	}
+	for _, reports := range [][]report.ZoneReport{result.Sets, result.Zones} {
+		for i, failed := range reports {
+			j := slices.IndexFunc(undone.All(), func(z report.ZoneReport) bool { return z.Name == failed.Name })
+			if j < 0 {
+				continue
+			}
+			now := undone.All()[j]
+			if now.Changed = now.Changed || failed.Changed; now.Outcome == report.Done && failed.Outcome == report.Failed {
+				now.Outcome, now.Detail = report.Failed, failed.Detail
+				now.Reason = fmt.Sprintf("it was rolled back to revision %d, after: %s", targets[cmp.Or(now.Set, now.Name)], failed.Reason)
+			}
+			reports[i] = now
+		}
+	}
+	for _, name := range l.Selection.Names {
+		s.Journal.Warn("%s was rolled back to revision %d; sledctl history %s has the evidence", name, targets[name], facts.Quote(name))
+	}
+}
+
+// undoable maps each zone or set that is to be rolled back to the revision that it had before the launch.
+func undoable(result *report.Result, d *facts.Draft, all bool) map[string]uint64 {
+	failed := func(z report.ZoneReport) bool {
+		return z.Outcome == report.Failed && (all || plan.IsRejected(z.Reason))
+	}
+	if !slices.ContainsFunc(result.All(), failed) {
+		return nil
+	}
+	targets := map[string]uint64{}
+	for _, zone := range result.All() {
+		name := cmp.Or(zone.Set, zone.Name)
+		old, asked := d.Before.Records[name], d.Record(name)
+		switch {
+		case old == nil || !failed(zone) && (!all || zone.Need != facts.NeedDependency):
+		case asked.Rollout != nil && d.Touched[name]:
+			targets[name] = asked.Rollout.From
+		case asked.Revision != old.Revision:
+			targets[name] = old.Revision
+		}
+	}
+	return targets
+}
