@@ -69,7 +69,7 @@ install-built:
 	@$(call put,644,packaging/smf/*.xml,share/sledctl/smf,,$(relocate))
 	@$(call put,644,packaging/crontab packaging/sledctl.p5m,share/sledctl,,$(relocate))
 	@$(call put,644,$(wildcard *.md LICENSE),share/doc/sledctl)
-	@cp -R docs examples '$(root)/share/doc/sledctl/' && chmod -R u=rwX,go=rX '$(root)/share/doc/sledctl'
+	@cp -RL docs examples '$(root)/share/doc/sledctl/' && chmod -R u=rwX,go=rX '$(root)/share/doc/sledctl'
 	@echo 'installed in $(root)'
 
 # Needs GNU tar. The same commit and Go release give the same bytes.

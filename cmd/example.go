@@ -34,8 +34,9 @@ func (a *app) example() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "example [NAME]",
 		Short: "Print a starting spec",
-		Long: `Example prints a spec to start from. There is one for each brand, and one for a
-set; without a NAME it lists them. It works on any machine.`,
+		Long: `Example prints a spec to start from. There is one for each brand, and for a set,
+a web server and a database; without a NAME it lists them. It works on any
+machine.`,
 		Example: "  sledctl example\n  sledctl example sparse > web.yaml",
 		Args:    cobra.MaximumNArgs(1),
 	}

@@ -34,6 +34,8 @@ type Package struct {
 	Files map[string]string
 	// Unit is the service that a Linux package brings.
 	Unit string
+	// User is an account, with a group of its name, that the package makes.
+	User string
 }
 
 const manifest = `<?xml version="1.0"?>
@@ -74,21 +76,22 @@ func daemon(repository Repository, name, version, fmri, program, property, value
 func stock() []Package {
 	var all []Package
 	for _, major := range []string{"16", "17"} {
-		bin, fmri := "/opt/ooce/pgsql-"+major+"/bin/", "ooce/database/postgres"+major+":default"
+		bin, fmri := "/opt/ooce/pgsql-"+major+"/bin/", "ooce/database/postgresql"+major+":default"
 		postgres := daemon(IPS, "ooce/database/postgresql-"+major, major+".4", fmri, bin+"pg_ctl", "application/datadir", "/var/opt/ooce/pgsql/pgsql-"+major)
 		postgres.Files[bin+"pg_isready"] = script + `[ "$(svcs -H -o state svc:/` + fmri + `)" = online ] || exit 2` + "\n"
 		postgres.Files[bin+"initdb"] = script + `for dir; do :; done; mkdir -p "$dir" && echo ` + major + ` >"$dir/PG_VERSION"` + "\n"
+		postgres.User = "postgres"
 		all = append(all, postgres)
 	}
 	all = append(all,
 		daemon(IPS, "ooce/server/nginx", "1.28.0", "network/http:nginx", "/opt/ooce/sbin/nginx", "config/file", "/etc/opt/ooce/nginx/nginx.conf"),
 		daemon(IPS, "service/network/chrony", "4.6.1", "network/chrony:default", "/usr/sbin/chronyd", "config/file", "/etc/inet/chrony.conf"),
 		daemon(Pkgsrc, "nginx", "1.28.0", "pkgsrc/nginx:default", "/opt/local/sbin/nginx", "application/config_file", "/opt/local/etc/nginx/nginx.conf"),
-		Package{Linux, "nginx", "1.22.1", map[string]string{"/usr/sbin/nginx": script, "/etc/nginx/nginx.conf": "# as packaged\n"}, "nginx"},
-		Package{Linux, "postgresql", "15.8", nil, "postgresql"},
-		Package{Linux, "openssh-server", "9.2", nil, "ssh"},
-		Package{Linux, "curl", "7.88.1", nil, ""},
-		Package{IPS, "web/curl", "8.14.1", nil, ""},
+		Package{Linux, "nginx", "1.22.1", map[string]string{"/usr/sbin/nginx": script, "/etc/nginx/nginx.conf": "# as packaged\n"}, "nginx", ""},
+		Package{Linux, "postgresql", "15.8", nil, "postgresql", ""},
+		Package{Linux, "openssh-server", "9.2", nil, "ssh", ""},
+		Package{Linux, "curl", "7.88.1", nil, "", ""},
+		Package{IPS, "web/curl", "8.14.1", nil, "", ""},
 	)
 	for _, name := range []string{"developer/versioning/git", "network/rsync", "terminal/tmux", "editor/vim", "ooce/text/jq"} {
 		base, bin := path.Base(name), "/usr/bin/"
@@ -96,9 +99,9 @@ func stock() []Package {
 			bin = "/opt/ooce/bin/"
 		}
 		all = append(all,
-			Package{IPS, name, "1.0", map[string]string{bin + base: script}, ""},
-			Package{Pkgsrc, base, "1.0", map[string]string{"/opt/local/bin/" + base: script}, ""},
-			Package{Linux, base, "1.0", map[string]string{"/usr/bin/" + base: script}, ""})
+			Package{IPS, name, "1.0", map[string]string{bin + base: script}, "", ""},
+			Package{Pkgsrc, base, "1.0", map[string]string{"/opt/local/bin/" + base: script}, "", ""},
+			Package{Linux, base, "1.0", map[string]string{"/usr/bin/" + base: script}, "", ""})
 	}
 	return all
 }
@@ -190,6 +193,10 @@ func (i Image) add(call *tool.Call, wanted []Package) (manifests []string, err e
 			if strings.Contains(name, "/svc/manifest/") && path.Ext(name) == ".xml" {
 				manifests = append(manifests, name)
 			}
+		}
+		if users := i.Root.Text("/etc/passwd"); p.User != "" && !strings.Contains(users, "\n"+p.User+":") {
+			err = errors.Join(err, i.Root.PutText("/etc/passwd", users+p.User+":x:90:90::/:/bin/sh\n"),
+				i.Root.PutText("/etc/group", i.Root.Text("/etc/group")+p.User+"::90:\n"))
 		}
 		if err != nil {
 			return nil, err

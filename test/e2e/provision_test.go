@@ -208,6 +208,19 @@ func TestARepositoryOutOfReachIsAWait(t *testing.T) {
 	s.launch(0, nginxSpec("one", "a"))
 }
 
+func TestAServiceThatItsPackageEnablesEndsWithTheSpecsValues(t *testing.T) {
+	s := plainScene(t)
+	manifest := `<?xml version="1.0"?>
+<!DOCTYPE service_bundle SYSTEM "/usr/share/lib/xml/dtd/service_bundle.dtd.1">
+<service_bundle type="manifest" name="eager"><service name="site/eager" type="service" version="1">
+<create_default_instance enabled="true"/>
+<exec_method type="method" name="start" exec=":true" timeout_seconds="10"/><exec_method type="method" name="stop" exec=":true" timeout_seconds="10"/>
+</service></service_bundle>`
+	s.Must(sim.Publish(s.Dir, sim.Package{Name: "eager", Files: map[string]string{"/lib/svc/manifest/site/eager.xml": manifest}}))
+	s.launch(0, "name: web\nbrand: sparse\npackages: [eager]\nservices: [{fmri: site/eager, properties: {config/role: a}}]")
+	sceneEqual(s, "its last start", s.Started("web", "svc:/site/eager:default")["config/role"], []string{"a"})
+}
+
 func TestAnLXZoneIsProvisioned(t *testing.T) {
 	s := plainScene(t)
 	s.Must(sim.WriteSeed(s.Path("debian.tar.gz"), "debian", sim.Image{}))
