@@ -232,12 +232,7 @@ func checkEach(ctx context.Context, s *engine.Session, world facts.World, names 
 	}
 	errs, since := make([]error, len(names)), time.Now()
 	s.Judge.Each(world, records, facts.Mode{Actor: facts.Operator}, func(i int, f *facts.Zone) {
-		switch o := answerOnStorage(ctx, s, f, since, func() *facts.Obstacle { return check(i, f) }); {
-		case o.Is(facts.Unmet):
-			errs[i] = fmt.Errorf("%w, so nothing was recorded: %s: %s", ErrUnknown, f.Name(), o.Reason)
-		case o != nil:
-			errs[i] = refusal(f.Name(), o)
-		}
+		errs[i] = objection(f.Name(), answerOnStorage(ctx, s, f, since, func() *facts.Obstacle { return check(i, f) }))
 	})
 	return cmp.Or(ctx.Err(), errors.Join(errs...))
 }

@@ -2,10 +2,13 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sledctl/sledctl/ledger"
@@ -33,22 +36,11 @@ func (e *Engine) CollectUnowned(ctx context.Context, request Request, unowned Un
 		if err != nil {
 			return nil, err
 		}
-		var stage step.Stage
-		for _, c := range candidates {
-			if c.Steps != nil {
-				stage = append(stage, c.Steps)
-			}
-		}
-		failures := map[string]error{}
-		if len(stage) > 0 {
-			for _, failure := range s.Executor.Run(ctx, "", step.Stages{stage}).Failures {
-				failures[failure.Step.Target] = failure.Err
-			}
-		}
-		result, failed := &report.Result{Incomplete: host.Unlisted(facts.PoolOf(unowned.Glob)) || len(failures) > 0}, 0
+		failures := destroyUnowned(ctx, s, host, candidates)
+		result, failed := &report.Result{Incomplete: host.Unlisted(facts.PoolOf(unowned.Glob))}, 0
 		for _, c := range candidates {
 			if err := failures[c.Name]; err != nil {
-				if c.Reason = facts.OneLine(err.Error()); !step.IsBusy(err) {
+				if c.Reason, result.Incomplete = facts.OneLine(err.Error()), true; !plan.MayPass(err) {
 					failed++
 				}
 			}
@@ -66,6 +58,33 @@ func (e *Engine) CollectUnowned(ctx context.Context, request Request, unowned Un
 		}
 		return result, nil
 	})
+}
+
+// destroyUnowned takes each pool's candidates in one transaction, and singly those that are busy or that no channel program can take.
+func destroyUnowned(ctx context.Context, s *engine.Session, host plan.Survey, candidates []plan.Candidate) map[string]error {
+	failures := map[string]error{}
+	run := func(stage step.Stage) {
+		if len(stage) > 0 {
+			for _, failure := range s.Executor.Run(ctx, "", step.Stages{stage}).Failures {
+				failures[failure.Step.Target] = failure.Err
+			}
+		}
+	}
+	var mu sync.Mutex
+	run(host.DestroyTogether(candidates, func(left map[string]error) {
+		mu.Lock()
+		defer mu.Unlock()
+		maps.Copy(failures, left)
+	}))
+	var singly step.Stage
+	for _, c := range candidates {
+		if err := failures[c.Name]; errors.Is(err, zfsx.ErrNoPrograms) || step.IsBusy(err) {
+			delete(failures, c.Name)
+			singly = append(singly, c.Steps)
+		}
+	}
+	run(singly)
+	return failures
 }
 
 func findUnowned(ctx context.Context, s *engine.Session, unowned Unowned) (host plan.Survey, _ []plan.Candidate, err error) {

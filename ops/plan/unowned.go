@@ -2,9 +2,13 @@ package plan
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sledctl/sledctl/ops/facts"
@@ -56,6 +60,40 @@ func (s Survey) Unowned(request Unowned) []Candidate {
 	}
 	slices.SortFunc(candidates, func(a, b Candidate) int { return cmp.Compare(a.Name, b.Name) })
 	return candidates
+}
+
+// DestroyLeaks takes a pool's leaked roots in one transaction.
+const DestroyLeaks step.Kind = "destroy the leaked roots on"
+
+// DestroyTogether plans, a step for each pool, the end of the candidates that can go. ZFS checks each once more
+// as it goes, and one that stays fails no step: left is told why, from any goroutine.
+func (s Survey) DestroyTogether(candidates []Candidate, left func(byName map[string]error)) (stage step.Stage) {
+	going, byPool := map[string]bool{}, map[string][]*zfsx.Dataset{}
+	add := func(d *zfsx.Dataset) { byPool[facts.PoolOf(d.Name)] = append(byPool[facts.PoolOf(d.Name)], d) }
+	for _, c := range candidates {
+		if going[c.Name] = c.Steps != nil; going[c.Name] {
+			add(c.Dataset)
+		}
+	}
+	for _, snapshot := range s.Snapshots {
+		if of, _, _ := strings.Cut(snapshot.Name, "@"); going[of] {
+			add(snapshot)
+		}
+	}
+	for _, pool := range slices.Sorted(maps.Keys(byPool)) {
+		stage = append(stage, step.Chain{step.New(DestroyLeaks, pool, func(ctx context.Context, h *step.Host) error {
+			left(h.ZFS.DestroyAll(ctx, byPool[pool]))
+			return nil
+		})})
+	}
+	return stage
+}
+
+// MayPass reports whether a dataset stayed only because it was busy, or no longer as it was judged.
+func MayPass(err error) bool {
+	return slices.ContainsFunc([]error{zfsx.ErrBusy, zfsx.ErrChanged, zfsx.ErrHeld, zfsx.ErrHasChildren, zfsx.ErrHasClones, zfsx.ErrNotFound}, func(kind error) bool {
+		return errors.Is(err, kind)
+	})
 }
 
 // tooYoung objects unless the dataset is provably older than MinAge. A sled

@@ -33,6 +33,8 @@ func Releasable(f *facts.Zone) *facts.Obstacle {
 	switch state := f.Listed().State; {
 	case state != zonex.Running && state != zonex.Installed || f.Root() == nil:
 		return facts.Refuse("the host has no installed zone of it to leave").Advise("sledctl start %[1]s first, or forget it with sledctl rm --keep-data %[1]s", f.Name())
+	case f.Record.Restoring != "":
+		return facts.Refuse("its restore to snapshot %s is unfinished", f.Record.Restoring).Advise("sledctl replay")
 	case len(f.Record.Moves) > 0:
 		return facts.Refuse("the renaming of its datasets is unfinished").Advise("sledctl launch %s", f.Name())
 	case len(f.Record.Aside) > 0:

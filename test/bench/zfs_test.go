@@ -129,5 +129,5 @@ func BenchmarkCollectLeaks(b *testing.B) {
 	ours, shell := alternate(repeats(b, 3),
 		side(s.Binary, "gc", "--unowned", prefix+"*", "--min-age", "0s", "--yes"),
 		side("/bin/sh", "-c", pipeline, "sh", prefix))
-	newRow(b, fmt.Sprintf("gc of %d leaked datasets", leaks), realZFS()).faster(ours, "pipeline", shell, 2)
+	newRow(b, fmt.Sprintf("gc of %d leaked datasets", leaks), realZFS()).faster(ours, "pipeline", shell, 5)
 }

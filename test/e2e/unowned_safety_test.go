@@ -92,3 +92,26 @@ func TestOwnCleanupIgnoresTheClock(t *testing.T) {
 		r.Check()
 	}
 }
+
+func TestUnownedDestroysInOneTransaction(t *testing.T) {
+	r, _ := safeSled(t)
+	leaks := []string{"rpool/zone/a", "rpool/zone/b", "rpool/zone/c"}
+	safeZFS(r, "create "+leaks[0], "create "+leaks[1], "snapshot "+leaks[1]+"@s", "create "+leaks[2])
+	r.Release(leaks...)
+	collect := []string{"gc", "--json", "--unowned", "rpool/zone/*", "--min-age", "0s", "--yes"}
+	r.Fault(sim.Fault{Tool: "zfs", Match: "program", ChangingOnly: true, Effect: sim.Fail})
+	if report := r.Run(collect...).Exits(1).Report(); len(report.Collected) > 0 || !safeDataset(r, leaks[0]).Mounted {
+		t.Errorf("a program that failed destroyed %v, or left %s unmounted", report.Collected, leaks[0])
+	}
+	r.ClearFaults()
+
+	mark := r.Mark()
+	if got := safeNames(r.OK(collect...).Report().Collected); !slices.Equal(got, leaks) {
+		t.Errorf("it collected %v", got)
+	}
+	changes := slices.DeleteFunc(r.Changes(mark), func(line string) bool { return strings.HasPrefix(line, "zfs unmount") })
+	if len(changes) != 1 || !strings.HasPrefix(changes[0], "zfs program") {
+		t.Errorf("want one zfs program, got %q", changes)
+	}
+	r.CheckEmpty()
+}
