@@ -125,7 +125,7 @@ func (e *Engine) adopted(ctx context.Context, a *adoption, changed map[string]bo
 func (a *adoption) tellNotes() {
 	zones := map[string][]string{}
 	for _, f := range a.zones {
-		if f.Config.Properties["autoboot"] == "true" && f.Record.Want == ledger.Stopped {
+		if f.Config.Properties["autoboot"] == "true" && f.Record.Autoboot {
 			a.notes[f.Name()] = append(a.notes[f.Name()], "It is halted, so it is recorded as stopped, and no longer starts at boot until sledctl start")
 		}
 		for _, note := range a.notes[f.Name()] {

@@ -45,7 +45,7 @@ func (s Survey) Locate(in ledger.Intent, config zonecfg.Config) (ledger.Intent, 
 	}
 	in = s.withDroppedVolumes(s.withItsLinks(in, config))
 	if !zone.State.InKernel() && (in.Spec.Root == spec.Keep || s.Storage.Dataset(facts.RootPlace(in)) == nil) {
-		in.Want = ledger.Stopped
+		in.Want, in.Autoboot = ledger.Stopped, config.Properties["autoboot"] == "true"
 	}
 	return in, nil
 }

@@ -112,7 +112,7 @@ func (how Relaunch) Apply(world facts.World, old *ledger.Record) (ledger.Record,
 	}
 	if starts && (record.Want != ledger.Running || world.Lapsed(record.Intent)) {
 		record.Want, record.LaunchBoot, record.Grace, record.Disposal = ledger.Running, world.Boot, nil, ""
-		record.Launches++
+		record.Launches, record.Autoboot = record.Launches+1, false
 	}
 	if how.Spec != nil && slices.ContainsFunc(record.Seats, func(s ledger.Seat) bool { return s.Excluded }) {
 		record.Seats = slices.Clone(record.Seats)

@@ -9,10 +9,11 @@ import (
 	"github.com/sledctl/sledctl/spec"
 )
 
-// Released returns the intent to leave a zone to the host, which starts it at boot if replay would have.
+// Released returns the intent to leave a zone to the host, which starts it at boot if replay would have,
+// or if it did before it was adopted and has not been launched since.
 func Released(world facts.World, in ledger.Intent) ledger.Intent {
 	if in.Disposal != ledger.Release {
-		in.Autoboot = in.Want == ledger.Running && in.Spec.OnBoot != spec.StopOnBoot && in.Pause == nil
+		in.Autoboot = in.Autoboot || in.Want == ledger.Running && in.Spec.OnBoot != spec.StopOnBoot && in.Pause == nil
 		in.Want, in.Disposal, in.LaunchBoot, in.Pause = ledger.Removed, ledger.Release, world.Boot, nil
 	}
 	return in

@@ -11,18 +11,19 @@ func TestReleaseUndoesAdopt(t *testing.T) {
 	s := omniosScene(t)
 	runSparse(s.Rig, "web")
 	runSparse(s.Rig, "manual", "set autoboot=false")
+	installSparse(s.Rig, "halted")
 	before, id := asFound(s.Rig), s.Zone("web").ID
 	s.OK("adopt", "--all")
 	s.OK("stop", "manual")
 	s.Unchanged(func() { s.OK("release", "web", "--dry-run").Says("web: would be released", "set autoboot=") })
-	s.OK("release", "web", "manual").Says("2 zones: 2 released")
+	s.OK("release", "web", "manual", "halted").Says("3 zones: 3 released")
 	sceneEqual(s, "the host", asFound(s.Rig), before)
 	sceneEqual(s, "the zone's id", s.Zone("web").ID, id)
-	s.Disown("web", "web0", "manual", "manual0", "rpool/zones")
+	s.Disown("web", "web0", "manual", "manual0", "halted", "rpool/zones")
 	sceneEqual(s, "a second release", s.changesNothing(0, "release", "web").zone("web").State, "released")
 	s.CheckEmpty()
 	s.Reboot(sim.RebootOptions{})
-	sceneEqual(s, "after a boot", s.running(), []string{"web"})
+	sceneEqual(s, "after a boot", s.running(), []string{"halted", "web"})
 }
 
 func TestGCLeavesAReleasedClone(t *testing.T) {

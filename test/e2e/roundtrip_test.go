@@ -55,7 +55,7 @@ func furnish(r *rig.Rig, config zonecfg.Config) {
 		}
 	})
 	for _, fs := range config.Of(zonecfg.FS) {
-		if special, inside := strings.CutPrefix(fs.Properties["special"], r.Dir); inside && path.Ext(special) == ".iso" {
+		if special, inside := strings.CutPrefix(fs.Properties["special"], r.Dir); inside && (path.Ext(special) == ".iso" || strings.HasPrefix(special, "/images")) {
 			r.Write(special, "iso")
 		} else if inside {
 			r.Write("export/file", "")
@@ -149,6 +149,14 @@ func attrScript(pairs string) (script string) {
 
 // inSandbox moves a drawn configuration's paths and pool to the simulated host's.
 func inSandbox(r *rig.Rig, config zonecfg.Config) zonecfg.Config {
+	if !slices.Contains(brand.Names(), brand.Name(config.Properties["brand"])) {
+		config = config.With(zonecfg.Config{Properties: map[string]string{"brand": "illumos"}}) // the simulator has no other
+	}
+	for _, attr := range config.Of(zonecfg.Attr) {
+		if file, _, _ := strings.Cut(attr.Properties["value"], ","); strings.HasPrefix(file, "/images") {
+			config = config.With(zonecfg.Config{Resources: []zonecfg.Resource{zonecfg.Loopback(file, file)}})
+		}
+	}
 	return config.MapValues(func(value string) string {
 		if slices.ContainsFunc([]string{"/zones", "/export", "/a b", "/iso", "/images", "/dev/dsk"}, func(top string) bool { return strings.HasPrefix(value, top) }) {
 			return r.Dir + value

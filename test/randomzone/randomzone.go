@@ -82,6 +82,9 @@ func (d *drawer) limits() {
 		d.add("dedicated-cpu", "ncpus", d.one("1", "2-4"), "importance", d.maybe("10"))
 	} else {
 		p["cpu-shares"], p["pool"] = d.maybe("0", "1", "100"), d.maybe("pool_default")
+		if p["scheduling-class"] == "FX" {
+			p["cpu-shares"] = ""
+		}
 		if ncpus := d.maybe("0.29", "1.5", "4"); ncpus != "" {
 			d.add("capped-cpu", "ncpus", ncpus)
 		}

@@ -267,6 +267,9 @@ func (c Config) conflicts() (problems []error) {
 			problems = append(problems, fmt.Errorf("%s: a zone cannot have both it and %s", dedicatedCPU, other))
 		}
 	}
+	if class := c.Properties["scheduling-class"]; class != "" && class != "FSS" && seen[string(Rctl.Key(CPUShares))] {
+		problems = append(problems, fmt.Errorf("scheduling-class: CPU shares need FSS, not %.80s", class))
+	}
 	return problems
 }
 
