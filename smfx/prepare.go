@@ -59,6 +59,9 @@ func (s *SMF) prepare(ctx context.Context, p Preparation, profile []byte, remove
 		return err
 	}
 	defer root.Close()
+	if _, err := root.Lstat(repositoryPath); errors.Is(err, fs.ErrNotExist) {
+		p.Booted = false
+	}
 	if err := p.placeProfile(root, profile); err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"testing"
 
@@ -142,9 +141,7 @@ func TestACloneWaitsForItsSourceAndLeavesItAsItWas(t *testing.T) {
 	s.OK("replay")
 	sceneEqual(s, "the clone's file", s.read(s.Zone("app").Root(), "etc/mark"), "gold")
 	sceneEqual(s, "the clone's password", s.rootPassword("app"), "NP")
-	if values := s.startValues("app", "svc:/system/system-log:default", "config/role"); slices.Contains(values, "old") {
-		t.Errorf("its service started with its source's value: %q", values)
-	}
+	sceneEqual(s, "the source's start and the clone's", s.startValues("app", "svc:/system/system-log:default", "config/role"), []string{"old", "new"})
 	s.changesNothing(0, "gc")
 	s.Unchanged(func() {
 		s.Run("rm", "--purge", "--yes", "golden").Exits(4).Says("is a clone of")

@@ -18,7 +18,7 @@ func brandScenarios() []sweepScenario {
 	}
 	clone := func(r *rig.Rig) string {
 		byHand(r, "golden", "sparse")
-		return "name: app\nclone_of: golden"
+		return tortureKept("new", "clone_of: golden")
 	}
 	var scenarios []sweepScenario
 	for _, brand := range []struct {

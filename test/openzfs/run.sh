@@ -67,7 +67,7 @@ if (($#)); then
 else
 	suite ./zfsx
 	suite ./sim/zfs
-	suite ./test/e2e -test.run 'ZFS|LateKey' -test.skip Loop
+	suite ./test/e2e -test.run 'ZFS|LateKey|Zvol' -test.skip Loop
 fi
 go build -buildvcs=false -o "$guest/testbin/" ./cmd/...
 

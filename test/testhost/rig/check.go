@@ -155,6 +155,11 @@ func (a *audit) claimRecord(record *ledger.Record) {
 		a.claimed[thing{aLink, link}] = true
 	}
 	a.claimDataset(record.ID, record.Root, true)
+	// The lx installer makes the root's dataset again, and until that is tagged the zone vouches for it.
+	if root, ok := a.view.Dataset(record.Root); ok && root.Local[ownerProperty] == "" && record.Spec.Brand == "lx" &&
+		a.claimed[thing{aZone, record.Name}] && !slices.Contains(record.Made, record.Root) {
+		a.trees = append(a.trees, record.Root)
+	}
 	a.trees = append(a.trees, record.Aside...)
 	// A dataset that is being moved may have either name, with either tag.
 	for to, from := range record.Moves {

@@ -1,0 +1,1 @@
+../cmd/examples/bhyve.yaml

@@ -1,0 +1,1 @@
+../cmd/examples/lx.yaml
