@@ -87,7 +87,7 @@ func (d *draft) withSecrets(text string) string {
 }
 
 func (d *draft) load() (spec.Zone, error) {
-	text, err := readText(d.path)
+	text, err := readText(d.path, spec.MaxInputBytes)
 	if err != nil {
 		return spec.Zone{}, err
 	}

@@ -30,8 +30,8 @@ var ExitMeanings = map[ExitCode]string{
 	ExitDone:        "Done.",
 	ExitFailed:      "Something failed.",
 	ExitUsage:       "Bad usage, spec or setting. Nothing was recorded.",
-	ExitWaiting:     "Something is still waiting. The intent is recorded, and replay or gc goes on with it.",
-	ExitRefused:     "Refused for safety.",
+	ExitWaiting:     "Something is still waiting, or the host could not be read. Replay or gc goes on with recorded intent.",
+	ExitRefused:     "Refused for safety, and nothing was changed; or overtaken by another command.",
 	ExitLedger:      "The ledger is absent, unusable or forked.",
 	ExitInterrupted: "Interrupted. Running the command again goes on from there.",
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -24,7 +25,10 @@ import (
 	"github.com/sledctl/sledctl/ops"
 )
 
-const defaultConfig = "/etc/sledctl.toml"
+const (
+	defaultConfig    = "/etc/sledctl.toml"
+	maxSettingsBytes = 64 << 10
+)
 
 // setting is one key of the settings file.
 type setting struct {
@@ -126,7 +130,7 @@ func loadSettings(flags *pflag.FlagSet) (ops.Settings, error) {
 }
 
 func readSettingsFile(v *viper.Viper, name string, all []setting) error {
-	text, err := readText(name)
+	text, err := readText(name, maxSettingsBytes)
 	if err != nil {
 		return err
 	}
@@ -158,9 +162,16 @@ func readSettingsFile(v *viper.Viper, name string, all []setting) error {
 }
 
 // readText takes any byte-order mark and line ending.
-func readText(name string) (string, error) {
-	text, err := os.ReadFile(name)
-	if err == nil {
+func readText(name string, limit int) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if len(text) > limit {
+		return "", fmt.Errorf("%s is larger than %s, which is the limit", name, size(uint64(limit)))
+	} else if err == nil {
 		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err

@@ -19,7 +19,8 @@ import (
 
 // The limits of one Load. Values and expanded bytes count an alias or a variable each time it is used.
 const (
-	maxInputBytes    = 16 << 20
+	// MaxInputBytes bounds all the specs of one command.
+	MaxInputBytes    = 16 << 20
 	maxValueBytes    = 2 << 20
 	maxAnchored      = 100_000
 	maxZones         = 10_000
@@ -168,7 +169,7 @@ func (l *loader) loadText(input io.Reader, dir string) {
 		return
 	}
 	input = transform.NewReader(input, unicode.BOMOverride(transform.Nop))
-	text, err := io.ReadAll(io.LimitReader(input, int64(maxInputBytes-l.inputBytes+1)))
+	text, err := io.ReadAll(io.LimitReader(input, int64(MaxInputBytes-l.inputBytes+1)))
 	if err == nil {
 		l.dir, err = filepath.Abs(dir)
 	}
@@ -176,8 +177,8 @@ func (l *loader) loadText(input io.Reader, dir string) {
 		l.reportIO(err)
 		return
 	}
-	if l.inputBytes += len(text); l.inputBytes > maxInputBytes {
-		l.stop(&Error{Cause: fmt.Sprintf("the input is larger than %d MiB, which is the limit", maxInputBytes>>20)})
+	if l.inputBytes += len(text); l.inputBytes > MaxInputBytes {
+		l.stop(&Error{Cause: fmt.Sprintf("the input is larger than %d MiB, which is the limit", MaxInputBytes>>20)})
 		return
 	}
 	l.anchors, l.anchored = map[*yaml.Node]bool{}, 0

@@ -95,3 +95,13 @@ func TestLedgerWithBothCopiesUnwritable(t *testing.T) {
 		})
 	}
 }
+
+func TestFullM2sAreNotCalledGood(t *testing.T) {
+	r, _ := safeSled(t)
+	for _, m := range m2sOf(r) {
+		m.onTmpfs()
+		m2Unwritable["full"](m)
+		m.wantHealth(ledger.Unwritable)
+	}
+	r.Run("doctor").Exits(1).Says("unwritable")
+}
