@@ -77,7 +77,7 @@ func recordedSpec(ctx context.Context, engine *ops.Engine, name string) (spec.Zo
 	if err != nil {
 		return spec.Zone{}, 0, err
 	}
-	return zones[0], state.Generation, nil
+	return zones[0].Bare(), state.Generation, nil
 }
 
 // launchDraft reports whether the ledger now holds all that the draft says.

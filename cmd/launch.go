@@ -32,6 +32,7 @@ and halts at the first failure. Zones changed together go in the order of after.
 	addReplace(c, &launch)
 	c.Flags().BoolVar(&launch.Restart, "restart", false, "stop and start it, on a new root if that is disposable; a kept root and data stay")
 	c.Flags().BoolVar(&launch.Rollback, "rollback", false, "if the change fails, save the evidence and return to the revision before")
+	c.Flags().BoolVar(&launch.Snapshot, "snapshot", false, "snapshot the data, disks and kept root of each zone before changing it")
 	generation := c.Flags().Uint64("if-generation", 0, "refuse unless the ledger is still at this `generation`")
 	for _, other := range []string{"selector", "pool", "all"} {
 		c.MarkFlagsMutuallyExclusive("file", other)

@@ -63,7 +63,8 @@ func (a *app) ledgerExport() *cobra.Command {
 		Short: "Print the recorded specs",
 		Long: `Ledger export prints the records as specs that launch and adopt read. Kept off
 the host, they are the way back if both M.2s are lost. Each secret becomes a
-variable that --set must supply, unless --secrets is given.`,
+variable that --set must supply, unless --secrets is given. A spec lists its
+zones that are stopped or paused, and launching it does not start those.`,
 		Example: "  sledctl ledger export > zones.yaml\n  sledctl ledger export db --secrets",
 	}
 	selected := addSelectFlags(c, false)

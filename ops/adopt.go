@@ -42,6 +42,8 @@ type adoption struct {
 	host    plan.Survey
 	sets    []ledger.Intent
 	zones   []*facts.Zone
+	// given are the specs as they were read.
+	given []spec.Zone
 	// left has, by name, why a zone is not adopted.
 	left map[string]*facts.Obstacle
 	// notes has, by name, what the operator should know of a zone once it is adopted.
@@ -52,7 +54,7 @@ type adoption struct {
 // Unless it is to take all that it can, it takes all that is asked for or nothing.
 func (e *Engine) Adopt(ctx context.Context, request Request, adopt Adopt) (*report.Result, error) {
 	return e.change(ctx, request, func(ctx context.Context, s *engine.Session) (_ *report.Result, err error) {
-		a := &adoption{session: s, left: map[string]*facts.Obstacle{}, notes: map[string][]string{}}
+		a := &adoption{session: s, given: adopt.Specs, left: map[string]*facts.Obstacle{}, notes: map[string][]string{}}
 		if a.host, err = survey(ctx, s, s.Began); err != nil {
 			return nil, err
 		}
@@ -349,6 +351,7 @@ func (a *adoption) claim(ctx context.Context, everyLedger bool, parallel int) (m
 			return refusedf("refused: the ledger changed while the host was being read; run adopt again")
 		}
 		a.record(d)
+		keepStanding(d, a.given, s.Request.Who, a.host.Zones)
 		return consistent(ctx, s, d)
 	})
 	if err != nil {

@@ -25,6 +25,8 @@ type Launch struct {
 	Replace, Restart bool
 	// Rollback returns what fails, and what waits for that, to the revision before.
 	Rollback bool
+	// Snapshot has each zone with state take one before it is changed.
+	Snapshot bool
 	// IfGeneration, unless nil, is the generation that the caller last saw.
 	IfGeneration *uint64
 }
@@ -46,10 +48,10 @@ func (e *Engine) Launch(ctx context.Context, request Request, launch Launch) (*r
 
 // launch records a launch or a rollback, and converges what that covers.
 func (e *Engine) launch(ctx context.Context, s *engine.Session, l launching) (*report.Result, *facts.Draft, error) {
-	mode, specs := facts.Mode{Actor: facts.Operator, Retry: true, Rollback: l.back != nil}, l.Specs
-	l.ids, l.showDiff = map[string]ledger.ID{}, s.Request.DryRun
+	mode := facts.Mode{Actor: facts.Operator, Retry: true, Rollback: l.back != nil}
+	l.given, l.ids, l.showDiff = l.Specs, map[string]ledger.ID{}, s.Request.DryRun
 	d, err := amend(ctx, s, mode, func(world facts.World, since time.Time) (_ edit, err error) {
-		if l.Specs, err = WithDefaults(world.Ledger.Host, specs); err != nil {
+		if l.Specs, err = WithDefaults(world.Ledger.Host, l.given); err != nil {
 			return nil, err
 		}
 		// A first pass, on the ledger alone, refuses what it can and shows what to survey.
@@ -70,6 +72,7 @@ func (e *Engine) launch(ctx context.Context, s *engine.Session, l launching) (*r
 		return nil, nil, err
 	}
 	warnOfRamdisk(s, d)
+	warnOfStanding(s, d, l.given)
 	result, err := converge(ctx, s, engine.Job{Names: l.selected, Asked: d, Mode: mode})
 	if s.Request.DryRun {
 		addDiffs(result.Sets, d)
@@ -93,12 +96,12 @@ func (l *launching) tryEveryBatch(ctx context.Context, s *engine.Session, world 
 	return preflight(ctx, s, whole, mode, since)
 }
 
-// WithDefaults fills in what the specs leave to the kind of host.
+// WithDefaults fills in what the specs leave to the kind of host, and takes out what no record holds.
 func WithDefaults(kind ledger.HostKind, specs []spec.Zone) ([]spec.Zone, error) {
 	specs = slices.Clone(specs)
 	for i, zone := range specs {
 		var err error
-		if specs[i], err = zone.WithDefaults(brand.Default(kind != ledger.Plain, len(zone.Images) > 0)); err != nil {
+		if specs[i], err = zone.Bare().WithDefaults(brand.Default(kind != ledger.Plain, len(zone.Images) > 0)); err != nil {
 			return nil, Usagef("%s: %w", zone.Name, err)
 		}
 	}
@@ -108,6 +111,8 @@ func WithDefaults(kind ledger.HostKind, specs []spec.Zone) ([]spec.Zone, error) 
 // launching is a launch on its way into the ledger.
 type launching struct {
 	Launch
+	// given are the specs as they were read.
+	given  []spec.Zone
 	survey launchSurvey
 	// ids are those of the new records, the same in each pass.
 	ids map[string]ledger.ID
@@ -132,6 +137,12 @@ func (l *launching) edit(ctx context.Context, s *engine.Session, d *facts.Draft)
 	for name := range d.Touched {
 		if _, taken := l.survey.zones[name]; taken && d.Before.Records[name] == nil && !facts.Placed(d.Record(name).Intent) {
 			return refusal(name, facts.Conflict("zone", name))
+		}
+	}
+	keepStanding(d, l.given, s.Request.Who, nil)
+	if l.Snapshot {
+		if err := snapshotFirst(s, d, l.selected); err != nil {
+			return err
 		}
 	}
 	return consistent(ctx, s, d)

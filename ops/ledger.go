@@ -13,7 +13,6 @@ import (
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/ledgerhome"
 	"github.com/sledctl/sledctl/ops/plan"
-	"github.com/sledctl/sledctl/spec"
 )
 
 // LedgerReport is the ledger and the health of its copies.
@@ -155,21 +154,4 @@ func (e *Engine) Repair(ctx context.Context, request Request, from string) (*Led
 		report.Warnings = append(report.Warnings, why.Error())
 	}
 	return report, err
-}
-
-// Export gives the recorded specs: a set's once, and none that is being removed.
-func (e *Engine) Export(ctx context.Context, selection Selection) ([]spec.Zone, error) {
-	state, err := e.Ledger.Read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	records, err := selection.resolve(state)
-	var specs []spec.Zone
-	seen := map[string]bool{}
-	for _, record := range records {
-		if zone := record.Spec; record.Want != ledger.Removed && !seen[zone.Name] {
-			specs, seen[zone.Name] = append(specs, zone), true
-		}
-	}
-	return specs, err
 }

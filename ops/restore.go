@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -50,23 +51,22 @@ func (e *Engine) Restore(ctx context.Context, request Request, selection Selecti
 type restoring struct {
 	label string
 	zones []string
-	// lost and exited have an entry for each of zones, once they are checked.
-	lost   [][]string
-	exited []bool
+	// The rest have an entry for each of zones, once they are checked. files are what the snapshot's images hold now.
+	lost, files [][]string
+	exited      []bool
 }
 
 // check judges the host as the restore would find it.
 func (r *restoring) check(ctx context.Context, s *engine.Session, world facts.World) error {
-	r.lost, r.exited = make([][]string, len(r.zones)), make([]bool, len(r.zones))
-	trial := facts.NewDraft(world)
-	if err := r.edit(trial); err != nil {
-		return err
-	}
+	r.lost, r.files, r.exited = make([][]string, len(r.zones)), make([][]string, len(r.zones)), make([]bool, len(r.zones))
 	err := checkEach(ctx, s, world, r.zones, func(i int, f *facts.Zone) *facts.Obstacle {
-		r.exited[i] = f.Exited()
+		snapshot, _ := r.snapshotOf(f.Record)
+		r.files[i], _ = s.Look.Digests(ctx, snapshot.Spec) // without them the zone is pinned to the snapshot's
+		r.exited[i] = f.Exited() && f.Record.Want == ledger.Running
 		return nil
 	})
-	if err != nil {
+	trial := facts.NewDraft(world)
+	if err = cmp.Or(err, r.edit(trial)); err != nil {
 		return err
 	}
 	return checkEach(ctx, s, trial.World, r.zones, func(i int, f *facts.Zone) *facts.Obstacle {
@@ -78,8 +78,8 @@ func (r *restoring) check(ctx context.Context, s *engine.Session, world facts.Wo
 
 func (r *restoring) edit(d *facts.Draft) error {
 	refused := map[string]*facts.Obstacle{}
-	restore := func(record *ledger.Record, snapshot ledger.Snapshot) {
-		if restored, o := plan.Restored(d.World, record, snapshot); o != nil {
+	restore := func(record *ledger.Record, snapshot ledger.Snapshot, files []string) {
+		if restored, o := plan.Restored(d.World, record, snapshot, files); o != nil {
 			refused[record.Name] = o
 		} else {
 			d.Edit(record.Name, func(r *ledger.Record) { *r = restored })
@@ -95,16 +95,15 @@ func (r *restoring) edit(d *facts.Draft) error {
 			refused[name] = facts.Refuse("it has no whole snapshot named %s", r.label).Advise("sledctl snapshot --list %s", name)
 			continue
 		}
-		if set := d.Record(record.Set); set != nil && (set.Rollout != nil || spec.Diff(set.Spec, snapshot.Spec) != "") {
-			if !r.takesWhole(d.Before, set.Name, snapshot.Spec) {
+		if set := d.Record(record.Set); set != nil && (set.Rollout != nil || !isOf(snapshot, set.Spec, set.Digests)) {
+			if !r.takesWhole(d.Before, set.Name, snapshot) {
 				refused[name] = facts.Refuse("a member cannot have another spec than its set, and not all of %s would return to the spec of snapshot %s", set.Name, r.label).
 					Advise("restore the whole set, or first give the set that spec with sledctl rollback %s --to N", facts.Quote(set.Name))
 				continue
 			}
-			restore(set, snapshot)
-			d.Edit(set.Name, func(r *ledger.Record) { r.Rollout = nil })
+			restore(set, snapshot, r.files[i])
 		}
-		if restore(record, snapshot); r.exited[i] {
+		if restore(record, snapshot, r.files[i]); r.exited[i] {
 			d.Edit(name, func(r *ledger.Record) { r.Want = ledger.Stopped })
 		}
 	}
@@ -119,10 +118,14 @@ func (r *restoring) snapshotOf(record *ledger.Record) (ledger.Snapshot, bool) {
 	return record.Snapshots[i], true
 }
 
-// takesWhole reports whether every member of a set returns to that spec.
-func (r *restoring) takesWhole(state *ledger.State, set string, zone spec.Zone) bool {
+// takesWhole reports whether every member of a set returns to the spec and images of that snapshot.
+func (r *restoring) takesWhole(state *ledger.State, set string, like ledger.Snapshot) bool {
 	return !slices.ContainsFunc(facts.Members(state, set), func(member *ledger.Record) bool {
 		snapshot, ok := r.snapshotOf(member)
-		return !ok || !slices.Contains(r.zones, member.Name) || spec.Diff(snapshot.Spec, zone) != ""
+		return !ok || !slices.Contains(r.zones, member.Name) || !isOf(snapshot, like.Spec, like.Digests)
 	})
+}
+
+func isOf(snapshot ledger.Snapshot, zone spec.Zone, digests []string) bool {
+	return spec.Diff(snapshot.Spec, zone) == "" && slices.Equal(snapshot.Digests, digests)
 }

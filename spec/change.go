@@ -37,6 +37,7 @@ func Changed(old, next Zone) []string {
 func (z Zone) lessLive() Zone {
 	z.Name, z.EachPool, z.MinPools, z.Rollout = "", "", 0, 0
 	z.OnBoot, z.Restart, z.After, z.NeedsTime, z.Labels = "", "", nil, false, nil
+	z = z.Bare()
 	z.Caps, z.Packages, z.Files, z.Setup, z.Ready = Caps{}, nil, nil, nil, ""
 	z.Services = edited(z.sortedServices(), func(s *Service) { s.Disabled, s.Properties = false, nil })
 	z.Disks = edited(z.Disks, func(d *Disk) { d.SizeBytes, d.Image, d.Properties = 0, Image{}, nil })

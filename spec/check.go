@@ -58,6 +58,9 @@ func (z Zone) problems() []*Error {
 	for _, key := range slices.Sorted(maps.Keys(z.Labels)) {
 		c.check(fieldPath("labels").key(key), cmp.Or(names.CheckName("label", key, maxKey, "-_./"), checkLine(z.Labels[key])))
 	}
+	isOther := func(name string) bool { return name != z.Name && !z.IsSet() }
+	c.refuse("stopped", slices.ContainsFunc(z.Stopped, isOther), "outside a set it takes only the zone's own name")
+	c.refuse("paused", slices.ContainsFunc(slices.Collect(maps.Keys(z.Paused)), isOther), "outside a set it takes only the zone's own name")
 	for i, mount := range z.Mounts {
 		at := fieldPath("mounts").index(i)
 		c.check(at.key("source"), checkPath(mount.Source))

@@ -51,6 +51,8 @@ func (z *Zone) form() form {
 		{"ready", optional, text(&z.Ready, templateText), "A shell line. The zone counts as running once it has exited 0 there."},
 		{"attrs", optional, mapForm{values: &z.Attrs}, "String attrs, such as lx's kernel-version or bhyve's ram and vcpus."},
 		{"zonecfg", optional, zonecfgForm{&z.Zonecfg}, "Any other property or resource, by zonecfg's own names."},
+		{"stopped", optional, texts(&z.Stopped, nameText), "The zone, the set or some of its members, which launch then does not start. An export writes it."},
+		{"paused", optional, mapForm{values: &z.Paused}, "Like stopped, with a reason for each name; those zones are paused too."},
 	}
 }
 

@@ -155,7 +155,7 @@ func leaves(v reflect.Value, path string, visit func(path string, leaf reflect.V
 
 // One table gives the reader and the schema, so a field that a spec can fill is in the schema.
 func TestEveryFieldCanBeWritten(t *testing.T) {
-	const rest = `{name: a, pool: p, brand: lipkg, install_args: -v}
+	const rest = `{name: a, pool: p, brand: lipkg, install_args: -v, stopped: a, paused: {a: why}}
 ---
 {name: b, images: {url: "http://h/a", sha256: ` + digest + `}}
 ---

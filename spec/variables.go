@@ -62,6 +62,12 @@ func (b *templateBuilder) addVariable(name string) {
 
 func (b *templateBuilder) String() string { return b.done.String() + escape(b.literal.String()) }
 
+// Literal returns the template that stands for just that text.
+func Literal(text string) string { return escape(text) }
+
+// Text undoes Literal.
+func Text(template string) string { return Bindings{}.expand(template) }
+
 // escape doubles each run of dollars that ends at a brace.
 func escape(literal string) string {
 	var out strings.Builder

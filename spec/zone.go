@@ -49,6 +49,17 @@ type Zone struct {
 	Ready    string            `json:"ready,omitempty"`
 	Attrs    map[string]string `json:"attrs,omitempty"`
 	Zonecfg  zonecfg.Config    `json:"zonecfg,omitzero"`
+
+	// Stopped and Paused name the zone, or the set or some of its members, as an export found them. Paused has the
+	// reasons. A record's spec has neither; see Bare.
+	Stopped []string          `json:"stopped,omitempty"`
+	Paused  map[string]string `json:"paused,omitempty"`
+}
+
+// Bare returns z without what is stopped or paused.
+func (z Zone) Bare() Zone {
+	z.Stopped, z.Paused = nil, nil
+	return z
 }
 
 // IsSet reports whether z stands for one zone on each matching pool.

@@ -5,18 +5,27 @@ import (
 	"github.com/sledctl/sledctl/ops/facts"
 )
 
-// Restored returns the record with a snapshot's spec, on a new incarnation, and wanting to run only if it did.
-func Restored(world facts.World, old *ledger.Record, snapshot ledger.Snapshot) (ledger.Record, *facts.Obstacle) {
+// Restored returns the record with a snapshot's spec and images, on a new incarnation, and wanting to run
+// only if it did. files are the digests of what those images' files hold now.
+func Restored(world facts.World, old *ledger.Record, snapshot ledger.Snapshot, files []string) (ledger.Record, *facts.Obstacle) {
 	if old.Want == ledger.Removed {
 		return *old, facts.Refuse("it is being removed")
 	}
-	record, o := Relaunch{Spec: &snapshot.Spec, Replace: true, Afresh: true}.Apply(world, old)
+	record, o := Relaunch{Back: new(revisionOf(snapshot)), Afresh: true, Files: files}.Apply(world, old)
 	if o != nil {
 		return record, facts.Refuse("it cannot return to the spec of snapshot %s: %s", snapshot.Label, o.Reason)
 	}
-	record.Want, record.Launches, record.LaunchBoot, record.Grace = old.Want, old.Launches, old.LaunchBoot, old.Grace
-	if !facts.IsSet(old.Intent) {
+	if set := world.Ledger.Records[old.Set]; set != nil {
+		record.Revision = max(record.Revision, set.Revision)
+	}
+	if facts.IsSet(old.Intent) {
+		record.Rollout = nil
+	} else {
 		record.Restoring = snapshot.Label
 	}
 	return record, nil
+}
+
+func revisionOf(snapshot ledger.Snapshot) ledger.Revision {
+	return ledger.Revision{Number: snapshot.Revision, Spec: snapshot.Spec, Digests: snapshot.Digests}
 }

@@ -45,9 +45,12 @@ func Previous(in ledger.Intent) (ledger.Revision, bool) {
 }
 
 // Retained lists the revisions whose templates gc leaves: the present one, the
-// one before it, and the one that a roll-out started from.
+// one before it, the one that a roll-out started from, and those of snapshots.
 func Retained(state *ledger.State, in ledger.Intent) []ledger.Revision {
 	retained := []ledger.Revision{Present(in)}
+	for _, snapshot := range in.Snapshots {
+		retained = append(retained, revisionOf(snapshot))
+	}
 	if set := state.Records[in.Set]; set != nil {
 		return append(retained, Retained(state, set.Intent)...)
 	}

@@ -42,6 +42,9 @@ func TestRestore(t *testing.T) {
 	bookmark := func(txg uint64) Change {
 		return func(h *Host) { h.Bookmarks = []zfsx.Bookmark{{Name: Volume + "#cursor", TXG: txg}} }
 	}
+	wasNamed := func(part int, name string) Change {
+		return func(h *Host) { h.Record.Snapshots[0].Parts[part].Dataset = name }
+	}
 	active := func(value string) Change { return Edit(zbe, func(d *zfsx.Dataset) { d.ActiveBE = Local(value) }) }
 	Rows{
 		"a stopped zone":          {down, steps},
@@ -59,7 +62,8 @@ func TestRestore(t *testing.T) {
 		"another zone uses it":    {All(down, Used(facts.Use{Zone: "web", Dataset: Volume})), "refused"},
 		"a part is gone":          {All(down, func(h *Host) { delete(h.Datasets, partA) }), "refused"},
 		"made again":              {All(down, Edit(Volume, func(d *zfsx.Dataset) { d.GUID = 9 })), "refused"},
-		"renamed":                 {All(down, func(h *Host) { h.Record.Snapshots[0].Parts[0].Dataset += "2" }), "refused"},
+		"renamed":                 {All(HasData, Foreign(Volume+"/x"), taken("a", Volume, Volume+"/x"), restoring, Stopped, wasNamed(1, Volume+"/y")), "refused"},
+		"moved by sledctl":        {All(down, wasNamed(0, Parent+"/e")), steps},
 		"not taken":               {All(down, func(h *Host) { h.Record.Snapshots[0].State = ledger.SnapshotIncomplete }), "refused"},
 		"its pool is away":        {All(down, PoolAway), "wait for pool"},
 		"unread bookmarks":        {All(down, Failing(facts.Bookmarks)), "wait for host"},

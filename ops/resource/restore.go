@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -139,7 +138,8 @@ func FindParts(f *facts.Zone, snapshot ledger.Snapshot) (parts []Part, newer []*
 	}
 	missing, own := slices.Clone(snapshot.Parts), f.PartsOf(snapshot.Label)
 	for _, at := range facts.Stateful(f.Record.Intent) {
-		for n, d := range f.Family(at) {
+		family, top := f.Family(at), ""
+		for n, d := range family {
 			i := slices.IndexFunc(missing, func(part ledger.SnapshotPart) bool { return part.GUID == d.GUID })
 			if i < 0 && n == 0 {
 				break // a volume that came later is no part of that moment, and stays as it is
@@ -147,13 +147,14 @@ func FindParts(f *facts.Zone, snapshot ledger.Snapshot) (parts []Part, newer []*
 				newer = append(newer, d)
 				continue
 			}
+			// sledctl itself may have moved the top.
+			top = cmp.Or(top, missing[i].Dataset)
 			name := d.Name + facts.SnapshotSuffix(snapshot.Label)
 			j := slices.IndexFunc(own, func(s *zfsx.Dataset) bool { return s.Name == name })
 			switch was := missing[i].Dataset; {
 			case j < 0:
 				return nil, nil, broken("%s is gone, or does not carry this record's tag", name)
-			// sledctl itself may have moved a root.
-			case was != d.Name && (at.Dataset != f.Record.Root || path.Base(was) != path.Base(d.Name)):
+			case was != top+strings.TrimPrefix(d.Name, family[0].Name):
 				return nil, nil, broken("%s was renamed to %s", was, d.Name)
 			}
 			parts = append(parts, Part{d, own[j], missing[i].Active})

@@ -156,7 +156,7 @@ func (c *sweepCounts) update(change func()) {
 
 // TestSweep kills sledctl at, fails and hangs each external command of each scenario, and then recovers.
 func TestSweep(t *testing.T) {
-	scenarios, farm := slices.Concat(sweepScenarios(), brandScenarios(), provisionScenarios()), rig.NewFarm(t)
+	scenarios, farm := slices.Concat(sweepScenarios(), brandScenarios(), provisionScenarios(), snapshotScenarios()), rig.NewFarm(t)
 	counts := sweepCounts{ran: map[string]int{}}
 	// More than one a core, as a case spends some of its time waiting.
 	slots := make(chan struct{}, 2*runtime.GOMAXPROCS(0))
