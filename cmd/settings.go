@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/agnivade/levenshtein"
+	"github.com/kballard/go-shellquote"
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cast"
 	"github.com/spf13/pflag"
@@ -78,7 +79,7 @@ func settingsOf(s *ops.Settings) []setting {
 		one("pools.root", &s.Policy.RootPool, parseText),
 		many("pools.include", &s.Observe.IncludePools, parseGlob),
 		many("pools.import_dirs", &s.Observe.ImportDirs, parsePath),
-		one("keys.command", &s.KeyCommand, func(text string) (string, error) { return text, nil }),
+		one("keys.command", &s.Observe.KeyCommand, parseCommand),
 		many("disks.claim", &s.ClaimDisks, parseGlob),
 		many("omicron1.baseline_dirs", &s.Observe.BaselineDirs, parsePath),
 		one("timeouts.query", &s.Commands.Query, parseTimeout),
@@ -182,6 +183,12 @@ func parseText(text string) (string, error) {
 		return "", errors.New("it is empty")
 	}
 	return text, nil
+}
+
+// parseCommand does not quote the text, which may hold a secret.
+func parseCommand(text string) (string, error) {
+	_, err := shellquote.Split(text)
+	return text, err
 }
 
 func parsePath(text string) (string, error) {

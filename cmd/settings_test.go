@@ -69,7 +69,7 @@ func loadText(t *testing.T, text string) (ops.Settings, error) {
 func TestSettingsReadTheSameHoweverTheyAreSaved(t *testing.T) {
 	const text = "# Réglages\nparallel = 8\n[keys]\ncommand = \"/opt/clé\"\n[disks]\nclaim = [\"WUS4*\", \"A, B\"]\n"
 	want := ops.DefaultSettings()
-	want.Parallel, want.KeyCommand, want.ClaimDisks = 8, "/opt/clé", []string{"WUS4*", "A, B"}
+	want.Parallel, want.Observe.KeyCommand, want.ClaimDisks = 8, "/opt/clé", []string{"WUS4*", "A, B"}
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	for way, saved := range map[string]string{
 		"plain": text, "BOM": "\ufeff" + text, "UTF-16": wide, "no last newline": strings.TrimSpace(text),

@@ -3,12 +3,16 @@ package ops
 import (
 	"context"
 	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/engine"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/report"
 	"github.com/sledctl/sledctl/spec"
+	"github.com/sledctl/sledctl/zfsx"
 )
 
 // Replay is how to converge every record.
@@ -60,6 +64,7 @@ func (e *Engine) warnOfColdStart(ctx context.Context, s *engine.Session, result 
 	if err != nil {
 		return unknown(err)
 	}
+	encrypted := map[string]bool{}
 	for i, zone := range result.Zones {
 		record := world.Ledger.Records[zone.Name]
 		if record == nil || record.Want != ledger.Running {
@@ -74,8 +79,43 @@ func (e *Engine) warnOfColdStart(ctx context.Context, s *engine.Session, result 
 				s.Journal.Warn("link %s is of class %s: its zones wait after a boot unless it is persistent or is made again", nic.Over, link.Class)
 			}
 		}
-		if key := facts.CryptAbove(record.Root); key != "" {
-			s.Journal.Warn("zones under %s wait after a boot until its key is loaded", key)
+		f := facts.New(world, record, facts.Mode{})
+		s.Look.Gather(ctx, f, facts.AllStorage, s.Began)
+		s.Look.Gather(ctx, f, facts.Paths, s.Began)
+		if o := f.Ask(facts.AllStorage | facts.Paths); o != nil {
+			return unknown(errors.New(o.Reason))
+		}
+		for _, dataset := range f.EncryptedInUse() {
+			encrypted[dataset] = true
+		}
+	}
+	return e.warnOfColdKeys(ctx, s, slices.Sorted(maps.Keys(encrypted)))
+}
+
+// warnOfColdKeys tries each key as replay would fetch it after a boot.
+func (e *Engine) warnOfColdKeys(ctx context.Context, s *engine.Session, datasets []string) error {
+	tried := map[string]bool{}
+	for _, dataset := range datasets {
+		key, err := e.host.ZFS.KeyOf(ctx, dataset)
+		if err != nil {
+			return unknown(err)
+		} else if tried[key.Root] {
+			continue
+		}
+		tried[key.Root] = true
+		file, _ := key.File()
+		if slices.ContainsFunc([]string{"tmp", "var/run", "etc/svc/volatile"}, func(dir string) bool {
+			return facts.Within(file, filepath.Join(e.settings.HostRoot, dir))
+		}) {
+			key.Location = "a file that a boot deletes"
+		}
+		switch err := s.Look.WithKey(ctx, key, func(secret []byte) error { return e.host.ZFS.CheckKey(ctx, key, secret) }); {
+		case errors.Is(err, zfsx.ErrKeyAbsent):
+			s.Journal.Warn("zones under %s wait after a boot until its key is loaded: %v", key.Root, err)
+		case errors.Is(err, zfsx.ErrWrongKey):
+			s.Journal.Warn("zones under %s fail after a boot: %v", key.Root, err)
+		case err != nil:
+			return unknown(err)
 		}
 	}
 	return nil

@@ -17,8 +17,6 @@ type Settings struct {
 	Commands         run.Timeouts
 	// LedgerGrace is how long the first command of a boot that may wait waits for a late M.2.
 	LedgerGrace time.Duration
-	// KeyCommand prints a pool's key.
-	KeyCommand string
 	// ClaimDisks are globs for the product names of the blank disks that replay may make into pools.
 	ClaimDisks []string
 	Policy     facts.Policy

@@ -55,20 +55,33 @@ func (z *ZFS) KeyOf(ctx context.Context, dataset string) (Key, error) {
 }
 
 // LoadKey loads a key from secret or, if that is empty, from its file. It never prompts, and mounts nothing. It gives
-// ErrKeyAbsent if there is no key to try yet, and ErrWrongKey if ZFS refuses the one there is. One that is loaded
-// already is no error.
+// ErrKeyAbsent if there is no key to try yet, and ErrWrongKey if ZFS refuses the one there is, in a dry run too. One
+// that is loaded already is no error.
 func (z *ZFS) LoadKey(ctx context.Context, key Key, secret []byte) error {
-	if err := checkOperand(key.Root); err != nil {
-		return err
+	if run.IsDryRun(ctx) {
+		if err := z.CheckKey(ctx, key, secret); err != nil {
+			return err
+		}
 	}
-	args := []string{"load-key", key.Root}
-	if len(secret) > 0 {
-		args = []string{"load-key", "-L", "prompt", key.Root}
-	}
-	if err := z.withKey(ctx, key, secret, args); !errors.Is(err, errKeyLoaded) {
+	if err := z.loadKey(ctx, key, secret, run.Change, "load-key"); !errors.Is(err, errKeyLoaded) {
 		return err
 	}
 	return nil
+}
+
+// CheckKey gives LoadKey's errors and loads nothing. The dataset may be unlocked.
+func (z *ZFS) CheckKey(ctx context.Context, key Key, secret []byte) error {
+	return z.loadKey(ctx, key, secret, run.Query, "load-key", "-n")
+}
+
+func (z *ZFS) loadKey(ctx context.Context, key Key, secret []byte, class run.Class, args ...string) error {
+	if err := checkOperand(key.Root); err != nil {
+		return err
+	}
+	if len(secret) > 0 {
+		args = append(args, "-L", "prompt")
+	}
+	return z.withKey(ctx, key, secret, class, append(args, key.Root))
 }
 
 // CreateEncrypted is Create for a filesystem with a key of its own, which it leaves loaded. It takes like's Cipher and
@@ -84,17 +97,17 @@ func (z *ZFS) CreateEncrypted(ctx context.Context, name string, like Key, secret
 	if err != nil {
 		return err
 	}
-	return z.withKey(ctx, like, secret, args)
+	return z.withKey(ctx, like, secret, run.Change, args)
 }
 
 // withKey runs a zfs command that reads a key. Its stdin is never a terminal, so it does not prompt.
-func (z *ZFS) withKey(ctx context.Context, key Key, secret []byte, args []string) error {
+func (z *ZFS) withKey(ctx context.Context, key Key, secret []byte, class run.Class, args []string) error {
 	// ZFS calls an empty key too short, which would pass for a wrong one.
 	file, hasFile := key.File()
 	if len(secret) == 0 && !hasFile {
 		return fmt.Errorf("%s: %w: its keylocation is %s", key.Root, ErrKeyAbsent, key.Location)
 	}
-	c := run.Command{Tool: "zfs", Args: args, Stdin: string(key.Format.trim(secret)), SecretStdin: true, Class: run.Change}
+	c := run.Command{Tool: "zfs", Args: args, Stdin: string(key.Format.trim(secret)), SecretStdin: true, Class: class}
 	_, err := z.runner.Run(ctx, c)
 	if err = classify(err); len(secret) == 0 && errors.Is(err, ErrWrongKey) {
 		if info, unknown := os.Stat(file); unknown == nil && info.Size() == 0 {

@@ -32,6 +32,7 @@ const (
 	PersistentLinks
 	AllStorage
 	Importable
+	Keys
 	Strays
 	Snapshots
 	Bookmarks
@@ -169,6 +170,8 @@ type Zone struct {
 	// Routes maps each NIC with over: auto to the link that its address is reached by.
 	Routes     map[string]string
 	Importable []zfsx.Importable
+	// Keys has those that AskKey has named, by dataset.
+	Keys map[string]Key
 	// Strays maps an unmounted dataset to a file that lies under its mountpoint.
 	Strays map[string]string
 	// Snapshots are those of the record's datasets, and of all below them.

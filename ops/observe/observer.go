@@ -36,7 +36,7 @@ type Host struct {
 // Settings say where to look.
 type Settings struct {
 	IncludePools, ImportDirs, BaselineDirs []string
-	TimeCheck                              string
+	TimeCheck, KeyCommand                  string
 }
 
 // Observer is safe for concurrent use. Its methods take the time before which a
@@ -49,6 +49,8 @@ type Observer struct {
 	crowd    atomic.Int64
 	expected sync.Once
 	inside   insideReadings
+	// keyWatches has a *keyWatch for each dataset whose key was wanted.
+	keyWatches sync.Map
 
 	world           source[facts.World]
 	zones           source[map[string]zonex.Zone]
@@ -57,6 +59,7 @@ type Observer struct {
 	routes          Sources[string]
 	pools           source[[]zfsx.Pool]
 	trees           Sources[*zfsx.Tree]
+	keys            Sources[zfsx.Key]
 	importable      source[[]zfsx.Importable]
 	uses            source[[]facts.Use]
 	clock           source[facts.ClockState]
@@ -76,6 +79,7 @@ func New(ctx context.Context, h Host, settings Settings, world func(context.Cont
 	o.routes.read = func(address string) (string, error) { return h.Zones.RouteLink(ctx, address) }
 	o.pools.read = func() ([]zfsx.Pool, error) { return o.readPools(ctx) }
 	o.trees.read = func(pool string) (*zfsx.Tree, error) { return h.ZFS.Filesystems(ctx, pool) }
+	o.keys.read = func(dataset string) (zfsx.Key, error) { return h.ZFS.KeyOf(ctx, dataset) }
 	o.importable.read = func() ([]zfsx.Importable, error) { return o.readImportable(ctx) }
 	o.uses.read = func() ([]facts.Use, error) { return o.readUses(ctx) }
 	o.clock.read = func() (facts.ClockState, error) { return o.readClock(ctx) }
@@ -147,6 +151,8 @@ func (o *Observer) read(ctx context.Context, f *facts.Zone, kind facts.Kind, sin
 		f.AllStorage, err = o.promptStorage(ctx, since)
 	case facts.Importable:
 		f.Importable, err = o.importable.recent(ctx)
+	case facts.Keys:
+		f.Keys, err = o.keysOf(ctx, f)
 	case facts.Strays:
 		f.Strays, err = o.strays(ctx, f.Storage)
 	case facts.Snapshots:

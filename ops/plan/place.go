@@ -9,6 +9,7 @@ import (
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/resource"
 	"github.com/sledctl/sledctl/ops/step"
 	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zfsx"
@@ -241,10 +242,29 @@ func hasStateOf(in ledger.Intent, pool string, tree *zfsx.Tree) bool {
 
 func place(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	_, o := NewPlacer(f.World, f.Storage).Place(f.Record.Intent, "")
+	if o.Awaits(facts.NeedPool) && facts.NeedsChoice(f.Record.Intent) {
+		return unlockAny(f, p, o)
+	}
 	if o = cmp.Or(o, f.MayAdd(cannotPlace)); o == nil {
 		p.Add(step.Access, placeStep(f))
 	}
 	return o
+}
+
+// unlockAny opens a pool for a zone that has none to choose from. Any one may be locked for good, so that fails no zone.
+func unlockAny(f *facts.Zone, p *step.Plan, none *facts.Obstacle) *facts.Obstacle {
+	for pool, tree := range f.Storage.Trees {
+		if !f.World.Choosable(pool, tree) {
+			continue
+		}
+		switch o := resource.Unlocked(f, p, f.Storage, facts.Place{Pool: facts.Identify(pool), Dataset: facts.Base(pool.Name, tree)}); {
+		case o.Is(facts.Unread), o.Is(facts.Unplanned):
+			return o
+		case o != nil:
+			none.Watch |= facts.Keys
+		}
+	}
+	return none
 }
 
 func placeStep(f *facts.Zone) step.Step {

@@ -92,7 +92,7 @@ func dataUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 
 func volumeNeeds(f *facts.Zone, p *step.Plan, volume ledger.Volume) *facts.Obstacle {
 	at := facts.VolumePlace(volume)
-	if o := unlocked(f.Storage, at); o != nil {
+	if o := Unlocked(f, p, f.Storage, at); o != nil {
 		return o
 	}
 	if !volume.Attached {

@@ -12,11 +12,11 @@ var mounts = Resource{Up: func(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		if o := f.Ask(watch); o != nil {
 			return o
 		}
+		if o := openSource(f, p, path); o != nil {
+			return o
+		}
 		source := f.Paths.Mounts[path]
 		switch _, holder := f.AllStorage.Holder(source.Real); {
-		case holder != nil && holder.KeyMissing:
-			return facts.Wait(facts.NeedKey, watch, "%s, the source of a mount, lies in %s, whose key is not loaded", path, holder.Name).
-				Advise("zfs load-key %[1]s && zfs mount %[1]s", holder.Name)
 		case holder != nil && !holder.Mounted:
 			return facts.Wait(facts.NeedMount, watch, "%s, the source of a mount, lies in %s, which is not mounted", path, holder.Name).
 				Advise("zfs mount %s", holder.Name)

@@ -55,24 +55,10 @@ func imported(f *facts.Zone, p *step.Plan, pool ledger.Pool) *facts.Obstacle {
 	return facts.Replan()
 }
 
-// unlocked objects unless every key on the way to the dataset is loaded.
-func unlocked(storage facts.Pools, at facts.Place) *facts.Obstacle {
-	if _, away := storage.Tree(at.Pool); away != nil {
-		return away
-	}
-	for _, dataset := range storage.Lineage(at) {
-		if dataset.KeyMissing {
-			return facts.Wait(facts.NeedKey, facts.Storage, "pool %s is imported, but the key of %s is not loaded", at.Pool.Name, dataset.Name).
-				Advise("zfs load-key %s", dataset.Name)
-		}
-	}
-	return nil
-}
-
 // writable objects unless the dataset, or what exists of the way to it, is
 // unlocked and mounted. ZFS itself would mount a child under an unmounted parent.
 func writable(f *facts.Zone, p *step.Plan, at facts.Place) *facts.Obstacle {
-	if o := unlocked(f.Storage, at); o != nil {
+	if o := Unlocked(f, p, f.Storage, at); o != nil {
 		return o
 	}
 	line := f.Storage.Lineage(at)
@@ -92,10 +78,14 @@ func writable(f *facts.Zone, p *step.Plan, at facts.Place) *facts.Obstacle {
 		return facts.Wait(facts.NeedMount, facts.Storage|facts.Strays, "%s cannot be mounted: stray files lie under its mountpoint, such as %s", dataset.Name, stray).
 			Advise("move what is in %s elsewhere", dataset.Mountpoint)
 	}
-	p.Append(step.Access, step.New(Mount, dataset.Name, func(ctx context.Context, h *step.Host) error {
-		return h.ZFS.Mount(ctx, dataset.Name)
-	}).Under(step.MountsLock(at.Pool)).Meeting(facts.NeedMount, ""))
+	p.Append(step.Access, mountStep(at.Pool, dataset))
 	return facts.Replan()
+}
+
+func mountStep(pool ledger.Pool, dataset *zfsx.Dataset) step.Step {
+	return step.New(Mount, dataset.Name, func(ctx context.Context, h *step.Host) error {
+		return h.ZFS.Mount(ctx, dataset.Name)
+	}).Under(step.MountsLock(pool)).Meeting(facts.NeedMount, "")
 }
 
 // mountable objects unless a dataset made at that place would be mounted on the host.

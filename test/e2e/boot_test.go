@@ -34,9 +34,9 @@ type arrival func()
 // The last of them meets the need; sledctl does whatever is left.
 func (s *scene) arrivalsOf(pool sim.Pool, way int) []arrival {
 	insert := func(how sim.Insertion) arrival { return func() { s.insert(pool, how) } }
-	loadKey := func() {
-		s.Until(pool.Name+" to be imported", func() bool { return s.dataset(pool.Name).Place == sim.Imported })
-		s.Tool("zfs", "load-key", pool.Name+"/crypt")
+	loadKey := func() { s.key(pool.Name, sim.KeyPresent) }
+	if way%5 >= 2 {
+		s.key(pool.Name, sim.KeyAbsent)
 	}
 	return [][]arrival{
 		{insert(sim.Insertion{})},
@@ -53,7 +53,7 @@ func TestColdBootInRandomOrders(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 0))
-			s := newScene(t, sim.Options{U2: 5, Crypt: true, Seed: seed})
+			s := newScene(t, sim.Options{U2: 5, Crypt: true, Keys: sim.KeyPerPool, Seed: seed})
 			pools := s.View().U2s()
 			specs := []string{s.spec("split", specPool(pools[0]), "data: [{name: d, pool: "+pools[1].Name+"}]", "needs_time: true")}
 			needs := map[string][]string{"split": {pools[0].Name, pools[1].Name, "baseline", "clock"}}

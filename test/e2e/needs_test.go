@@ -39,8 +39,9 @@ func TestEachNeedIsANamedWait(t *testing.T) {
 		"data's key": {facts.NeedKey, func(s *scene, _, spare sim.Pool) shortage {
 			s.pull(spare)
 			s.insert(spare, sim.Insertion{Locked: true})
+			s.key("", sim.KeyAbsent)
 			crypt := spare.Name + "/crypt"
-			return shortage{"data: [{name: d, pool: " + spare.Name + "}]", crypt, func() { s.Tool("zfs", "load-key", crypt) }}
+			return shortage{"data: [{name: d, pool: " + spare.Name + "}]", crypt, func() { s.key("", sim.KeyPresent) }}
 		}},
 		"read-only parent": {facts.NeedMount, func(s *scene, home, _ sim.Pool) shortage {
 			crypt := home.Name + "/crypt"
@@ -132,12 +133,13 @@ func TestZFSLateKey(t *testing.T) {
 			s.insert(pools[0], sim.Insertion{Locked: true})
 			s.insert(pools[1], sim.Insertion{})
 			s.forgetCommands()
+			s.key("", sim.KeyAbsent)
 			replay := s.Start("replay")
-			s.hears(replay, "zfs load-key "+crypt, "open: running")
+			s.hears(replay, "zfs load-key -L prompt "+crypt, "open: running")
 			s.waits(s.json(0, "status"), "locked", facts.NeedKey, crypt)
 			sceneEqual(s, "changes on the locked pool", s.changesAbout(pools[0].Name), nil)
 
-			s.Tool("zfs", "load-key", crypt)
+			s.Stdin(sim.Key).Tool("zfs", "load-key", "-L", "prompt", crypt)
 			s.ends(replay, 0)
 			sceneEqual(s, "zones", s.running(), []string{"locked", "open"})
 			sceneEqual(s, "the data's GUID", s.dataset(locked.Data["d"]).GUID, data)
