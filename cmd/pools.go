@@ -10,11 +10,12 @@ import (
 )
 
 func (a *app) pools() *cobra.Command {
-	return &cobra.Command{
+	c := &cobra.Command{
 		Use:   "pools",
 		Short: "Show each pool and disk, and the pools that are missing",
 		Long: `Pools lists each pool with its role, health, room, zones and disks; the recorded
-pools that are exported or absent; and the disks that are in no imported pool.
+pools that are exported or absent; and the disks that are in no imported pool,
+with what each holds and, for a blank one, the command that makes it a pool.
 On a sled, only a pool whose role is zones is ever chosen for a zone.`,
 		Example: "  sledctl pools\n  sledctl pools --json",
 		Args:    cobra.NoArgs,
@@ -26,6 +27,8 @@ On a sled, only a pool whose role is zones is ever chosen for a zone.`,
 			return err
 		},
 	}
+	c.AddCommand(a.poolsCreate(), a.poolsForget())
+	return c
 }
 
 func (a *app) printPools(report *ops.PoolsReport) {
@@ -48,10 +51,10 @@ func (a *app) printPools(report *ops.PoolsReport) {
 			}
 		}
 	}
-	spare := table{headings: []string{"DISK WITHOUT A POOL", "TYPE", "SIZE", "PRODUCT"}}
+	spare := table{headings: []string{"DISK WITHOUT A POOL", "TYPE", "SIZE", "PRODUCT", "HOLDS"}}
 	for _, disk := range report.Disks {
 		if disk.Pool == "" {
-			spare.add(disk.Name, disk.Type, size(disk.Size), disk.Product)
+			spare.add(disk.Name, disk.Type, size(disk.Size), disk.Product, disk.Holds)
 		}
 	}
 	if a.quiet {
@@ -60,5 +63,8 @@ func (a *app) printPools(report *ops.PoolsReport) {
 	if pools.print(a.out); len(spare.rows) > 0 {
 		a.out.printf("\n")
 		spare.print(a.out)
+	}
+	for _, disk := range report.Disks {
+		printAdvice(a.out, disk.Advice)
 	}
 }

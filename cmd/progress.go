@@ -113,6 +113,10 @@ func (p *progress) show(event report.Event) {
 		p.printWarnings([]string{text})
 	case report.WaitBegan:
 		p.beginWait(event)
+	case report.PoolSettled:
+		if p.endWait(zone); !p.dryRun && !p.json {
+			p.printNewPool(*event.Pool, false)
+		}
 	case report.Settled:
 		p.endWait("")
 		p.endWait(zone)

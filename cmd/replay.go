@@ -15,9 +15,13 @@ func (a *app) replay() *cobra.Command {
 		Short: "Bring every zone to its recorded state, as at boot",
 		Long: `Replay starts what should run and finishes what should be gone. Each zone starts
 the moment its own needs are met, and says what it waits for until then. A pool
-that is present is imported, never by force, and its datasets are mounted. A
-zone that has failed is left as it is until a launch or a reboot. Unless --wait
-is given, it does not wait for a dependency that is stopped, paused or failed.
+that is present is imported, never by force, its key is loaded from its file or
+from keys.command, and its datasets are mounted. A zone that has failed is left
+as it is until a launch or a reboot. Unless --wait is given, it does not wait
+for a dependency that is stopped, paused or failed.
+
+It finishes a pool that pools create left unfinished, and makes one on each
+blank disk that the setting disks.claim matches.
 
 With --follow it keeps going, and acts on new intent, new pools and zones that
 have died. SIGTERM ends it and leaves the zones running.`,

@@ -139,6 +139,11 @@ func (a *app) printResult(result *report.Result) {
 		printJSON(a, result)
 		return
 	}
+	for _, pool := range result.Pools {
+		if result.DryRun || pool.Outcome == report.StillWaiting && !a.streaming {
+			a.printNewPool(pool, result.DryRun)
+		}
+	}
 	zones := result.All()
 	switch {
 	case result.DryRun:
@@ -208,7 +213,7 @@ func summary(result *report.Result, destroyed string) string {
 		parts = append(parts, "dry run: nothing was changed")
 	case !result.Changed && result.Outcome() == report.Done:
 		parts = append(parts, "nothing to do")
-	case result.Incomplete:
+	case result.Incomplete, len(parts) == 0 && result.Outcome() != report.Done:
 		parts = append(parts, "it is incomplete; run it again")
 	case len(parts) == 0:
 		parts = append(parts, "done")

@@ -243,6 +243,8 @@ type Shared struct {
 	Pool    Pool       `json:"pool"`
 	// Zone is the scratch zone that installs a template.
 	Zone string `json:"zone,omitempty"`
+	// Design is that of a NewPool.
+	Design *PoolDesign `json:"design,omitempty"`
 }
 
 // EventKind classes an entry of the history.

@@ -47,6 +47,10 @@ type DiskReport struct {
 	Product string `json:"product"`
 	Size    uint64 `json:"size"`
 	Pool    string `json:"pool"`
+	// Holds is what was found on a disk that is in no imported pool, and Advice what makes a pool of a blank one.
+	Holds  string `json:"holds,omitempty"`
+	Blank  bool   `json:"blank"`
+	Advice string `json:"advice,omitempty"`
 }
 
 // Pools reports each pool and disk. It works before there is a ledger.
@@ -98,13 +102,40 @@ func (e *Engine) Pools(ctx context.Context, request Request) (*PoolsReport, erro
 		}
 		report.Disks = append(report.Disks, entry)
 	}
+	var spare []zfsx.Disk
+	for i, disk := range report.Disks {
+		if disk.Pool == "" {
+			spare = append(spare, disks[i])
+		}
+	}
+	if found, err := s.Look.Examine(ctx, e.settings.HostRoot, byName(spare)); err != nil {
+		s.Journal.Warn("what the disks hold is unknown: %v", err)
+	} else {
+		report.addContents(found)
+	}
 	report.Warnings = s.Journal.Warnings()
 	return report, ctx.Err()
 }
 
+func (r *PoolsReport) addContents(found []facts.Disk) {
+	isM2 := func(disk DiskReport) bool {
+		return slices.ContainsFunc(r.Pools, func(p PoolReport) bool { return p.Name == disk.Pool && p.Role == facts.InternalPool })
+	}
+	for _, contents := range found {
+		disk := &r.Disks[slices.IndexFunc(r.Disks, func(d DiskReport) bool { return d.Name == contents.Name })]
+		if disk.Holds, disk.Blank = contents.Contents.String(), contents.Contents.Kind == zfsx.Blank; !disk.Blank {
+			continue
+		}
+		disk.Advice = "sledctl pools create " + disk.Name + " --yes"
+		if slices.ContainsFunc(r.Disks, func(other DiskReport) bool { return other.Product == disk.Product && isM2(other) }) {
+			disk.Advice += "  # unless it is an M.2, whose model it has"
+		}
+	}
+}
+
 func (r *PoolsReport) addExported(importable []zfsx.Importable) {
 	for _, pool := range importable {
-		i := slices.IndexFunc(r.Pools, func(p PoolReport) bool { return p.GUID == pool.GUID })
+		i := slices.IndexFunc(r.Pools, func(p PoolReport) bool { return p.GUID == pool.GUID || p.GUID == 0 && p.Name == pool.Name })
 		if i < 0 {
 			r.Pools = append(r.Pools, PoolReport{Name: pool.Name, GUID: pool.GUID, Health: Exported, Zones: []string{}, Disks: []string{}})
 		} else if r.Pools[i].Health == Absent {
@@ -121,6 +152,11 @@ func poolReports(world facts.World, storage facts.Pools) []PoolReport {
 		report := &PoolReport{Name: pool.Name, GUID: pool.GUID, Role: world.RoleOf(pool, tree), Health: pool.Health, Size: pool.Size, Free: pool.Free}
 		if unknown != nil {
 			report.Problem = unknown.Reason
+		} else if facts.PoolMark(pool.Name, tree) == facts.PoolUnfinished {
+			report.Problem = "it is not finished, so it gets no zone; sledctl replay goes on with it, or says what it lacks"
+			if world.Ledger.Shared[pool.Name].Design == nil {
+				report.Problem = "another ledger left it unfinished, so it gets no zone; destroy it, erase its disk and create it again"
+			}
 		} else if i := slices.IndexFunc(tree.All(), func(d *zfsx.Dataset) bool { return d.KeyMissing }); i >= 0 {
 			report.Problem = "the key of " + tree.All()[i].Name + " is not loaded"
 		}
@@ -129,7 +165,7 @@ func poolReports(world facts.World, storage facts.Pools) []PoolReport {
 	for _, name := range slices.Sorted(maps.Keys(world.Ledger.Records)) {
 		for _, pool := range facts.RecordedPools(world.Ledger.Records[name].Intent) {
 			if byGUID[pool.GUID] == nil {
-				byGUID[pool.GUID] = &PoolReport{Name: pool.Name, GUID: pool.GUID, Role: facts.ZonePool, Health: Absent, Problem: "it is recorded and is not there; bring it back, or give it up with sledctl rm --pool POOL --keep-data"}
+				byGUID[pool.GUID] = &PoolReport{Name: pool.Name, GUID: pool.GUID, Role: facts.ZonePool, Health: Absent, Problem: "it is recorded and is not there; bring it back, or give it up: sledctl pools forget " + pool.Name}
 			}
 			byGUID[pool.GUID].Zones = append(byGUID[pool.GUID].Zones, name)
 		}
@@ -138,6 +174,14 @@ func poolReports(world facts.World, storage facts.Pools) []PoolReport {
 	for _, report := range byGUID {
 		report.Zones, report.Disks = append([]string{}, report.Zones...), []string{}
 		reports = append(reports, *report)
+	}
+	for _, entry := range world.NewPools() {
+		if _, made := storage.Named(entry.Dataset); !made {
+			reports = append(reports, PoolReport{
+				Name: entry.Dataset, Role: facts.ZonePool, Health: Absent, Zones: []string{}, Disks: []string{},
+				Problem: "it is to be made on " + entry.Design.Disk.Name + "; sledctl replay does that, or give it up: sledctl pools forget " + entry.Dataset,
+			})
+		}
 	}
 	slices.SortFunc(reports, func(a, b PoolReport) int {
 		return cmp.Or(min(len(b.Problem), 1)-min(len(a.Problem), 1), cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name))

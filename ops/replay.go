@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -45,12 +46,41 @@ func (e *Engine) Replay(ctx context.Context, request Request, replay Replay) (*r
 			return nil, err
 		}
 		s.Heal(ctx)
-		result, err := converge(ctx, s, engine.Job{Follow: replay.Follow, Mode: facts.Mode{Actor: facts.Replayer, Verify: replay.Verify, Cold: replay.Cold}})
+		result, err := e.convergeAndTend(ctx, s, engine.Job{Follow: replay.Follow, Mode: facts.Mode{Actor: facts.Replayer, Verify: replay.Verify, Cold: replay.Cold}})
 		if replay.Cold && err == nil {
 			err = errors.Join(e.warnOfColdStart(ctx, s, result), checkNextImages(ctx, s, result))
 		}
 		return result, err
 	})
+}
+
+// convergeAndTend makes pools beside the zones' work, so that a slow disk holds back no zone.
+func (e *Engine) convergeAndTend(ctx context.Context, s *engine.Session, job engine.Job) (*report.Result, error) {
+	tender := &poolTender{poolMaker: e.newPoolMaker(s)}
+	converged, tended := make(chan struct{}), make(chan error)
+	go func() { tended <- tender.tend(ctx, converged) }()
+	result, err := converge(ctx, s, job)
+	close(converged)
+	tendErr, pools := <-tended, tender.results()
+	if err == nil && ctx.Err() == nil && !s.Request.DryRun && slices.ContainsFunc(pools, func(p report.NewPool) bool { return p.Outcome == report.Done }) {
+		// A set may have been judged before its new pool was finished.
+		before := result
+		if result, err = converge(ctx, s, job); before.Changed {
+			result.Changed = true
+			markChanged(result.Zones, before.Zones)
+			markChanged(result.Sets, before.Sets)
+		}
+	}
+	result.AddPools(pools)
+	return result, cmp.Or(err, tendErr)
+}
+
+func markChanged(reports, earlier []report.ZoneReport) {
+	for _, old := range earlier {
+		if i := slices.IndexFunc(reports, func(r report.ZoneReport) bool { return r.Name == old.Name }); i >= 0 {
+			reports[i].Changed = reports[i].Changed || old.Changed
+		}
+	}
 }
 
 // warnOfColdStart names what a dry run cannot see: needs that are met now,

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
+	"github.com/sledctl/sledctl/ops/plan"
 )
 
 // Selection picks records: those named, or else all, narrowed by the rest. A set
@@ -57,16 +58,7 @@ func wholePoolName(state *ledger.State, prefix string) (string, error) {
 	if prefix == "" {
 		return "", nil
 	}
-	var pools []string
-	for _, record := range state.Records {
-		for _, pool := range facts.RecordedPools(record.Intent) {
-			pools = append(pools, pool.Name)
-		}
-	}
-	for _, shared := range state.Shared {
-		pools = append(pools, shared.Pool.Name)
-	}
-	pools = slices.DeleteFunc(facts.Union(pools, nil), func(pool string) bool { return !strings.HasPrefix(pool, prefix) })
+	pools := slices.DeleteFunc(plan.PoolNames(state), func(pool string) bool { return !strings.HasPrefix(pool, prefix) })
 	switch {
 	case len(pools) == 0 || pools[0] == prefix:
 		return prefix, nil

@@ -45,6 +45,21 @@ func parseDisks(text string) ([]Disk, error) {
 	return disks, nil
 }
 
+// Serials maps each disk whose serial number the host knows to that.
+func (z *ZFS) Serials(ctx context.Context) (map[string]string, error) {
+	out, err := z.query(ctx, "diskinfo", "-HP")
+	if err != nil {
+		return nil, err
+	}
+	serials := map[string]string{}
+	return serials, eachLine("diskinfo", out.Stdout, 7, func(f []string) bool {
+		if serial := orEmpty(strings.TrimSpace(f[3])); serial != "" {
+			serials[f[0]] = serial
+		}
+		return true
+	})
+}
+
 // Devices returns the disks under a pool, logs, caches and spares included, named as Disks names them. A file keeps
 // its path.
 func (z *ZFS) Devices(ctx context.Context, pool string) ([]string, error) {

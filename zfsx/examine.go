@@ -99,6 +99,15 @@ func (z *ZFS) identify(ctx context.Context, device string) (Contents, error) {
 // disk that has none: the whole disk, once or twice, the boot cylinder, and the alternate sectors.
 var madeUpSlice = regexp.MustCompile(`^ *(0 +0 +00 +0|2 +5 +01 +0|8 +1 +01 +0|9 +9 +00 +[0-9]+) `)
 
+// poolLabel matches the slices that zpool gives a whole disk: one for ZFS, and the reserved one.
+var poolLabel = regexp.MustCompile(`^ *0 +4 +00 +256 +[0-9]+ +[0-9]+ *\n *8 +11 +00( +[0-9]+){3} *\n$`)
+
+// HasPoolLabel reports whether a disk is known to have the partition table that zpool writes.
+func (z *ZFS) HasPoolLabel(ctx context.Context, disk string) bool {
+	label, err := z.query(ctx, "prtvtoc", "-h", "/dev/rdsk/"+disk+"p0")
+	return err == nil && poolLabel.MatchString(label.Stdout)
+}
+
 // parseLabel reads the slices that prtvtoc -h prints.
 func parseLabel(text string) (parts []string, madeUp bool) {
 	madeUp = true

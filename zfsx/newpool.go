@@ -48,33 +48,42 @@ type NewPool struct {
 // CreatePool makes a pool, and never forces that: a disk that zpool finds in use, or cannot check, is ErrInUse, in a
 // dry run too. zpool does overwrite contents that it does not know, so Examine the disk first.
 func (z *ZFS) CreatePool(ctx context.Context, p NewPool) error {
-	if err := names.CheckDataset(p.Name); err != nil {
+	if err := z.CheckNewPool(ctx, p); err != nil {
 		return err
 	}
+	args, _ := p.arguments()
+	return z.change(ctx, "zpool", slices.Concat([]string{"create"}, args)...)
+}
+
+func (p NewPool) arguments() ([]string, error) {
+	if err := names.CheckDataset(p.Name); err != nil {
+		return nil, err
+	}
 	if err := checkDisk(p.Disk); err != nil && !path.IsAbs(p.Disk) {
-		return err
+		return nil, err
 	}
 	args, err := optionsOf("-o", p.Properties)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	rootOptions, err := optionsOf("-O", p.RootProperties)
-	if err != nil {
-		return err
-	}
 	if p.Mountpoint != "" {
 		args = append(args, "-m", p.Mountpoint)
 	}
-	args = slices.Concat(args, rootOptions, []string{p.Name, p.Disk})
+	return slices.Concat(args, rootOptions, []string{p.Name, p.Disk}), err
+}
 
+// CheckNewPool gives those of CreatePool's errors that zpool can foresee, and writes nothing.
+func (z *ZFS) CheckNewPool(ctx context.Context, p NewPool) error {
+	args, err := p.arguments()
+	if err != nil {
+		return err
+	}
 	// Where its check of the disk fails, zpool only warns and goes on.
 	trial := run.Command{Tool: "zpool", Args: slices.Concat([]string{"create", "-n"}, args)}
 	out, err := z.runner.Run(ctx, trial)
 	if err == nil && strings.Contains(out.Stderr, "in use checking failed") {
 		return fmt.Errorf("%s: %w: %s", p.Disk, ErrInUse, strings.TrimSpace(out.Stderr))
 	}
-	if err != nil {
-		return classify(err)
-	}
-	return z.change(ctx, "zpool", slices.Concat([]string{"create"}, args)...)
+	return classify(err)
 }

@@ -109,7 +109,16 @@ func (e *Executor) WithZones(ctx context.Context, zones []string, work func() er
 		names[i] = facts.ZoneLock(zone)
 	}
 	// In one order, so that two commands cannot hold each other up.
-	locks, err := e.locks.wait(ctx, facts.Union(names, nil)...)
+	return e.with(ctx, facts.Union(names, nil), work)
+}
+
+// WithLock does some work under a lock, which it waits for.
+func (e *Executor) WithLock(ctx context.Context, lock string, work func() error) error {
+	return e.with(ctx, []string{lock}, work)
+}
+
+func (e *Executor) with(ctx context.Context, names []string, work func() error) error {
+	locks, err := e.locks.wait(ctx, names...)
 	if err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func (s Pools) Tree(want ledger.Pool) (*zfsx.Tree, *Obstacle) {
 	case !ok:
 		if _, impostor := s.Named(want.Name); impostor {
 			return nil, Wait(NeedPool, Storage, "pool %s is not the recorded one, whose GUID is %d", want.Name, want.GUID).
-				Advise("bring the recorded pool back, or give it up with sledctl rm --keep-data")
+				Advise("bring the recorded pool back, or give it up: sledctl pools forget %s", want.Name)
 		}
 		return nil, Wait(NeedPool, Storage, "pool %s is not imported", want.Name).Advise("sledctl pools")
 	case pool.Name != want.Name:

@@ -75,7 +75,7 @@ func (w World) holdsLedger(dataset *zfsx.Dataset) bool {
 
 // Choosable reports whether sledctl may pick the pool by itself.
 func (w World) Choosable(pool zfsx.Pool, tree *zfsx.Tree) bool {
-	return w.Ledger.Host != ledger.Sled || w.RoleOf(pool, tree) == ZonePool
+	return (w.Ledger.Host != ledger.Sled || w.RoleOf(pool, tree) == ZonePool) && PoolMark(pool.Name, tree) != PoolUnfinished
 }
 
 // SeatOf returns the place of a pool in a set's list, or -1.

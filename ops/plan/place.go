@@ -104,7 +104,10 @@ func (p *Placer) atZonepath(zonepath string) (ledger.Pool, string, *facts.Obstac
 	if o := p.storage.Unknown(); o != nil {
 		return ledger.Pool{}, "", o
 	}
-	switch pool, holder := p.storage.Holder(zonepath); {
+	pool, holder := p.storage.Holder(zonepath)
+	switch o := unfinished(pool.Name, p.storage.Listings[pool.Name].Tree); {
+	case o != nil:
+		return ledger.Pool{}, "", o
 	case holder != nil && holder.Mountpoint == zonepath && holder.Name != pool.Name:
 		return facts.Identify(pool), holder.Name, nil
 	case holder != nil && holder.Mountpoint == path.Dir(zonepath) && holder.Mountpoint != "/":
@@ -123,10 +126,17 @@ func (p *Placer) locate(name string, home ledger.Pool, unencrypted bool) (pool l
 		}
 	}
 	tree, o := p.storage.Tree(pool)
-	if o != nil || unencrypted {
+	if o = cmp.Or(o, unfinished(pool.Name, tree)); o != nil || unencrypted {
 		return pool, pool.Name, o
 	}
 	return pool, facts.Base(pool.Name, tree), p.encrypted(pool, tree)
+}
+
+func unfinished(pool string, tree *zfsx.Tree) *facts.Obstacle {
+	if facts.PoolMark(pool, tree) != facts.PoolUnfinished {
+		return nil
+	}
+	return facts.Wait(facts.NeedPool, facts.Storage, "pool %s is not finished", pool).Advise("sledctl pools")
 }
 
 // encrypted objects to a sled's new pool that lacks the crypt dataset which the others have.

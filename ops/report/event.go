@@ -19,6 +19,8 @@ type Event struct {
 	Done, Total int64
 	// Report comes with Settled.
 	Report *ZoneReport
+	// Pool comes with PoolSettled.
+	Pool *NewPool
 }
 
 // EventKind tells events apart.
@@ -35,6 +37,7 @@ const (
 	Warned
 	CommandRan
 	Settled
+	PoolSettled
 	// Progressed is how far hashing or fetching a large image has come. Done reaching Total ends it.
 	Progressed
 )

@@ -35,6 +35,8 @@ type Result struct {
 
 	Zones []ZoneReport `json:"zones"`
 	Sets  []ZoneReport `json:"sets,omitempty"`
+	// Pools are those that the command was to make.
+	Pools []NewPool `json:"pools,omitempty"`
 	// Unmanaged are the host's zones that have no record, as status finds them.
 	Unmanaged []UnmanagedZone `json:"unmanaged,omitempty"`
 
@@ -70,7 +72,11 @@ func (r *Result) Outcome() Outcome {
 	if r.Incomplete {
 		worst = StillWaiting
 	}
-	for _, zone := range r.All() {
+	all := r.All()
+	for _, pool := range r.Pools {
+		all = append(all, ZoneReport{Outcome: pool.Outcome})
+	}
+	for _, zone := range all {
 		outcome := zone.Outcome
 		if outcome == Refused && r.Changed && !zone.Overtaken {
 			outcome = Failed
