@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,9 @@ import (
 
 // retryFailed is how long --follow leaves a pool that failed, or a disk that could not be read.
 const retryFailed = 5 * time.Minute
+
+// dealtWith stands for what a disk holds once it has been claimed, or passed over.
+const dealtWith zfsx.Holding = "dealt with"
 
 // poolTender is replay's care of pools: it finishes those that are recorded, and claims blank disks.
 type poolTender struct {
@@ -170,18 +174,17 @@ func (t *poolTender) claim(ctx context.Context, named []string) error {
 		return recorded || likeAnM2 || disk.Contents.Kind != zfsx.Blank
 	})
 	entries, err := t.design(ctx, host, disks, "")
-	if err != nil {
-		return err
-	}
 	for disk := range t.contents {
-		if slices.Contains(named, disk.Name) {
-			t.contents[disk] = zfsx.HoldsPool
+		isIt := func(d facts.Disk) bool { return d.Name == disk.Name }
+		designed := slices.ContainsFunc(entries, func(entry ledger.Shared) bool { return entry.Design.Disk.Name == disk.Name })
+		if designed || slices.Contains(named, disk.Name) && !slices.ContainsFunc(disks, isIt) {
+			t.contents[disk] = dealtWith
 		}
 	}
 	for _, entry := range entries {
 		t.s.Journal.Log(ledger.Event{Kind: ledger.Request, Text: "claimed " + entry.Design.Disk.Name + ", by " + t.s.Request.Text})
 	}
-	return t.advance(ctx, host, entries, disks)
+	return cmp.Or(t.advance(ctx, host, entries, disks), err)
 }
 
 // internalProducts are the product names of the M.2s in use.

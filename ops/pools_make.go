@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/engine"
 	"github.com/sledctl/sledctl/ops/facts"
@@ -64,7 +66,7 @@ func (m *poolMaker) look(ctx context.Context, pools ...string) (host plan.PoolHo
 	return host, unknown(err)
 }
 
-// design returns a pool for each of these blank disks, if zpool would make them all.
+// design returns a pool for each of these blank disks that zpool would take, and an error for the rest.
 func (m *poolMaker) design(ctx context.Context, host plan.PoolHost, disks []facts.Disk, name string) (entries []ledger.Shared, err error) {
 	if len(disks) == 0 {
 		return nil, nil
@@ -80,22 +82,25 @@ func (m *poolMaker) design(ctx context.Context, host plan.PoolHost, disks []fact
 		}
 	}
 	var taken []string
+	var errs []error
 	for _, disk := range disks {
 		entry, o := host.Design(model, disk.Disk, name, uuid.NewString(), taken)
 		if o == nil && !m.s.Look.Sees(entry.Dataset) {
-			o = facts.Refuse("the setting pools.include would hide its pool, %s", entry.Dataset)
+			o = facts.Refuse("the setting pools.include would hide its pool")
 		}
 		if o != nil {
-			return nil, refusal(disk.Name, o)
-		}
-		if err := m.host.ZFS.CheckNewPool(ctx, plan.PoolOf(entry, disk.Name)); step.MayLiveOn(ctx, err) {
+			errs = append(errs, refusal(disk.Name, o))
+		} else if err := m.host.ZFS.CheckNewPool(ctx, plan.PoolOf(entry, disk.Name)); step.MayLiveOn(ctx, err) {
 			return nil, unknown(err)
+		} else if failure, ok := errors.AsType[*run.Error](err); ok {
+			errs = append(errs, refusedf("%s: refused: zpool create would fail: %s", disk.Name, facts.OneLine(cmp.Or(failure.Stderr, err.Error()))))
 		} else if err != nil {
-			return nil, refusedf("%s: refused: %w", disk.Name, err)
+			errs = append(errs, refusedf("%s: refused: %w", disk.Name, err))
+		} else {
+			entries, taken = append(entries, entry), append(taken, entry.Dataset)
 		}
-		entries, taken = append(entries, entry), append(taken, entry.Dataset)
 	}
-	return entries, nil
+	return entries, errors.Join(errs...)
 }
 
 // advance takes each pool as far as it can go, side by side. The caller holds disksLock, and

@@ -240,7 +240,7 @@ func TestLimits(t *testing.T) {
 func TestExamples(t *testing.T) {
 	vars := map[string]string{"prefix": "fd00:1122:3344:101", "id": "7b24c1d0", "address": "fd00::9", "token": "t"}
 	for file, want := range map[string][]string{
-		"storage-sled.yaml": {"dns", "crucible_${pool}"}, "vm.yaml": {"vm-7b24c1d0"}, "omnios-web.yaml": {"www"},
+		"storage-sled.yaml": {"dns", "ntp", "cockroachdb", "crucible_${pool}"}, "vm.yaml": {"vm-7b24c1d0"}, "omnios-web.yaml": {"www"},
 	} {
 		zones, err := Load(Source{Paths: []string{filepath.Join("..", "examples", file)}, Vars: vars})
 		if err != nil {
