@@ -121,7 +121,7 @@ func (m *poolMaker) populate(ctx context.Context) (*report.Result, error) {
 				}
 			}
 			plan.PlaceAll(d, facts.Union(open, nil), storage, nil)
-			return consistent(d)
+			return consistent(ctx, m.s, d)
 		}, unknown(err)
 	})
 	if errors.Is(err, ErrRefused) {

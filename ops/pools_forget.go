@@ -33,7 +33,7 @@ func (e *Engine) ForgetPool(ctx context.Context, request Request, prefix string,
 				g.Dead, g.Storage, err = e.deadPools(ctx, s, prefix)
 				return func(d *facts.Draft) error {
 					changed, left = g.Apply(d, slices.Sorted(maps.Keys(d.Before.Records)))
-					return consistent(d)
+					return consistent(ctx, s, d)
 				}, err
 			})
 			if err != nil {

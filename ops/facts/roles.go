@@ -128,7 +128,7 @@ func (w World) PoolsToList(in ledger.Intent, imported func() []zfsx.Pool) []stri
 	for _, wish := range Wishes(in.Spec) {
 		list = append(list, wish.Pool, PoolOf(wish.Dataset))
 	}
-	list = Without(Union(list, nil), "")
+	list = slices.DeleteFunc(Union(list, nil), func(pool string) bool { return pool == "" || strings.Contains(pool, "${") })
 	// Before a sled's pool is first used, the others say whether it should have crypt.
 	unused := func(pool string) bool { return w.Ledger.Host == ledger.Sled && !w.HasUsed(pool) }
 	if open := NeedsChoice(in) || in.Root == "" && in.Spec.Zonepath != ""; open || IsSet(in) || slices.ContainsFunc(list, unused) {

@@ -99,7 +99,7 @@ func (o *Observer) WithKey(ctx context.Context, key zfsx.Key, use func(secret []
 		if file, _ := key.File(); found.file != "" {
 			source = "in " + file
 		}
-		watch.refused, watch.refusal = found, fmt.Errorf("%w for %s: ZFS refuses the one %s%s", zfsx.ErrWrongKey, key.Root, source, complaintOf(err))
+		watch.refused, watch.refusal = found, fmt.Errorf("%w for %s: ZFS refuses the one %s%s", zfsx.ErrWrongKey, key.Root, source, keyComplaint(err))
 		watch.next = time.Now().Add(Backoff(watch.began))
 		return watch.refusal
 	} else if err == nil && !run.IsDryRun(ctx) {
@@ -108,7 +108,7 @@ func (o *Observer) WithKey(ctx context.Context, key zfsx.Key, use func(secret []
 	return err
 }
 
-func complaintOf(err error) string {
+func keyComplaint(err error) string {
 	if failure, ok := errors.AsType[*run.Error](err); ok {
 		return strings.TrimPrefix(facts.OneLine(failure.Error()), failure.Command)
 	}

@@ -64,7 +64,8 @@ func (g GivingUp) Apply(d *facts.Draft, names []string) (changed, left []string)
 		case facts.IsSet(record.Intent):
 			d.Edit(name, func(r *ledger.Record) { r.Seats = g.freeSeats(r.Seats) })
 		case !g.isDead(record.Pool) && !slices.ContainsFunc(facts.RecordedPools(record.Intent), g.isDead):
-		case record.Disposal == ledger.Purge && slices.ContainsFunc(facts.RecordedPools(record.Intent), func(p ledger.Pool) bool { return !g.isDead(p) }):
+		case (record.Disposal == ledger.Purge || record.Disposal == ledger.Release) &&
+			slices.ContainsFunc(facts.RecordedPools(record.Intent), func(p ledger.Pool) bool { return !g.isDead(p) }):
 			left = append(left, name)
 		case record.Want == ledger.Removed || record.Set != "" && g.isDead(record.Pool):
 			d.Edit(name, func(r *ledger.Record) {
@@ -104,6 +105,7 @@ func (g GivingUp) move(d *facts.Draft, old *ledger.Record) bool {
 	record.Volumes = slices.DeleteFunc(slices.Clone(old.Volumes), func(v ledger.Volume) bool { return g.isDead(v.Pool) })
 	if g.isDead(old.Pool) {
 		record.Pool, record.Root, record.Aside = ledger.Pool{}, "", nil
+		record.Provisioned, record.AdoptedSetup, record.Addressed, record.Routers = ledger.Provisioned{}, nil, false, nil
 	}
 	isLost := func(dataset string) bool {
 		return slices.ContainsFunc(g.Dead, func(pool ledger.Pool) bool { return strings.HasPrefix(dataset, pool.Name+"/") })
@@ -118,6 +120,8 @@ func (g GivingUp) move(d *facts.Draft, old *ledger.Record) bool {
 	if record.Root == "" && len(record.Volumes) > 0 {
 		return false
 	}
+	// Or the lost datasets in its configuration would pass for someone's addition.
+	record.Dropped = facts.Union(old.Dropped, changedSettings(facts.SpecConfig(old.Intent), facts.SpecConfig(record.Intent)))
 	d.Edit(old.Name, func(r *ledger.Record) { *r = record })
 	return true
 }

@@ -76,14 +76,16 @@ func otherDatasets(f *facts.Zone, p *step.Plan, config zonecfg.Config) *facts.Ob
 		}
 		pool, imported := f.AllStorage.Named(facts.PoolOf(name))
 		at := facts.Place{Pool: pool, Dataset: name}
-		o := unlocked(f.AllStorage, at)
+		o := Unlocked(f, p, f.AllStorage, at)
 		if !imported {
 			o = facts.Wait(facts.NeedPool, 0, "pool %s, which is to have %s, is not imported", facts.PoolOf(name), name).Advise("sledctl pools")
 		} else if o == nil && f.AllStorage.Dataset(at) == nil {
 			o = facts.Wait(facts.NeedDataset, 0, "the dataset %s, which its configuration names, does not exist", name)
 		}
+		if o.Is(facts.Unmet) {
+			o.Watch = facts.AllStorage | o.Watch&facts.Keys
+		}
 		if o != nil {
-			o.Watch = facts.AllStorage
 			return o
 		}
 		p.Meet(facts.NeedDataset, name)
