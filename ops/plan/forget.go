@@ -112,6 +112,12 @@ func (g GivingUp) move(d *facts.Draft, old *ledger.Record) bool {
 	}
 	record.Made, record.Moves = slices.DeleteFunc(slices.Clone(old.Made), isLost), maps.Clone(old.Moves)
 	maps.DeleteFunc(record.Moves, func(to, _ string) bool { return isLost(to) })
+	record.Snapshots = slices.DeleteFunc(slices.Clone(old.Snapshots), func(s ledger.Snapshot) bool {
+		return !slices.ContainsFunc(s.Parts, func(part ledger.SnapshotPart) bool { return !isLost(part.Dataset) })
+	})
+	if g.losesState(old.Intent) {
+		record.Restoring = ""
+	}
 	record.Incarnation++
 	record.Failure = nil
 	if record.Want == ledger.Running || len(record.Volumes) > 0 {
