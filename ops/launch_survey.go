@@ -61,6 +61,7 @@ func (e *Engine) surveyFor(ctx context.Context, s *engine.Session, l *launching,
 	var group errgroup.Group
 	group.SetLimit(e.settings.Parallel + 3)
 	if len(open)+len(compared) > 0 {
+		s.Look.Prefetch(open, since)
 		group.Go(func() error {
 			var err error
 			survey.storage, err = s.Look.StorageFor(ctx, preview.World, slices.Concat(open, compared), since)

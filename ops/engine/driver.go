@@ -40,6 +40,10 @@ type driver struct {
 	taken map[string]int
 	// eager goes straight for the lock, as there is sure to be work.
 	eager, changed, overtaken bool
+	// unmade is set until the first look of a record that the verb has only just made.
+	unmade bool
+	// booted says that the last steps started something, so that the next look is in no hurry.
+	booted bool
 
 	ending ending
 }
@@ -59,7 +63,11 @@ func newDriver(s *Session, job Job, crew *crew, f *facts.Zone, first bool) *driv
 	if job.Asked != nil {
 		d.asked, d.draft = job.Asked.Record(d.name), job.Asked
 		d.changed = first && job.Asked.Touched[d.name]
-		d.eager = d.changed
+		d.eager, d.unmade = d.changed, d.changed && job.Asked.Before.Records[d.name] == nil
+	}
+	// At boot there is work on each zone. If one that hangs can keep no other from a slot, the look without the lock is saved.
+	if f.Mode.Actor == facts.Replayer && first && f.Record.Want == ledger.Running && f.Record.Pause == nil && len(f.World.Ledger.Records) <= cap(crew.slots) {
+		d.eager = !facts.IsSet(f.Record.Intent) && s.setup.Host.Notes.Verified.Hint(d.name) == facts.Verified{}
 	}
 	return d
 }
@@ -72,7 +80,11 @@ func (d *driver) drive(ctx context.Context, since time.Time) {
 		// Both are read before judging, so that a dependency cannot end unseen in between.
 		news := board.changed()
 		awaited := slices.ContainsFunc(d.facts.Awaited(), func(name string) bool { return board.drives(d.facts.World.Ledger, name) })
-		v = d.advance(ctx, since, stale)
+		if v = d.advance(ctx, since, stale); d.booted && ctx.Err() == nil {
+			d.booted, d.eager = false, false
+			since, stale = d.wait.nextLook(ctx), d.facts.Known
+			continue
+		}
 		if ctx.Err() != nil || v.Kind != facts.Unmet || !d.wait.goesOn(d.facts, v, awaited) {
 			break
 		}
@@ -117,6 +129,9 @@ func (d *driver) advance(ctx context.Context, since time.Time, stale facts.Kind)
 		return d.act(ctx, Likely(d.facts))
 	}
 	expected := stale & d.facts.Known
+	if stale == d.facts.Known {
+		expected &= facts.Basics
+	}
 	d.facts.Forget(stale)
 	leave := d.crew.gate.Enter(d.facts.Record)
 	v := d.judge(ctx, since, expected, nil)
@@ -211,9 +226,8 @@ func (d *driver) act(ctx context.Context, expected facts.Kind) plan.Verdict {
 	var failure *step.Failure
 	var stepLocks held
 	defer func() { stepLocks.release(false) }()
-	for ; ; expected = d.facts.Known & facts.Basics {
-		d.facts.Forget(d.facts.Known)
-		v := d.judge(ctx, time.Now(), expected, failure)
+	for ; ; expected = d.facts.Known {
+		v := d.look(ctx, expected, failure)
 		if failure = nil; ctx.Err() != nil {
 			return v
 		} else if len(v.Stages) == 0 {
@@ -241,8 +255,27 @@ func (d *driver) act(ctx context.Context, expected facts.Kind) plan.Verdict {
 				lock.Remove()
 			}
 			return plan.Verdict{Want: v.Want, State: facts.Stopped}
+		case failure == nil && len(outcome.Done) > 0 && outcome.Done[len(outcome.Done)-1].Effect == step.Starts:
+			d.booted = true
+			return plan.Verdict{}
 		}
 	}
+}
+
+// look judges the zone afresh, under its lock. For a new record a recent listing
+// serves if it shows nothing of the zone: every step then makes something, and fails if that is there.
+func (d *driver) look(ctx context.Context, expected facts.Kind, failure *step.Failure) plan.Verdict {
+	const recent = time.Second
+	if d.unmade {
+		d.unmade = false
+		_, err := d.session.World(ctx) // so that the shared reading has the record
+		v := d.judge(ctx, time.Now().Add(-recent), expected, nil)
+		if f := d.facts; err == nil && len(v.Stages) > 0 && f.Listed().State == "" && len(f.Storage.Present(f.Record.Intent)) == 0 {
+			return v
+		}
+	}
+	d.facts.Forget(d.facts.Known)
+	return d.judge(ctx, time.Now(), expected, failure)
 }
 
 // poolLocks keep gc off the templates and parents that a start may use.

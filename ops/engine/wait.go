@@ -115,9 +115,26 @@ func (w *waiter) pace(v plan.Verdict) time.Duration {
 	return beat
 }
 
+// crowdPace is the least pace that keeps the listings of many zones a small share of their commands.
+func (w *waiter) crowdPace() time.Duration {
+	return min(time.Duration(w.session.Look.Crowd())*500*time.Microsecond, beat)
+}
+
+// tick is the next moment at which all who have that pace wake, so that one reading serves them all.
+func (w *waiter) tick(pace time.Duration) time.Time {
+	return w.session.Began.Add(time.Since(w.session.Began).Truncate(pace) + pace)
+}
+
+// nextLook sleeps until the crowd's next look, and returns its time.
+func (w *waiter) nextLook(ctx context.Context) time.Time {
+	since := w.tick(max(w.crowdPace(), time.Microsecond))
+	step.Sleep(ctx, time.Until(since))
+	return since
+}
+
 // rest sleeps until it is time to look again, and says at what, and how fresh that must be.
 func (w *waiter) rest(ctx context.Context, f *facts.Zone, v plan.Verdict, awaited bool, news <-chan struct{}) (since time.Time, stale facts.Kind, ok bool) {
-	look, pace := w.session.Look, w.pace(v)
+	look, pace := w.session.Look, max(w.pace(v), w.crowdPace())
 	if v.Service == smfx.ManifestImport && v.Watch == facts.Services {
 		waited := time.Since(w.began)
 		if look.AwaitImport(ctx, f, min(max(2*time.Second, waited/2), f.World.Policy.ServiceTimeout-waited)) {
@@ -128,8 +145,7 @@ func (w *waiter) rest(ctx context.Context, f *facts.Zone, v plan.Verdict, awaite
 		look.Watching(-1)
 		defer look.Watching(1)
 	}
-	// Waiters wake together, so that one reading serves them all.
-	since = w.session.Began.Add(time.Since(w.session.Began).Truncate(pace) + pace)
+	since = w.tick(pace)
 	onBoard := v.Need == facts.NeedDependency && (awaited || v.Watch == facts.Dependents)
 	if onBoard {
 		timer := time.NewTimer(max(time.Until(since), 100*time.Millisecond))

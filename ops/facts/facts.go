@@ -151,6 +151,8 @@ type Zone struct {
 	Waited time.Duration
 	// Wary looks for snapshots before a disposable root is destroyed, where otherwise ZFS is left to object.
 	Wary bool
+	// Imported says that the zone's manifest import has just been seen to end.
+	Imported bool
 	// LastError is that of the step that failed last, until another has succeeded.
 	LastError error
 

@@ -12,12 +12,14 @@ import (
 	"github.com/sledctl/sledctl/internal/host"
 	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/internal/run"
+	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/notes"
 	"github.com/sledctl/sledctl/ops/report"
 	"github.com/sledctl/sledctl/smfx"
 	"github.com/sledctl/sledctl/zfsx"
 	"github.com/sledctl/sledctl/zonex"
+	"github.com/sledctl/sledctl/zonex/brand"
 )
 
 // fanOut bounds the commands that one reading runs at once.
@@ -86,7 +88,27 @@ func New(ctx context.Context, h Host, settings Settings, world func(context.Cont
 	o.build.read = func() (string, error) { return h.RunDir.Build(ctx, h.Runner) }
 	o.bootEnvironment.read = func() (string, error) { return h.Zones.BootEnvironment(ctx) }
 	o.services.read = func() (map[string]map[names.FMRI]smfx.Status, error) { return o.readAllServices(ctx) }
+	o.zones.linger, o.links.linger, o.pools.linger, o.trees.linger, o.services.linger = o.linger, o.linger, o.linger, o.linger, o.linger
 	return o
+}
+
+// linger lets zones that set out together share one listing, where the first would otherwise start one too early for the rest.
+func (o *Observer) linger() {
+	if o.crowd.Load() > 1 {
+		time.Sleep(2 * time.Millisecond)
+	}
+}
+
+// Prefetch starts the readings that these records' starts will ask for after their first.
+func (o *Observer) Prefetch(intents []ledger.Intent, since time.Time) {
+	for _, in := range intents {
+		if len(in.Spec.NICs) > 0 {
+			o.links.prefetch(since)
+		}
+		if brand.Of(in.Spec.Brand).Source == brand.Layers {
+			o.build.prefetch(time.Time{})
+		}
+	}
 }
 
 // World returns the ledger's state.
@@ -96,7 +118,11 @@ func (o *Observer) World(ctx context.Context, since time.Time) (facts.World, err
 
 // Gather reads these facts side by side. One that rests on another is asked for only once that is known.
 func (o *Observer) Gather(ctx context.Context, f *facts.Zone, kinds facts.Kind, since time.Time) {
-	if kinds&facts.Readback != 0 {
+	// Right after an import, the values are read back beside the states.
+	hopeful := kinds == facts.Services && f.Imported && f.Known&facts.Readback == 0 && len(f.Spec.Services) > 0
+	if hopeful {
+		kinds, f.Imported = kinds|facts.Readback|facts.Notes, false
+	} else if kinds&facts.Readback != 0 {
 		// Services usually come online while their properties are read back, and a
 		// restart is noted before the change that calls for it.
 		kinds |= facts.Notes
@@ -123,7 +149,10 @@ func (o *Observer) Gather(ctx context.Context, f *facts.Zone, kinds facts.Kind, 
 	for kind := range (kinds & files).Each {
 		read(kind)
 	}
-	if f.Known |= kinds; f.Mode.Cold {
+	if f.Known |= kinds; hopeful && (f.Failed[facts.Readback] != nil || !readsAsWanted(f)) {
+		f.Forget(facts.Readback)
+	}
+	if f.Mode.Cold {
 		f.Reboot()
 	}
 }

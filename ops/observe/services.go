@@ -20,8 +20,15 @@ import (
 	"github.com/sledctl/sledctl/zfsx"
 )
 
-// Up to this many zones are asked singly; more share one svcs -Z.
-const fewZones = 3
+const (
+	// Up to this many zones are asked singly; more share one svcs -Z.
+	fewZones = 3
+	// Up to this many each have a command block on their import; more share a poll.
+	mostBlocked = 32
+)
+
+// Crowd is how many zones are being watched.
+func (o *Observer) Crowd() int { return int(o.crowd.Load()) }
 
 // Watching tells the observer of more zones whose services are being watched, or fewer.
 func (o *Observer) Watching(zones int) { o.crowd.Add(int64(zones)) }
@@ -29,7 +36,7 @@ func (o *Observer) Watching(zones int) { o.crowd.Add(int64(zones)) }
 // AwaitImport blocks, for a while, on a zone's manifest import, unless a crowd is cheaper to poll.
 // It reports whether the import is over.
 func (o *Observer) AwaitImport(ctx context.Context, f *facts.Zone, limit time.Duration) bool {
-	if o.crowd.Load() > fewZones {
+	if o.crowd.Load() > mostBlocked {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
@@ -37,7 +44,7 @@ func (o *Observer) AwaitImport(ctx context.Context, f *facts.Zone, limit time.Du
 	if o.host.SMF.AwaitImport(ctx, f.Name()) != nil {
 		return false // the next look tells why
 	}
-	f.Services = map[names.FMRI]smfx.Status{smfx.ManifestImport: {State: smfx.Online}}
+	f.Services, f.Imported = map[names.FMRI]smfx.Status{smfx.ManifestImport: {State: smfx.Online}}, true
 	return true
 }
 
@@ -97,6 +104,15 @@ func unwell(f *facts.Zone) []names.FMRI {
 		}
 	}
 	return fmris
+}
+
+// readsAsWanted reports whether a read-back that came early is of any use.
+func readsAsWanted(f *facts.Zone) bool {
+	return !slices.ContainsFunc(f.WantedServices(), func(service facts.Service) bool {
+		reading := f.Readback.Services[service.FMRI]
+		drift, err := service.Drift(reading)
+		return reading.Running == nil || len(drift) > 0 || err != nil
+	})
 }
 
 func allOnline(f *facts.Zone) bool { return len(unwell(f)) == 0 }

@@ -10,6 +10,8 @@ import (
 // zones cost the host no more commands than ten.
 type source[T any] struct {
 	read func() (T, error)
+	// linger, unless nil, is called before each reading, to let more callers join it.
+	linger func()
 
 	mu           sync.Mutex
 	last, flying *reading[T]
@@ -47,9 +49,13 @@ func (s *source[T]) get(ctx context.Context, since time.Time) (T, error) {
 // start needs mu held.
 func (s *source[T]) start() *reading[T] {
 	if s.flying == nil {
-		r := &reading[T]{began: time.Now(), done: make(chan struct{})}
+		r := &reading[T]{done: make(chan struct{})}
 		s.flying = r
 		go func() {
+			if s.linger != nil {
+				s.linger()
+			}
+			r.began = time.Now()
 			r.value, r.err = s.read()
 			r.ended = time.Now()
 			s.mu.Lock()
@@ -95,7 +101,8 @@ func (s *source[T]) recent(ctx context.Context) (T, error) {
 
 // Sources shares a reading for each key.
 type Sources[T any] struct {
-	read func(key string) (T, error)
+	read   func(key string) (T, error)
+	linger func()
 
 	mu    sync.Mutex
 	byKey map[string]*source[T]
@@ -121,7 +128,7 @@ func (s *Sources[T]) of(key string) *source[T] {
 		if s.byKey == nil || len(s.byKey) >= mostKeys {
 			s.byKey = map[string]*source[T]{}
 		}
-		s.byKey[key] = &source[T]{read: func() (T, error) { return s.read(key) }}
+		s.byKey[key] = &source[T]{read: func() (T, error) { return s.read(key) }, linger: s.linger}
 	}
 	return s.byKey[key]
 }

@@ -45,6 +45,9 @@ func WantedVNIC(f *facts.Zone, nic spec.NIC) (zonex.VNIC, *facts.Obstacle) {
 	if lower.Class == zonex.ClassVNIC {
 		vnic.Over, vnic.VLAN = lower.Over, cmp.Or(nic.VLAN, lower.VLAN)
 	}
+	if _, exists := f.Links[vnic.Name]; !exists && vnic.MTU == f.Links[vnic.Over].MTU {
+		vnic.MTU = 0 // it has that from birth
+	}
 	return vnic, nil
 }
 
