@@ -180,7 +180,7 @@ func (d *driver) judge(ctx context.Context, since time.Time, expected facts.Kind
 	}
 	if !sameRecord(record, f.Record) {
 		d.facts = facts.New(world, record, f.Mode)
-		d.facts.Wary, d.facts.LastError = f.Wary, f.LastError
+		d.facts.Wary = f.Wary
 		f = d.facts
 	}
 	f.World, f.Record, f.Waited = world, record, d.wait.forServices()
@@ -242,8 +242,7 @@ func (d *driver) act(ctx context.Context, expected facts.Kind) plan.Verdict {
 		}
 		outcome := d.execute(ctx, v, stepLocks)
 		if abandon = abandon || outcome.mayLiveOn(ctx); len(outcome.Failures) > 0 {
-			failure = outcome.Failures[0]
-			d.facts.Wary, d.facts.LastError = true, failure.Err
+			failure, d.facts.Wary = outcome.Failures[0], true
 		}
 		switch {
 		case d.facts.Mode.Forecast && failure != nil:
@@ -321,9 +320,6 @@ func (d *driver) execute(ctx context.Context, v plan.Verdict, locks held) Outcom
 	}
 	for _, s := range outcome.Done {
 		f.Mode.Retry = f.Mode.Retry && s.Effect != step.Starts
-		if s.Lock != "" {
-			f.LastError = nil
-		}
 	}
 	return outcome
 }

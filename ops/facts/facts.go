@@ -153,8 +153,6 @@ type Zone struct {
 	Wary bool
 	// Imported says that the zone's manifest import has just been seen to end.
 	Imported bool
-	// LastError is that of the step that failed last, until another has succeeded.
-	LastError error
 
 	// Known says which fields below were read; Failed, which reads failed.
 	Known  Kind

@@ -1,13 +1,11 @@
 package resource
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/step"
 	"github.com/sledctl/sledctl/spec"
-	"github.com/sledctl/sledctl/zfsx"
 	"github.com/sledctl/sledctl/zonex/brand"
 )
 
@@ -47,7 +45,7 @@ func pinnedImages(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	}
 	tree, _ := f.Storage.Tree(f.Record.Pool)
 	images := strings.Join(f.Spec.ImagePaths(), ", ")
-	kept := f.World.UsesTemplate(f.Spec) && f.World.TemplateReady(tree, templateOf(f).Dataset) && !errors.Is(f.LastError, zfsx.ErrNotFound)
+	kept := f.World.UsesTemplate(f.Spec) && f.World.TemplateReady(tree, templateOf(f).Dataset)
 	if kept || !f.Image.Gone {
 		p.Meet(facts.NeedImage, images)
 		return nil

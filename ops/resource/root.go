@@ -161,7 +161,7 @@ func installable(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 }
 
 func newRoot(f *facts.Zone, p *step.Plan) *facts.Obstacle {
-	name, properties := f.Record.Root, f.Tagged(f.Record.Root)
+	properties := f.Tagged(f.Record.Root)
 	if quota := f.Spec.Caps.RootBytes; quota > 0 {
 		properties["quota"] = fmt.Sprint(quota)
 	}
@@ -169,9 +169,7 @@ func newRoot(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	switch {
 	case f.World.UsesTemplate(f.Spec):
 		properties[zfsx.ReadyProperty] = f.Stamp().String()
-		p.Then(step.Make, rootChain, step.New(CloneRoot, name, func(ctx context.Context, h *step.Host) error {
-			return h.ZFS.Clone(ctx, templateOf(f).Dataset+facts.TemplateSnapshot, name, properties)
-		}))
+		p.Then(step.Make, rootChain, cloneTemplate(f, properties))
 		if !staysInstalled(f) {
 			p.Add(step.Install, attachAsIs(f))
 		}

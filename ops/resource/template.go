@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -38,8 +39,7 @@ func templateUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	shared := templateOf(f)
 	at := facts.Place{Pool: shared.Pool, Dataset: shared.Dataset}
 	tree, _ := f.Storage.Tree(at.Pool)
-	// Only a clone that has failed shows that someone has destroyed the snapshot.
-	if f.World.TemplateReady(tree, at.Dataset) && !errors.Is(f.LastError, zfsx.ErrNotFound) {
+	if f.World.TemplateReady(tree, at.Dataset) {
 		return nil
 	}
 	if o := cmp.Or(mountable(f, at), writable(f, p, at.Parent())); o != nil {
@@ -74,6 +74,23 @@ func templateUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		return err
 	}))
 	return nil
+}
+
+// cloneTemplate makes the root. Listings leave snapshots out, so only this shows that someone has destroyed
+// the template's; it then loses its mark, and is installed again.
+func cloneTemplate(f *facts.Zone, properties map[string]string) step.Step {
+	name := templateOf(f).Dataset
+	return step.New(CloneRoot, f.Record.Root, func(ctx context.Context, h *step.Host) error {
+		err := h.ZFS.Clone(ctx, name+facts.TemplateSnapshot, f.Record.Root, properties)
+		if !errors.Is(err, zfsx.ErrNotFound) {
+			return err
+		}
+		snapshots, unknown := h.ZFS.Snapshots(ctx, []string{name})
+		if unknown == nil && !slices.ContainsFunc(snapshots, func(s *zfsx.Dataset) bool { return s.Name == name+facts.TemplateSnapshot }) {
+			return errors.Join(err, h.ZFS.Inherit(ctx, name, zfsx.ReadyProperty))
+		}
+		return err
+	})
 }
 
 // DeleteScratchStep deletes a template's zone, if it is there and its attr confirms it.

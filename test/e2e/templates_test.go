@@ -125,3 +125,13 @@ func TestTemplatesCanBeTurnedOff(t *testing.T) {
 	s.run(0, "gc")
 	sceneEqual(s, "templates", s.templates(), nil)
 }
+
+func TestATemplateThatLostItsSnapshotIsInstalledAgain(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	origin := s.dataset(s.launch(0, s.spec("web")).zone("web").Root).Origin
+	s.run(0, "stop", "web")
+	s.Tool("zfs", "destroy", origin)
+	s.run(0, "launch", "web")
+	sceneEqual(s, "installs", len(s.ran("zoneadm", " install")), 2)
+}
