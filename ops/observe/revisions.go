@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 )
 
 // Digests returns what a zone's layers hold now, and nil if one is missing or its brand has none.
+// A sha256 is taken at its word, as by Image.
 func (o *Observer) Digests(ctx context.Context, zone spec.Zone) (digests []string, err error) {
 	if brand.Of(zone.Brand).Source != brand.Layers || zone.CloneOf != "" {
 		return nil, nil
@@ -22,6 +24,8 @@ func (o *Observer) Digests(ctx context.Context, zone spec.Zone) (digests []strin
 		digest := image.SHA256
 		if digest == "" {
 			digest, err = o.Digest(ctx, image.Path)
+		} else if image.Path != "" {
+			_, err = os.Stat(image.Path)
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, nil

@@ -15,6 +15,8 @@ type sweepScenario struct {
 	prepare func(r *rig.Rig) (command []string)
 	// purges allows the data to go.
 	purges bool
+	// holds, unless nil, checks the host as the fault has left it.
+	holds func(r *rig.Rig)
 }
 
 const tortureData = "data: [{name: d, mount: /data}]"

@@ -156,7 +156,7 @@ func (c *sweepCounts) update(change func()) {
 
 // TestSweep kills sledctl at, fails and hangs each external command of each scenario, and then recovers.
 func TestSweep(t *testing.T) {
-	scenarios, farm := slices.Concat(sweepScenarios(), brandScenarios(), provisionScenarios(), snapshotScenarios()), rig.NewFarm(t)
+	scenarios, farm := slices.Concat(sweepScenarios(), rolloutScenarios(), brandScenarios(), provisionScenarios(), snapshotScenarios()), rig.NewFarm(t)
 	counts := sweepCounts{ran: map[string]int{}}
 	// More than one a core, as a case spends some of its time waiting.
 	slots := make(chan struct{}, 2*runtime.GOMAXPROCS(0))
@@ -251,6 +251,9 @@ func (s sweepScenario) try(r *rig.Rig, command []string, c sweepCase) (fired boo
 		r.Quiet()
 		r.CheckSafe()
 	}
+	if s.holds != nil {
+		s.holds(r)
+	}
 	if broken.Exit == 0 {
 		r.Check()
 	}
@@ -271,6 +274,9 @@ func (s sweepScenario) try(r *rig.Rig, command []string, c sweepCase) (fired boo
 		result.Exits(1, 4).Says("rm --purge --yes")
 		r.Check("app")
 		result = run(r, command...)
+	case next[0] == "replay" && result.Exit == 1 && rollHasFailed(r):
+		s.holds(r)
+		result = run(r, "launch", rollSet)
 	case next[0] == "replay" && broken.Exit == 1 && !c.recovery.reboot && app != nil && app.Failure != nil:
 		// A failure holds until a launch.
 		result.Exits(1).Says("sledctl launch app")

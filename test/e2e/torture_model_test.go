@@ -195,15 +195,20 @@ func modelFlag(t *testing.T, name, value string) {
 	}
 }
 
-// TestModel mixes commands, reboots and pulled disks, and compares the sled with a model after each.
-func TestModel(t *testing.T) {
-	sequences := 3
+// modelSequences has rapid try that many, or a hundred under torture.
+func modelSequences(t *testing.T, sequences int) {
+	t.Helper()
 	if tortureAll() {
 		sequences = 100
 	}
 	modelFlag(t, "rapid.checks", strconv.Itoa(sequences))
 	modelFlag(t, "rapid.seed", strconv.Itoa(tortureNumber(t, "SLEDCTL_SEED", 1)))
 	modelFlag(t, "rapid.nofailfile", "true")
+}
+
+// TestModel mixes commands, reboots and pulled disks, and compares the sled with a model after each.
+func TestModel(t *testing.T) {
+	modelSequences(t, 3)
 	farm, steps := rig.NewFarm(t), 0
 	rapid.Check(t, func(rt *rapid.T) {
 		r := farm.New(modelT{t, rt}, sim.Options{U2: 2})
