@@ -32,6 +32,12 @@ type Job struct {
 	Follow bool
 }
 
+// covers reports whether the job would start the record's zone.
+func (job *Job) covers(record *ledger.Record) bool {
+	selected := job.Names == nil || slices.Contains(job.Names, record.Name) || slices.Contains(job.Names, record.Set)
+	return selected && (record.Pause == nil || !job.Mode.Actor.Unattended())
+}
+
 // supervisor runs a driver for each selected record, side by side. Only its own goroutine touches it.
 type supervisor struct {
 	session *Session
@@ -60,6 +66,7 @@ type crew struct {
 // Its error says that some of them could not even be looked at.
 func (s *Session) Converge(ctx context.Context, job Job) (*report.Result, error) {
 	job.Mode.Forecast = s.Request.DryRun
+	s.Judge.job.Store(&job)
 	c := &supervisor{
 		session: s, job: job, crew: &crew{slots: make(chan struct{}, s.setup.Parallel)}, settled: make(chan *driver),
 		active: map[string]bool{}, ended: map[string]ending{}, outdated: map[string]bool{},

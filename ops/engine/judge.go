@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sledctl/sledctl/internal/run"
@@ -19,6 +20,8 @@ import (
 type Judge struct {
 	look  *observe.Observer
 	board *board
+	// job is the one under way, if any.
+	job atomic.Pointer[Job]
 	// others has, for each mode, the zones and sets as those who start after them see them.
 	others map[facts.Mode]*observe.Sources[facts.Dependency]
 }
@@ -129,6 +132,10 @@ func (j *Judge) readDependency(ctx context.Context, name string, mode facts.Mode
 		// Asked before and after, so that work which ends meanwhile is not taken for its result.
 		busy := j.look.Busy(f.Name())
 		v := j.Verdict(ctx, f, since)
+		// A dry run may count only on what this command would start.
+		if job := j.job.Load(); job != nil && !job.covers(f.Record) {
+			f.Mode.Forecast = false
+		}
 		states[i] = plan.AsDependency(f, v, busy || v.State != facts.Running && j.look.Busy(f.Name()))
 	})
 	return firstProblem(name, states), nil

@@ -84,7 +84,7 @@ func outcomeOf(f *facts.Zone, v Verdict) report.Outcome {
 // AsDependency says what one who starts after the zone has to wait for; its Problem is empty if that is nothing.
 func AsDependency(f *facts.Zone, v Verdict, busy bool) facts.Dependency {
 	name, paused := f.Name(), f.Record.Pause != nil
-	wouldStart := f.Mode.Forecast && (v.State == facts.Starting || v.Outlook == facts.InProgress) && (!paused || !f.Mode.Cold)
+	wouldStart := f.Mode.Forecast && (v.State == facts.Starting || v.Outlook == facts.InProgress)
 	d := facts.Dependency{Name: name, Problem: "is " + string(v.State), Cause: v.Cause}
 	d.Failed, d.Idle = v.State == facts.Failed, v.Want != ledger.Running
 	d.Away = v.Need == facts.NeedPool && v.State == facts.Waiting && len(v.Stages) == 0 && f.Storage.LacksPoolOf(f.Record.Intent)

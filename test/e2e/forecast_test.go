@@ -120,7 +120,7 @@ func (f *forecast) command() []string {
 		f.story = append(f.story, path+":\n"+text)
 		return path
 	}
-	change := oneOf(f, "", "caps: {cpus: 1}", "caps: {root: 1K}", "mounts: [{source: "+f.Path("etc")+", path: /mnt}]", "pool: nowhere", "colour: red")
+	change := oneOf(f, "", "", "caps: {cpus: 1}", "caps: {root: 1M}", "mounts: [{source: "+f.Path("etc")+", dir: /mnt}]", "pool: nowhere", "colour: red")
 	return strings.Fields(oneOf(f,
 		func() string { return "launch " + oneOf(f, name, "--all", "nobody") },
 		func() string { return "launch --restart " + oneOf(f, name, "--all") },
@@ -161,8 +161,7 @@ func (f *forecast) compare(command []string) {
 	if diff := cmp.Diff(before, f.state(), cmpopts.IgnoreUnexported(sim.Link{})); diff != "" {
 		f.T.Fatalf("the dry run changed something:\n%s", diff)
 	}
-	real := f.try(command...)
-	switch f.T.Logf("%s exits %d", command[0], real.Exit); {
+	switch real := f.try(command...); {
 	case real.Exit != dry.Exit:
 		f.T.Fatalf("the dry run of %v exits %d, and the real one %d", command, dry.Exit, real.Exit)
 	case real.Exit == 2 || real.Exit == 4:

@@ -180,3 +180,17 @@ func TestDataThatAKeyRevealsIsNoStray(t *testing.T) {
 		}
 	}
 }
+
+func TestADryRunCountsOnlyOnDependenciesThatItWouldStart(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	s.launch(0, s.spec("db"), s.spec("app", "after: [db]"))
+	s.Reboot(sim.RebootOptions{})
+	s.run(3, "launch", "--dry-run", "app")
+	s.run(0, "launch", "--dry-run", "app", "db")
+	s.run(0, "pause", "db")
+	s.run(3, "replay", "--dry-run")
+	s.run(3, "replay")
+	s.run(0, "launch", "--dry-run", "--all")
+	s.run(0, "launch", "--all")
+}
