@@ -43,7 +43,7 @@ func contract(t *testing.T, b backend) {
 		{"churn", testChurn}, {"properties", testProperties}, {"missing", testMissing}, {"context", testContext},
 		{"snapshots", testSnapshots}, {"rollback", testRollback}, {"rename", testRename}, {"space", testSpace}, {"be", testBootEnvironment},
 		{"destroy-all", testDestroyAll}, {"destroy-all-busy", testDestroyAllBusy}, {"key-file", testKeyFile}, {"key-on-stdin", testKeyOnStdin},
-		{"create-pool", testCreatePool}, {"import", testImport},
+		{"create-pool", testCreatePool}, {"bookmarks", testBookmarks}, {"import", testImport},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			top := b.scratch + "/" + c.name

@@ -112,3 +112,21 @@ func testBootEnvironment(t *testing.T, b backend, top string) {
 		t.Errorf("got %+v", d)
 	}
 }
+
+func testBookmarks(t *testing.T, b backend, top string) {
+	ctx, child := t.Context(), top+"/child"
+	check(t, errors.Join(b.Create(ctx, child, nil), b.Snapshot(ctx, child+"@1"), b.Snapshot(ctx, child+"@2")))
+	snapshots, err := b.Snapshots(ctx, []string{child})
+	check(t, err)
+	var want []zfsx.Bookmark
+	// Neither the simulator nor zfs-fuse makes bookmarks.
+	if b.sandbox == "" && b.modern(t) {
+		b.must(t, "zfs", "bookmark", child+"@2", child+"#cursor")
+		check(t, b.Destroy(ctx, child+"@2", false))
+		wantComplaint(t, b.Rollback(ctx, child+"@1"), zfsx.ErrNotLatest)
+		want = append(want, zfsx.Bookmark{Name: child + "#cursor", TXG: snapshots[1].TXG})
+	}
+	if got, err := b.Bookmarks(ctx, []string{top, top + "/absent"}); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v; want %v", got, err, want)
+	}
+}

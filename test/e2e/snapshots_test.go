@@ -186,6 +186,39 @@ func TestASnapshotCoversBootEnvironments(t *testing.T) {
 	sceneEqual(s, "the note", s.read(note), "old")
 }
 
+func TestARestoredVMHasItsOldDiskAndStaysOffIfItWas(t *testing.T) {
+	s := brandScene(t, "bhyve")
+	s.launch(0, vmSpec("{name: boot, size: 1M}"))
+	disk := s.Record("app").Volumes[0].Dataset
+	s.writeDisk(disk, "old")
+	s.OK("snapshot", "app", "--name", "good")
+	s.launch(0, vmSpec("{name: boot, size: 2M}"))
+	s.writeDisk(disk, "new")
+	s.OK("rollback", "app", "--snapshot", "good", "--yes")
+	sceneEqual(s, "the disk", s.onDisk(disk), "old")
+	s.Check()
+
+	s.Must(sim.Guest(s.Dir, "app", sim.PowerOff))
+	s.OK("rollback", "app", "--snapshot", "good", "--yes")
+	sceneEqual(s, "the running zones", s.running(), nil)
+}
+
+func TestARestoreBringsBackAnOverwrittenImage(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	replace := func(version string) {
+		s.Image("app.tar.gz", sim.Image{Files: map[string]string{"etc/version": version}})
+		s.OK("launch", "--replace", "-f", s.Spec("{name: app, images: app.tar.gz, "+unmountedData+"}"))
+	}
+	replace("1")
+	s.OK("snapshot", "app", "--name", "good")
+	replace("2")
+	replace("3")
+	s.OK("gc")
+	s.OK("rollback", "app", "--snapshot", "good", "--yes")
+	sceneEqual(s, "the image's version", s.read(s.Zone("app").Path, "root/etc/version"), "1")
+}
+
 func TestAFailedSnapshotIsNeverTakenForWhole(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, sim.Options{U2: 2})
