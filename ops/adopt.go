@@ -135,7 +135,12 @@ func (a *adoption) tellNotes() {
 		}
 	}
 	for _, note := range slices.Sorted(maps.Keys(zones)) {
-		a.session.Journal.Warn("%s: %s", facts.OneLine(strings.Join(zones[note], ", ")), note)
+		const mostNames = 6
+		concerned := zones[note]
+		if more := len(concerned) - mostNames; more > 0 {
+			concerned = append(concerned[:mostNames], fmt.Sprintf("and %d more", more))
+		}
+		a.session.Journal.Warn("%s: %s", strings.Join(concerned, ", "), note)
 	}
 }
 

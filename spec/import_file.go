@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -63,7 +64,7 @@ func importText(file string, data []byte, zoneName string) ([]Imported, error) {
 	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		return nil, errors.New("the file is not valid UTF-8; save it as UTF-8")
 	}
-	found, err := readZones(file, text, zoneName)
+	found, err := readZones(file, []byte(lineEnds.Replace(string(text))), zoneName)
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +84,7 @@ func importText(file string, data []byte, zoneName string) ([]Imported, error) {
 }
 
 var (
+	lineEnds  = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	firstLine = regexp.MustCompile(`(?m)^[ \t]*([^#\s].*)`)
 	// A zonecfg script has neither a colon nor an equals sign right after its first word.
 	yamlStart = regexp.MustCompile(`^(\{|//|---|%YAML|["']?[\w.-]+["']?[ \t]*:)`)

@@ -25,7 +25,10 @@ func TestImportNeedsNoLedgerAndChangesNothing(t *testing.T) {
 	s.Run("import").Exits(2)
 	s.Run("import", "web", "--name", "x").Exits(2)
 	s.Run("import", "-f", s.Path("missing")).Exits(2).Says("missing")
-	s.Stdin(s.Tool("zonecfg", "-z", "web", "export")).OK("import", "-f", "-", "--name", "copy").Says("name: copy\n", "memory: 1G")
+	for _, lineEnd := range []string{"\n", "\r\n", "\r"} {
+		script := strings.ReplaceAll(s.Tool("zonecfg", "-z", "web", "export"), "\n", lineEnd)
+		s.Stdin(script).OK("import", "-f", "-", "--name", "copy").Says("name: copy\n", "memory: 1G")
+	}
 }
 
 func TestAdoptAllTakesWhatItCan(t *testing.T) {
