@@ -41,12 +41,14 @@ func belowBase(dataset string) string {
 // IsVolumeParent reports whether a dataset has the name of the one that holds a zone's volumes.
 func IsVolumeParent(dataset string) bool { return path.Dir(belowBase(dataset)) == dataParent }
 
-// SharedKindOf tells a template, or its snapshot, and a parent by name. It is empty for anything else.
+// SharedKindOf tells a template, or its snapshot, an image and a parent by name. It is empty for anything else.
 func SharedKindOf(dataset string) ledger.SharedKind {
 	switch name := belowBase(dataset); {
 	case path.Dir(name) == templateParent:
 		return ledger.Template
-	case slices.Contains([]string{rootParent, sledRootParent, path.Dir(sledRootParent), dataParent, templateParent}, name):
+	case path.Dir(name) == imageParent:
+		return ledger.Image
+	case slices.Contains([]string{rootParent, sledRootParent, path.Dir(sledRootParent), dataParent, templateParent, imageParent}, name):
 		return ledger.Container
 	}
 	return ""

@@ -160,7 +160,10 @@ func Claim(f *facts.Zone) (chain step.Chain) {
 		inUse := f.Listed().State == zonex.Running && f.Listed().Path == dataset.Mountpoint
 		if dataset.Name == f.Record.Root && (!f.Owns(dataset) || !ready && inUse) {
 			stamp := f.Stamp()
-			stamp.Digest = old.Digest
+			// A clone's digest is what shows it to be disposable, should the ledger be lost.
+			if f.Spec.Root == spec.Disposable || dataset.Origin == "" {
+				stamp.Digest, stamp.Build = old.Digest, old.Build
+			}
 			if !f.Listed().State.InKernel() {
 				// Of no boot, so that a disposable root is made afresh.
 				stamp.Boot = "adopted"

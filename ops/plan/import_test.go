@@ -31,17 +31,18 @@ func TestImportSaysWhatTheHostShows(t *testing.T) {
 		tuned      []string
 		has, lacks string
 	}{
-		"a VNIC":           {host: All(byHand, persistent("vnic0")), has: "zonepath: /p/zone/db|over: net0|mac: 02:|root: keep", lacks: "#"},
-		"a temporary VNIC": {host: byHand, has: "link: vnic0|is temporary", lacks: "over:"},
-		"a shaped VNIC":    {host: All(byHand, persistent("vnic0")), tuned: []string{"maxbw"}, has: "has maxbw set", lacks: "over:"},
-		"data under it":    {host: All(byHand, withZonecfg(zonecfg.Named(zonecfg.Dataset, Root+"/d"))), has: "lies under the zonepath"},
-		"a clone":          {host: All(Up, HasData, HasNIC, cloneOfTemplate), has: "root: disposable|pool: p\n|name: d\n|mount: /p/data|/lost/|over: net0", lacks: "dataset:"},
-		"a whole root":     {host: Up, has: "root: keep|whether its root was disposable", lacks: "images:"},
-		"data alone":       {host: HasData, has: "root: disposable|name: d\n|only its data is known"},
-		"a root alone":     {host: ReadyRoot, has: "the brand of its root p/zone/db is unknown"},
-		"a disk alone":     {host: All(HasData, Edit(Volume, func(d *zfsx.Dataset) { d.Type = zfsx.Volume })), has: "the order of its disks"},
-		"two of one name":  {host: All(HasData, func(h *Host) { h.AddOwned("S", Root) }), has: "two zones of that name"},
-		"unreadable":       {host: Zone(zonex.Unreadable), has: "cannot read"},
+		"a VNIC":               {host: All(byHand, persistent("vnic0")), has: "zonepath: /p/zone/db|over: net0|mac: 02:|root: keep", lacks: "#"},
+		"a temporary VNIC":     {host: byHand, has: "link: vnic0|is temporary", lacks: "over:"},
+		"a shaped VNIC":        {host: All(byHand, persistent("vnic0")), tuned: []string{"maxbw"}, has: "has maxbw set", lacks: "over:"},
+		"data under it":        {host: All(byHand, withZonecfg(zonecfg.Named(zonecfg.Dataset, Root+"/d"))), has: "lies under the zonepath"},
+		"a clone":              {host: All(Up, HasData, HasNIC, cloneOfTemplate), has: "root: disposable|pool: p\n|name: d\n|mount: /p/data|/lost/|over: net0", lacks: "dataset:"},
+		"a clone that is kept": {host: All(Up, cloneOfTemplate, Edit(Root, func(d *zfsx.Dataset) { d.Ready = Local("now:1:") })), has: "root: keep"},
+		"a whole root":         {host: Up, has: "root: keep|whether its root was disposable", lacks: "images:"},
+		"data alone":           {host: HasData, has: "root: disposable|name: d\n|only its data is known"},
+		"a root alone":         {host: ReadyRoot, has: "the brand of its root p/zone/db is unknown"},
+		"a disk alone":         {host: All(HasData, Edit(Volume, func(d *zfsx.Dataset) { d.Type = zfsx.Volume })), has: "the order of its disks"},
+		"two of one name":      {host: All(HasData, func(h *Host) { h.AddOwned("S", Root) }), has: "two zones of that name"},
+		"unreadable":           {host: Zone(zonex.Unreadable), has: "cannot read"},
 	} {
 		h := afterLoss(row.host)
 		imported, err := plan.NewImporter(h.Survey(), h.PersistentLinks, map[string][]string{"vnic0": row.tuned}).Import("db", h.Config)

@@ -14,7 +14,7 @@ import (
 func Released(world facts.World, in ledger.Intent) ledger.Intent {
 	if in.Disposal != ledger.Release {
 		in.Autoboot = in.Autoboot || in.Want == ledger.Running && in.Spec.OnBoot != spec.StopOnBoot && in.Pause == nil
-		in.Want, in.Disposal, in.LaunchBoot, in.Pause = ledger.Removed, ledger.Release, world.Boot, nil
+		in.Want, in.Disposal, in.LaunchBoot, in.Pause, in.Rollout = ledger.Removed, ledger.Release, world.Boot, nil, nil
 	}
 	return in
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/sledctl/sledctl/zonex/brand"
 )
 
-// TakeShared makes a template or parent of a lost ledger this one's, for gc to judge.
+// TakeShared makes a template, image or parent of a lost ledger this one's, for gc to judge.
 const TakeShared step.Kind = "take over"
 
 // lostImage stands for the images of a disposable root whose record is lost. As there is no such file, the
@@ -74,7 +74,7 @@ func (m Importer) fromRemains(name string) (spec.Imported, error) {
 	switch {
 	case left == nil:
 		return spec.Imported{}, errors.New("it is no longer on the host")
-	case left.root != nil && !left.isClone():
+	case left.root != nil && !left.isDisposable():
 		return spec.Imported{}, fmt.Errorf("its configuration is gone, so the brand of its root %s is unknown; give its spec to sledctl adopt -f", left.root.Name)
 	}
 	zone := spec.Zone{Name: name, Brand: brand.Default(true, true)}
@@ -89,9 +89,10 @@ func (m Importer) fromRemains(name string) (spec.Imported, error) {
 	return imported, nil
 }
 
-// isClone reports whether the root rests on a template, as only a disposable one does.
-func (r *remains) isClone() bool {
-	return r.root != nil && facts.SharedKindOf(r.root.Origin) == ledger.Template
+// isDisposable reports whether the root is as it was cloned from a template. One that has since been adopted as kept has no digest.
+func (r *remains) isDisposable() bool {
+	stamp, _ := facts.StampOf(r.root)
+	return stamp.Digest != "" && facts.SharedKindOf(r.root.Origin) == ledger.Template
 }
 
 // withRemains makes the datasets that were the zone's own its own again.
@@ -113,8 +114,8 @@ func (m Importer) withRemains(imported spec.Imported, left *remains) spec.Import
 	if !configured || left.root != nil && facts.IsRootName(left.root.Name) && path.Base(left.root.Name) == zone.Name && zone.Installable() == nil {
 		zone.Pool, zone.Zonepath = left.pool.Name, ""
 	}
-	lost := "services, provisioning, labels, after, needs_time, on_boot, its set and the names of its NICs"
-	if !configured || left.isClone() {
+	lost := "services, provisioning, snapshots, labels, after, needs_time, on_boot, its set and the names of its NICs"
+	if !configured || left.isDisposable() {
 		zone.Root, lost = spec.Disposable, "images, "+lost
 		if stamp, _ := facts.StampOf(left.root); stamp.Digest != facts.Hash() {
 			zone.Images = []spec.Image{{Path: lostImage}}
@@ -157,7 +158,7 @@ func volumeOf(pool ledger.Pool, d *zfsx.Dataset) ledger.Volume {
 	return volume
 }
 
-// TakeOver plans the claim of the templates and parents of the other ledgers that lost picks.
+// TakeOver plans the claim of the templates, images and parents of the other ledgers that lost picks.
 func (s Survey) TakeOver(lost func(ledger.ID) bool) (chain step.Chain) {
 	for pool, tree := range s.Storage.Trees {
 		for _, d := range tree.All() {

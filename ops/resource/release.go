@@ -35,8 +35,8 @@ func Releasable(f *facts.Zone) *facts.Obstacle {
 		return facts.Refuse("the host has no installed zone of it to leave").Advise("sledctl start %[1]s first, or forget it with sledctl rm --keep-data %[1]s", f.Name())
 	case f.Record.Restoring != "":
 		return facts.Refuse("its restore to snapshot %s is unfinished", f.Record.Restoring).Advise("sledctl replay")
-	case len(f.Record.Moves) > 0:
-		return facts.Refuse("the renaming of its datasets is unfinished").Advise("sledctl launch %s", f.Name())
+	case len(f.Record.Moves) > 0 || f.Record.Restoring != "" || slices.ContainsFunc(f.HeldState(), facts.IsUnfilled):
+		return facts.Refuse("the renaming, restoring or filling of its datasets is unfinished").Advise("sledctl launch %s", f.Name())
 	case len(f.Record.Aside) > 0:
 		return facts.Refuse("its old root %s is still to be destroyed", f.Record.Aside[0]).Advise("sledctl gc")
 	}
@@ -92,6 +92,17 @@ func Release(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	}
 	if o := reachable(f); o != nil {
 		return o.Advise("once it is back, sledctl replay finishes; or give it up with sledctl rm --keep-data %s", f.Name())
+	}
+	if len(f.Record.Snapshots) > 0 {
+		if o := f.Ask(facts.Snapshots); o != nil {
+			return o
+		}
+		// Before their datasets, by whose tags they are found.
+		for _, snapshot := range f.Snapshots {
+			if f.LabelOf(snapshot) != "" {
+				p.Add(step.Install, untag(snapshot, zfsx.OwnerProperty))
+			}
+		}
 	}
 	for _, dataset := range f.Storage.Present(f.Record.Intent) {
 		// The owner goes first: a root that is ours and not ready counts as half made.

@@ -131,6 +131,20 @@ func TestAdoptAllAfterALostLedger(t *testing.T) {
 	}
 }
 
+func TestAVMsDisksAreItsOwnAgainAfterALostLedger(t *testing.T) {
+	s := omniosScene(t)
+	vm := "name: vm\nbrand: bhyve\ndisks: [{name: boot, size: 8M}, {name: scratch, size: 16M}]"
+	s.launch(0, vm)
+	before := s.Record("vm")
+	s.loseLedger()
+	s.OK("adopt", "--all")
+	sceneEqual(s, "its disks", s.Record("vm").Volumes, before.Volumes)
+	s.changesNothing(0, "replay")
+	s.OK("launch", "--replace", "-f", s.Spec(vm))
+	s.OK("rm", "vm", "--purge", "--yes")
+	s.CheckEmpty()
+}
+
 func TestAZoneWhoseImagesAreLostDoesNotStartWithoutThem(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, sim.Options{U2: 1})

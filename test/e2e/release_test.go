@@ -15,8 +15,11 @@ func TestReleaseUndoesAdopt(t *testing.T) {
 	before, id := asFound(s.Rig), s.Zone("web").ID
 	s.OK("adopt", "--all")
 	s.OK("stop", "manual")
+	s.OK("snapshot", "web", "--name", "x")
 	s.Unchanged(func() { s.OK("release", "web", "--dry-run").Says("web: would be released", "set autoboot=") })
 	s.OK("release", "web", "manual", "halted").Says("3 zones: 3 released")
+	sceneEqual(s, "the snapshot's marks", len(s.dataset("rpool/zones/web@sledctl-x").Local), 0)
+	s.Tool("zfs", "destroy", "-r", "rpool/zones/web@sledctl-x")
 	sceneEqual(s, "the host", asFound(s.Rig), before)
 	sceneEqual(s, "the zone's id", s.Zone("web").ID, id)
 	s.Disown("web", "web0", "manual", "manual0", "halted", "rpool/zones")
@@ -40,6 +43,28 @@ func TestGCLeavesAReleasedClone(t *testing.T) {
 		t.Errorf("gc has found something: %+v", report.Report)
 	}
 	sceneEqual(s, "the running zones", s.running(), []string{"db"})
+}
+
+func TestASetsZonesAreReleasedAndJoinedAgain(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 2})
+	set := s.Spec(rig.Demo("db${index}", specEachU2, specData))
+	s.OK("launch", "-f", set)
+	s.ProtectZone("db1")
+	s.loseLedger()
+	s.OK("adopt", "--all")
+	s.OK("release", "--all")
+	s.OK("adopt", "-f", set)
+	s.Check()
+	s.changesNothing(0, "launch", "-f", set)
+
+	db2 := s.Record("db2")
+	s.OK("release", "db2")
+	s.Disown("db2", db2.Root, db2.Links["net"], db2.Pool.Name+"/data/db2")
+	s.changesNothing(0, "replay")
+	s.Release("db2", db2.Root, db2.Links["net"], db2.Pool.Name+"/data/db2")
+	s.OK("adopt", "db2")
+	sceneEqual(s, "its root", s.Record("db2").Spec.Root, "keep")
 }
 
 func TestReleaseMakesNoZoneDependOnATemporaryLink(t *testing.T) {
@@ -98,7 +123,7 @@ func TestSweepOfHandovers(t *testing.T) {
 					// A zone that is still wholly sledctl's needs replay to start after a boot.
 					if app := s.Ledger().Records["app"]; c.recovery.verb == "replay" || name == "release" && app != nil && app.Disposal == "" {
 						if replay := s.Run("replay", "--wait", "0"); replay.Exit != 0 {
-							replay.Says("its purge is unfinished")
+							replay.Says("sledctl " + command[0])
 						}
 					}
 					s.OK(command...)
