@@ -62,7 +62,7 @@ func TestASetsZonesAreReleasedAndJoinedAgain(t *testing.T) {
 	s.OK("release", "db2")
 	s.Disown("db2", db2.Root, db2.Links["net"], db2.Pool.Name+"/data/db2")
 	s.changesNothing(0, "replay")
-	s.Release("db2", db2.Root, db2.Links["net"], db2.Pool.Name+"/data/db2")
+	s.Release("db2", db2.Root, db2.Links["net"])
 	s.OK("adopt", "db2")
 	sceneEqual(s, "its root", s.Record("db2").Spec.Root, "keep")
 }
