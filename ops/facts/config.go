@@ -102,3 +102,14 @@ func (f *Zone) MountSources() []string {
 	}
 	return sources
 }
+
+// BootedAdrift reports whether someone else has booted the zone, and its configuration lacks
+// data, a mount, a link or a device of the spec's. Only another boot can bring that in.
+func (f *Zone) BootedAdrift() bool {
+	if f.Notes.Verified.Of != f.Incarnation() || f.HasBeenUp() || !f.OwnsZone() {
+		return false
+	}
+	declared := f.Declared()
+	atBoot := zonecfg.Config{Resources: slices.Concat(declared.Of(zonecfg.Dataset), declared.Of(zonecfg.FS), declared.Of(zonecfg.Net), declared.Of(zonecfg.Device))}
+	return len(f.Config.Drift(atBoot)) > 0
+}

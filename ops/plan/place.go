@@ -241,7 +241,8 @@ func hasStateOf(in ledger.Intent, pool string, tree *zfsx.Tree) bool {
 	}
 	for _, wish := range facts.Wishes(in.Spec) {
 		if wish.Pool == "" && wish.Dataset == "" {
-			places = append(places, facts.VolumeUnder(base, in.Name, wish.Name), facts.VolumeUnder(pool, in.Name, wish.Name))
+			// Their parent, since the data may have had another name.
+			places = append(places, path.Dir(facts.VolumeUnder(base, in.Name, wish.Name)), path.Dir(facts.VolumeUnder(pool, in.Name, wish.Name)))
 		}
 	}
 	return slices.ContainsFunc(places, func(name string) bool {

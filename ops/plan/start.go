@@ -38,7 +38,7 @@ func bringUp(f *facts.Zone) Verdict {
 	o := each(f, &p, func(r resource.Resource) resource.Planner { return r.Check })
 	switch {
 	case o != nil:
-	case f.IsUp():
+	case f.IsUp() && !f.BootedAdrift():
 		if o = each(f, &p, func(r resource.Resource) resource.Planner { return r.Live }); o.Is(facts.Unsafe) {
 			p.DropFrom(step.Access)
 		} else if !o.Is(facts.Unread) {

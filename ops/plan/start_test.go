@@ -258,8 +258,8 @@ func TestDatasetsMoveUnderAKill(t *testing.T) {
 		"then renamed":                 {All(moving, Zone(zonex.Installed)), "create parent p/sledctl, create parent p/sledctl/zone > delete the configuration > rename p/zone/db, tag " + safe},
 		"then tagged":                  {All(moving, moved(Root, safe)), "tag " + safe},
 		"then the move is recorded":    {All(moving, moved(Root, safe), func(h *Host) { h.AddOwned("R", safe).Ready = Local(h.Stamp().String()) }), "record the move to " + safe},
-		"data is renamed":              {was, "rename p/data/db/d, delegate " + renamed + ", tag " + renamed},
-		"data is delegated again":      {All(was, moved(Volume, renamed)), "delegate " + renamed + ", tag " + renamed},
+		"data is renamed":              {was, "rename p/data/db/d, tag " + renamed},
+		"data is delegated again":      {All(was, moved(Volume, renamed), Edit(renamed, func(d *zfsx.Dataset) { d.Ready = Local("renaming:zoned") })), "delegate " + renamed},
 	}.Check(t)
 }
 

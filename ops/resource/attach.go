@@ -18,6 +18,9 @@ const (
 	JoinEnvironment step.Kind = "give the host's boot environment to"
 )
 
+// updating is the sledctl:ready of a root that has the host's boot environment, and not yet its packages.
+const updating = "updating"
+
 func attachAsIs(f *facts.Zone) step.Step {
 	return step.New(Attach, "", func(ctx context.Context, h *step.Host) error { return h.Zones.Attach(ctx, f.Name()) })
 }
@@ -41,7 +44,12 @@ func attach(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	if active == nil {
 		return lost(f, path.Join(f.Record.Root, "ROOT"))
 	}
-	update := step.New(AttachUpdating, "", func(ctx context.Context, h *step.Host) error { return h.Zones.AttachUpdating(ctx, f.Name()) })
+	update := step.New(AttachUpdating, "", func(ctx context.Context, h *step.Host) error {
+		if err := h.Zones.AttachUpdating(ctx, f.Name()); err != nil {
+			return err
+		}
+		return h.ZFS.Inherit(ctx, active.Name, zfsx.ReadyProperty)
+	})
 	if detached := !active.Zoned && path.IsAbs(active.Mountpoint); detached && !installed {
 		if facts.NeedsMount(active) {
 			p.Append(step.Install, step.New(Mount, active.Name, func(ctx context.Context, h *step.Host) error { return h.ZFS.Mount(ctx, active.Name) }))
@@ -49,9 +57,12 @@ func attach(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		p.Append(step.Install, update)
 		return nil
 	}
-	foreign := f.BootEnvironment != "" && active.ParentBE.Value != f.BootEnvironment
+	foreign := f.BootEnvironment != "" && active.ParentBE.Value != f.BootEnvironment || active.Ready.Value == updating
 	if foreign {
 		p.Append(step.Install, step.New(JoinEnvironment, active.Name, func(ctx context.Context, h *step.Host) error {
+			if err := h.ZFS.Set(ctx, active.Name, zfsx.ReadyProperty, updating); err != nil {
+				return err
+			}
 			return h.ZFS.Set(ctx, active.Name, zfsx.ParentBEProperty, f.BootEnvironment)
 		}))
 	}

@@ -1,9 +1,11 @@
 package resource
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -66,7 +68,7 @@ func dataUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		if volume.Attached || move(f, p, at) || f.Held(at) != nil {
 			continue
 		}
-		if o := f.MayMake(at.Dataset + " is not made"); o != nil {
+		if o := cmp.Or(f.MayMake(at.Dataset+" is not made"), supplants(f, volume)); o != nil {
 			return o
 		}
 		parent := at.Parent()
@@ -88,6 +90,24 @@ func dataUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		}))
 	}
 	return fits(f)
+}
+
+// supplants refuses new, empty data in the place of data that an earlier record of the zone has left.
+func supplants(f *facts.Zone, volume ledger.Volume) *facts.Obstacle {
+	tree, _ := f.Storage.Tree(volume.Pool)
+	for _, left := range tree.Children(path.Dir(volume.Dataset)) {
+		name := path.Base(left.Name)
+		if slices.ContainsFunc(f.Record.Volumes, func(v ledger.Volume) bool { return v.Dataset == left.Name || f.Record.Moves[v.Dataset] == left.Name }) {
+			continue
+		}
+		if slices.ContainsFunc(f.Spec.Data, func(d spec.Data) bool {
+			return d.Name == volume.Name && (d.Was == name || d.Mount != "" && d.Mount == left.Mountpoint)
+		}) {
+			return facts.Refuse("%s would be new and empty, in the place of %s", volume.Name, left.Name).
+				Advise("sledctl rm --keep-data %s, adopt it with the data named %s, and then rename that with was", f.Name(), name)
+		}
+	}
+	return nil
 }
 
 func volumeNeeds(f *facts.Zone, p *step.Plan, volume ledger.Volume) *facts.Obstacle {

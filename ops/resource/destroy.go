@@ -159,7 +159,7 @@ func replaceRoot(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		return facts.Refuse("%s cannot be destroyed: %s", old.Name, inhabited).Advise("remove that blocker, then: sledctl launch %s", f.Name())
 	case pinned != "":
 		p.Add(step.Preserve, saveLogs(f))
-		p.Then(step.Make, rootChain, setAside(f, old, tree.Below(old.Name)))
+		p.Then(step.Make, rootChain, setAside(f, tree, old))
 		p.Warn("%s: its old root is set aside as %s, because %s; sledctl gc destroys it once that is gone", f.Name(), facts.AsideName(old), pinned)
 	default:
 		discardRoot(f, p, DestroyStep(tree, f.Snapshots, old))

@@ -18,6 +18,7 @@ const (
 	CreateLink step.Kind = "create link"
 	SetMTU     step.Kind = "set the MTU of"
 	DeleteLink step.Kind = "delete link"
+	RecordMACs step.Kind = "record the MACs"
 )
 
 var links = Resource{Up: linksUp, Down: linksDown}
@@ -76,6 +77,7 @@ func linksUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 			return o
 		}
 		p.Meet(facts.NeedLink, nic.Over)
+		want.MAC = cmp.Or(unrecordedMAC(f, nic), want.MAC)
 		switch have, exists := f.Links[want.Name]; {
 		case exists && !ownsLink(f, want.Name):
 			return facts.Refuse("link %s exists and is not this zone's, so it is left alone", want.Name).Advise("remove or rename it, or name another link in the spec")
@@ -130,6 +132,34 @@ func ownsLink(f *facts.Zone, name string) bool {
 	return slices.ContainsFunc(macs, func(mac string) bool { return facts.SameMAC(mac, link.MAC) })
 }
 
+// unrecordedMAC is the address of a link that format 1 adopted without it, or "".
+func unrecordedMAC(f *facts.Zone, nic spec.NIC) string {
+	name := f.Record.Links[nic.Name]
+	if !facts.ManagesLink(nic) || cmp.Or(nic.MAC, nic.Link, f.Record.MACs[nic.Name]) != "" || facts.IsGeneratedLink(name) || !ownsLink(f, name) ||
+		facts.SameMAC(f.Links[name].MAC, facts.MACOf(f.Record.Intent, nic)) {
+		return ""
+	}
+	return f.Links[name].MAC
+}
+
+// recordMACs keeps such addresses before their links go, and reports whether there are any.
+func recordMACs(f *facts.Zone, p *step.Plan) bool {
+	macs := f.Record.MACs
+	for _, nic := range f.Spec.NICs {
+		if mac := unrecordedMAC(f, nic); mac != "" {
+			macs = facts.With(macs, nic.Name, mac)
+		}
+	}
+	if len(macs) == len(f.Record.MACs) || f.Record.Want == ledger.Removed || f.MayAdd("") != nil {
+		return false
+	}
+	p.Then(step.Clear, string(RecordMACs), step.New(RecordMACs, "", func(ctx context.Context, h *step.Host) error {
+		return h.Reword(ctx, f.Record, "its MACs are recorded", func(r *ledger.Record) { r.MACs = macs })
+	}))
+	p.EndAfter(step.Clear, string(RecordMACs))
+	return true
+}
+
 func createLink(vnic zonex.VNIC) step.Step {
 	return step.New(CreateLink, vnic.Name, func(ctx context.Context, h *step.Host) error {
 		return orTemporary(vnic.Temporary, func(temporary bool) error {
@@ -166,6 +196,9 @@ func linksDown(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	}
 	if o := f.Ask(facts.Links); o != nil {
 		return o
+	}
+	if recordMACs(f, p) {
+		return nil
 	}
 	for _, name := range managed {
 		if ownsLink(f, name) {

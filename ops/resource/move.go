@@ -14,8 +14,6 @@ import (
 // The steps that give a dataset another name. The new name is recorded first, with the old one beside it.
 const (
 	Relocate   step.Kind = "record the new place of"
-	Rename     step.Kind = "rename"
-	Delegate   step.Kind = "delegate"
 	RecordMove step.Kind = "record the move to"
 )
 
@@ -52,30 +50,20 @@ func relocate(f *facts.Zone, p *step.Plan, fate fate) bool {
 
 // move finishes the renaming of the record's dataset to that place, and reports whether one is due.
 func move(f *facts.Zone, p *step.Plan, to facts.Place) bool {
-	if _, moving := f.Record.Moves[to.Dataset]; !moving {
-		return false
-	}
-	dataset := f.Held(to)
-	if dataset != nil && dataset.Name != to.Dataset {
+	_, moving := f.Record.Moves[to.Dataset]
+	tree, _ := f.Storage.Tree(to.Pool)
+	switch dataset := f.Held(to); {
+	case dataset != nil && dataset.Name != to.Dataset:
 		makeParents(f, p, to.Parent())
-		p.Append(step.Clear, step.New(Rename, dataset.Name, func(ctx context.Context, h *step.Host) error {
-			// The host may not rename a dataset that is zoned.
-			if dataset.Zoned {
-				if err := h.ZFS.Set(ctx, dataset.Name, "zoned", "off"); err != nil {
-					return err
-				}
-			}
-			return h.ZFS.Rename(ctx, dataset.Name, to.Dataset)
-		}))
-	}
-	if dataset != nil && (dataset.Name != to.Dataset || !f.Owns(dataset)) {
-		if to.Dataset != f.Record.Root && dataset.Type == zfsx.Filesystem {
-			p.Append(step.Clear, step.New(Delegate, to.Dataset, func(ctx context.Context, h *step.Host) error {
-				return h.ZFS.Set(ctx, to.Dataset, "zoned", "on")
-			}))
-		}
+		p.Append(step.Clear, step.New(Rename, dataset.Name, func(ctx context.Context, h *step.Host) error { return rename(ctx, h, tree, dataset, to.Dataset) }))
 		p.Append(step.Clear, tag(f, to.Dataset))
-	} else {
+	case dataset != nil && delegate(p, tree, dataset):
+	case moving && dataset != nil && !f.Owns(dataset):
+		p.Append(step.Clear, tag(f, to.Dataset))
+	case !moving || dataset != nil && (f.World.Doubted || f.World.Ledger.Forked):
+		// To record the end of a move would add intent, and the zone can start without.
+		return false
+	default:
 		// By itself, since it changes the intent that any other step was planned on.
 		p.Append(step.Clear, step.New(RecordMove, to.Dataset, func(ctx context.Context, h *step.Host) error {
 			return h.Reword(ctx, f.Record, "it has moved to "+to.Dataset, func(r *ledger.Record) {

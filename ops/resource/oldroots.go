@@ -3,7 +3,6 @@ package resource
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
@@ -19,29 +18,13 @@ const (
 
 var oldRoots = Resource{Down: CollectOldRoots}
 
-func setAside(f *facts.Zone, old *zfsx.Dataset, below []*zfsx.Dataset) step.Step {
+func setAside(f *facts.Zone, tree *zfsx.Tree, old *zfsx.Dataset) step.Step {
 	name := facts.AsideName(old)
 	return step.New(SetAside, old.Name, func(ctx context.Context, h *step.Host) error {
 		if err := h.Progress(ctx, f.Record, func(r *ledger.Record) { r.Aside = facts.Union(r.Aside, []string{name}) }); err != nil {
 			return err
 		}
-		// The host may rename nothing that has a zoned dataset below it, and must never mount what was the zone's.
-		for _, setting := range [][2]string{{"canmount", "off"}, {"zoned", "off"}} {
-			for _, dataset := range below {
-				if dataset.Zoned && dataset.Type == zfsx.Filesystem {
-					if err := h.ZFS.Set(ctx, dataset.Name, setting[0], setting[1]); err != nil {
-						return err
-					}
-				}
-			}
-		}
-		// zfs-fuse finds a dataset busy that the rename itself has just unmounted.
-		if old.Mounted && len(below) == 0 {
-			if err := h.ZFS.Unmount(ctx, old.Name); err != nil && !errors.Is(err, zfsx.ErrNotMounted) {
-				return err
-			}
-		}
-		return h.ZFS.Rename(ctx, old.Name, name)
+		return rename(ctx, h, tree, old, name)
 	})
 }
 

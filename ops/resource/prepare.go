@@ -11,6 +11,7 @@ import (
 	"github.com/sledctl/sledctl/smfx"
 	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zonex/brand"
+	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
 // The steps that come right before a boot.
@@ -26,7 +27,7 @@ func prepareServices(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	copied := f.Spec.CloneOf != "" || f.Brand.Source == brand.Seed
 	booted := copied || fate != makeRoot && (f.Spec.Root == spec.Keep || life.Used || life.Booted || f.Listed().State.InKernel())
 	// A root brings up only the links that it found at its first boot.
-	rediscover := fate == renewRoot && f.Brand.BootEnvironments && len(f.Spec.NICs) > 0
+	rediscover := fate == renewRoot && slices.ContainsFunc(f.WantedConfig().Of(zonecfg.Net), func(net zonecfg.Resource) bool { return net.Address() != "" })
 	if !f.Brand.SMF || len(f.WantedServices()) == 0 && !rediscover {
 		return nil
 	}

@@ -17,6 +17,8 @@ type sweepScenario struct {
 	purges bool
 	// holds, unless nil, checks the host as the fault has left it.
 	holds func(r *rig.Rig)
+	// relent, unless nil, takes away what would keep the zone from being freed.
+	relent func(r *rig.Rig)
 }
 
 const tortureData = "data: [{name: d, mount: /data}]"

@@ -156,7 +156,7 @@ func (c *sweepCounts) update(change func()) {
 
 // TestSweep kills sledctl at, fails and hangs each external command of each scenario, and then recovers.
 func TestSweep(t *testing.T) {
-	scenarios, farm := slices.Concat(sweepScenarios(), rolloutScenarios(), brandScenarios(), provisionScenarios(), snapshotScenarios()), rig.NewFarm(t)
+	scenarios, farm := slices.Concat(sweepScenarios(), rolloutScenarios(), brandScenarios(), provisionScenarios(), snapshotScenarios(), moveScenarios()), rig.NewFarm(t)
 	counts := sweepCounts{ran: map[string]int{}}
 	// More than one a core, as a case spends some of its time waiting.
 	slots := make(chan struct{}, 2*runtime.GOMAXPROCS(0))
@@ -266,6 +266,9 @@ func (s sweepScenario) try(r *rig.Rig, command []string, c sweepCase) (fired boo
 	}
 
 	next := map[string][]string{"again": command, "replay": {"replay", "--wait", "0"}, "stop": {"stop", "--all"}}[c.recovery.verb]
+	if s.relent != nil && next[0] == "stop" {
+		s.relent(r)
+	}
 	result := run(r, next...)
 	app := r.Ledger().Records["app"]
 	switch {
@@ -289,6 +292,9 @@ func (s sweepScenario) try(r *rig.Rig, command []string, c sweepCase) (fired boo
 
 	if _, ok := r.Ledger().Records["app"]; ok {
 		r.ReleaseZone("app")
+	}
+	if s.relent != nil {
+		s.relent(r)
 	}
 	run(r, "rm", "--purge", "--yes", "--all").Exits(0)
 	r.CheckEmpty()

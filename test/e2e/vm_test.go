@@ -43,7 +43,9 @@ func TestADiskIsFilledOnceAndOnlyGrows(t *testing.T) {
 	disk := func(size, image, compression string) string {
 		return s.Spec(vmSpec(fmt.Sprintf("{name: boot, size: %s, image: %s, properties: {volblocksize: 16K, compression: %s}}", size, image, compression), specNIC))
 	}
-	s.Unchanged(func() { s.OK("launch", "--dry-run", "-f", disk("2M", image, "lz4")).Says("zfs create -V 2097152", "fill disk") })
+	s.Unchanged(func() {
+		s.OK("launch", "--dry-run", "-f", disk("2M", image, "lz4")).Says("zfs create -V 2097152", "fill disk")
+	})
 
 	s.Fault(sim.Fault{Tool: "zfs", Match: "-V", ChangingOnly: true, Effect: sim.KillCaller, After: true})
 	s.Run("launch", "-f", disk("2M", image, "lz4")).Exits(rig.Killed)

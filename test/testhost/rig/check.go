@@ -161,6 +161,7 @@ func (a *audit) claimRecord(record *ledger.Record) {
 		a.trees = append(a.trees, record.Root)
 	}
 	a.trees = append(a.trees, record.Aside...)
+	a.findExposedData(record)
 	// A dataset that is being moved may have either name, with either tag.
 	for to, from := range record.Moves {
 		a.trees = append(a.trees, to, from)
@@ -325,12 +326,37 @@ func (a *audit) findStrayFiles() {
 func (a *audit) findLosses() {
 	for name, was := range a.rig.known.protected {
 		d, ok := a.view.Dataset(name)
+		if !ok {
+			d, ok = a.moved(was.guid)
+		}
 		if !ok || d.GUID != was.guid {
 			a.complain("lost: the dataset %s is gone, or was made again", name)
 		} else if folder, reachable := a.rig.filesOf(a.view, d); reachable && was.marked {
 			if text, _ := os.ReadFile(filepath.Join(folder, markerFile)); string(text) != name {
 				a.complain("lost: the files in %s", name)
 			}
+		}
+	}
+}
+
+// moved finds a dataset that a record holds under another name than it had.
+func (a *audit) moved(guid uint64) (sim.Dataset, bool) {
+	for _, d := range a.view.Datasets {
+		if d.GUID == guid && slices.ContainsFunc(a.trees, func(tree string) bool { return within(d.Name, tree) }) {
+			return d, true
+		}
+	}
+	return sim.Dataset{}, false
+}
+
+// findExposedData looks for a zone's data that the host has mounted among its own paths, or would at a boot.
+func (a *audit) findExposedData(record *ledger.Record) {
+	for _, d := range a.view.Datasets {
+		isData := slices.ContainsFunc(record.Volumes, func(v ledger.Volume) bool {
+			return !v.Attached && strings.HasPrefix(d.Name, path.Dir(v.Dataset)+"/")
+		})
+		if isData && !d.Zoned && path.IsAbs(d.Mountpoint) && (d.Mounted || d.CanMount == "on") {
+			a.complain("wrong: %s is not zoned, so the host mounts it on %s", d.Name, d.Mountpoint)
 		}
 	}
 }

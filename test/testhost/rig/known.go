@@ -156,7 +156,15 @@ func (r *Rig) Release(names ...string) {
 // ReleaseZone undoes ProtectZone.
 func (r *Rig) ReleaseZone(name string) {
 	r.T.Helper()
-	r.Release(precious(r.Record(name))...)
+	record := r.Record(name)
+	names := slices.Concat(precious(record), slices.Collect(maps.Values(record.Moves)))
+	r.Release(names...)
+	// Some may have been protected under an earlier name.
+	for _, d := range r.View().Datasets {
+		if slices.ContainsFunc(names, func(name string) bool { return within(d.Name, name) }) {
+			maps.DeleteFunc(r.known.protected, func(_ string, was protection) bool { return was.guid == d.GUID })
+		}
+	}
 }
 
 // filesOf finds a dataset's files: at its mountpoint, or where the simulated ZFS keeps them meanwhile.
