@@ -188,6 +188,8 @@ type Progress struct {
 	Extra zonecfg.Config `json:"extra,omitzero"`
 	// Dropped are the settings of earlier specs that the zone's configuration may still hold.
 	Dropped []zonecfg.Key `json:"dropped,omitempty"`
+	// SourcePools maps the source of a mount to the pool that last held it, unless the zone waits for that pool anyway.
+	SourcePools map[string]Pool `json:"source_pools,omitempty"`
 	// Provisioned is what a kept root was last seen to hold in full.
 	Provisioned Provisioned `json:"provisioned,omitzero"`
 	// AdoptedSetup has a digest for each setup line that counts as run on the root that was adopted.

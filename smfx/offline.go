@@ -152,9 +152,9 @@ func (svccfg editor) reshape(ctx context.Context, fmri names.FMRI, create bool, 
 	return err
 }
 
-// removeBackups removes the copies of the repository that SMF takes at boots and imports, with their old values. The
+// RemoveBackups removes the copies of the repository that SMF takes at boots and imports, with their old values. The
 // next boot takes a new one.
-func removeBackups(root *os.Root) error {
+func RemoveBackups(root *os.Root) error {
 	scan, folder := scanner{root: root}, path.Dir(repositoryPath)
 	entries, err := scan.list(folder)
 	for _, entry := range entries {

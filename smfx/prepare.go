@@ -22,6 +22,8 @@ type Preparation struct {
 	Booted bool
 	// RediscoverLinks has the next boot of a root that has booted look for links again.
 	RediscoverLinks bool
+	// HadSecrets says that an earlier value was a secret, which a backup of the repository may hold.
+	HadSecrets bool
 }
 
 // Prepare sees to it that no listed instance starts with other values than these, or at all unless it is Enabled. The
@@ -34,7 +36,7 @@ type Preparation struct {
 func (s *SMF) Prepare(ctx context.Context, p Preparation) error {
 	p.Catalog = cmp.Or(p.Catalog, &Catalog{})
 	p.Instances = slices.Clone(p.Instances)
-	removes := false
+	removes := p.HadSecrets
 	for i := range p.Instances {
 		instance := &p.Instances[i]
 		removes = removes || len(instance.Remove) > 0
@@ -78,7 +80,7 @@ func (s *SMF) prepare(ctx context.Context, p Preparation, profile []byte, remove
 	if err := errors.Join(s.editOffline(ctx, p), root.Remove(offlineProfilePath)); err != nil || !removes {
 		return err
 	}
-	return removeBackups(root)
+	return RemoveBackups(root)
 }
 
 // placeProfile leaves the site profile as the next boot should find it. A root that has booted may not have come as

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sledctl/sledctl/ledger"
@@ -86,11 +87,22 @@ func (s Survey) withItsLinks(in ledger.Intent, config zonecfg.Config) ledger.Int
 		if nic.Link == "" && len(links) >= len(nics) {
 			in.Links = facts.With(in.Links, nic.Name, links[i])
 		}
-		if link := s.Links[in.Links[nic.Name]]; link.MAC != "" && facts.ManagesLink(nic) && (nic.MAC == "" || nic.Link == "" && !facts.IsGeneratedLink(link.Name)) {
+		if link, _ := linkOf(s.Links, config, in.Links[nic.Name]); link.MAC != "" && facts.ManagesLink(nic) && (nic.MAC == "" || nic.Link == "" && !facts.IsGeneratedLink(link.Name)) {
 			in.MACs = facts.With(in.MACs, nic.Name, link.MAC)
 		}
 	}
 	return in
+}
+
+// linkOf returns a link as it is or, for a halted zone with a global-nic, as a boot would make it.
+func linkOf(links map[string]zonex.Link, config zonecfg.Config, name string) (zonex.Link, bool) {
+	net, _ := config.Find(zonecfg.Net, name)
+	over := net.Properties["global-nic"]
+	if link, exists := links[name]; exists || over == "" {
+		return link, exists
+	}
+	vlan, _ := strconv.Atoi(net.Properties["vlan-id"]) // none is 0
+	return zonex.Link{Name: name, Class: zonex.ClassVNIC, Over: over, VLAN: vlan, MAC: net.Properties["mac-addr"]}, true
 }
 
 // Mismatch refuses a zone that lacks something that the record declares. What it has beyond that is kept.
@@ -106,14 +118,14 @@ func Mismatch(f *facts.Zone) *facts.Obstacle {
 		differences = append(differences, difference.String())
 	}
 	for _, nic := range f.Spec.NICs {
-		link, exists := f.Links[f.Record.Links[nic.Name]]
+		link, exists := linkOf(f.Links, f.Config, f.Record.Links[nic.Name])
 		if !exists || !facts.ManagesLink(nic) {
 			continue
 		}
 		want, o := resource.WantedVNIC(f, nic)
 		if o.Is(facts.Unread) {
 			return o
-		} else if link.Class != zonex.ClassVNIC || link.Over != want.Over || link.VLAN != want.VLAN || nic.MAC != "" && !facts.SameMAC(link.MAC, nic.MAC) {
+		} else if link.Class != zonex.ClassVNIC || link.Over != want.Over && link.Over != spec.AutoLink || link.VLAN != want.VLAN || nic.MAC != "" && !facts.SameMAC(link.MAC, nic.MAC) {
 			differences = append(differences, fmt.Sprintf("nics: link %s is not a VNIC over %s with that VLAN and MAC", link.Name, nic.Over))
 		}
 	}

@@ -40,7 +40,7 @@ func prepareServices(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		planSwitch(f, p, EnableService, fmri)
 	}
 	p.Append(step.Prepare, step.New(PrepareServices, "", func(ctx context.Context, h *step.Host) error {
-		preparation := smfx.Preparation{Root: filepath.Join(f.Zonepath(), "root"), Booted: booted, RediscoverLinks: rediscover}
+		preparation := smfx.Preparation{Root: filepath.Join(f.Zonepath(), "root"), Booted: booted, RediscoverLinks: rediscover, HadSecrets: len(f.Record.OldSecrets) > 0}
 		var err error
 		if preparation.Catalog, err = catalogOf(h, f, fate); err != nil {
 			return err

@@ -258,7 +258,10 @@ func forgetProfile(f *facts.Zone) error {
 		return err
 	}
 	defer root.Close()
-	return smfx.ForgetProfile(root)
+	if err := smfx.ForgetProfile(root); err != nil || len(f.Record.OldSecrets) == 0 {
+		return err
+	}
+	return smfx.RemoveBackups(root)
 }
 
 // typedValues gives each property the type that it has, or else that the manifests declare.

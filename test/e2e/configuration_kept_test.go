@@ -70,15 +70,22 @@ func (s *scene) addressesUp(zone string) (up []string) {
 func TestAnAdoptedZoneKeepsItsWholeConfiguration(t *testing.T) {
 	onEachHost(t, func(s *scene, kept func(string, ...string) string) {
 		s.Write("share/file", "")
+		// Only OmniOS has global-nic.
+		net := "set global-nic=igb0; set vlan-id=7; set mac-addr=2:8:20:1:2:3; end"
+		if !s.isPlainHost() {
+			net = "end"
+			s.Tool("dladm", "create-vnic", "-l", "igb0", "-v", "7", "-m", "2:8:20:1:2:3", "web0")
+		}
 		s.buildByHand("web", `set limitpriv=default; set fs-allowed=ufs; set hostid=1234abcd; set bootargs="-m verbose"
 add attr; set name=resolvers; set type=string; set value=192.0.2.53; end; add capped-memory; set swap=2G; end
 add fs; set dir=/share; set special=`+s.Path("share")+`; set type=lofs; add options ro; add options nosuid; end
-add net; set physical=web0; set global-nic=igb0; set vlan-id=7; set mac-addr=2:8:20:1:2:3; end`)
+add net; set physical=web0; `+net)
 		lines := []string{"mounts: [{source: " + s.Path("share") + ", dir: /share, read_only: true}]", "nics: [{name: net, over: igb0, vlan: 7}]"}
+		s.Run("adopt", "-f", s.Spec(kept("web", lines[0], "nics: [{name: net, over: igb0}]"))).Exits(4).Says("VLAN")
 		s.OK("adopt", "-f", s.Spec(kept("web", lines...)))
 		isWhole := func() {
 			s.T.Helper()
-			s.mentions(s.zonecfgOf("web"), "fs-allowed=ufs", "hostid=1234abcd", "-m verbose", "192.0.2.53", "zone.max-swap", "nosuid", "global-nic", "2:8:20:1:2:3")
+			s.mentions(s.zonecfgOf("web"), "fs-allowed=ufs", "hostid=1234abcd", "-m verbose", "192.0.2.53", "zone.max-swap", "nosuid")
 			link, _ := s.View().Link("web0")
 			sceneEqual(s, "web0", fmt.Sprint(link.Over, " ", link.VLAN, " ", link.MAC), "igb0 7 2:8:20:1:2:3")
 			s.OK("status", "--check", "--verify")

@@ -110,7 +110,7 @@ func TestAMountWaitsForTheDatasetUnderItsSource(t *testing.T) {
 	s := newScene(t, sim.Options{U2: 2, Crypt: true})
 	home, other := s.View().U2s()[0], s.View().U2s()[1]
 	share := other.Name + "/crypt/share"
-	s.Plant(func() { s.Tool("zfs", "create", share) })
+	s.Plant(func() { s.Tool("zfs", "create", "-o", "canmount=noauto", share) })
 	source := s.dataset(share).Mountpoint
 	s.Must(os.Symlink(source, s.Path("link")))
 	s.Tool("zfs", "unmount", share)
@@ -129,11 +129,14 @@ func TestAMountWaitsForTheDatasetUnderItsSource(t *testing.T) {
 	allWait(facts.NeedMount, share)
 	s.pull(other)
 	s.insert(other, sim.Insertion{Locked: true})
+	s.Must(sim.SetKey(s.Dir, "", sim.KeyAbsent))
 	s.Must(os.MkdirAll(source, 0o755))
 	allWait(facts.NeedKey, "key")
 	s.Must(os.Remove(source))
+	s.Must(sim.SetKey(s.Dir, "", sim.KeyPresent))
 	s.Tool("zfs", "load-key", "-a")
 	s.Tool("zfs", "mount", "-a")
+	s.Tool("zfs", "mount", share)
 	s.OK("replay", "--wait", "0")
 
 	// An exported pool leaves its mountpoint behind as a bare folder.
@@ -147,7 +150,7 @@ func TestAMountWaitsForTheDatasetUnderItsSource(t *testing.T) {
 	}
 	s.Must(os.RemoveAll(other.Mountpoint))
 	s.insert(other, sim.Insertion{})
-	s.OK("replay", "--wait", "0")
+	s.OK("stop", "--all")
 }
 
 func TestMountBesideDatasetIsRefused(t *testing.T) {

@@ -88,10 +88,16 @@ func TestNoServiceEverStartsWithOtherValues(t *testing.T) {
 				sceneEqual(s, "its starts", s.startValues("app", eager.fmri(), "config/role"), wanted)
 			}
 			secret := func(value string) string { return ", config/key: {value: " + value + ", secret: true}" }
+			// SMF copies its repository at each boot, which the simulator does not.
+			backUp := func(text string) {
+				s.Must(os.WriteFile(filepath.Join(s.Zone("app").Root(), "etc/svc/repository-boot-20270101_000000"), []byte(text), 0o600))
+			}
 			launch("first", secret("hunter-one"))
+			backUp("hunter-one")
 			s.OK("stop", "app")
 			launch("stopped", secret("hunter-two"))
 			sceneEqual(s, "the files with the first secret", s.filesHolding(s.Zone("app").Root(), "hunter-one"), nil)
+			backUp("hunter-two")
 			launch("live", secret("hunter-three"))
 			sceneEqual(s, "the files with the second secret", s.filesHolding(s.Zone("app").Root(), "hunter-two"), nil)
 			s.Reboot(sim.RebootOptions{})

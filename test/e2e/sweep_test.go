@@ -258,7 +258,7 @@ func (s sweepScenario) try(r *rig.Rig, command []string, c sweepCase) (fired boo
 		r.Check()
 	}
 	// Data counts as such from the moment that the ledger says it was made.
-	if app := r.Ledger().Records["app"]; app != nil && command[0] == "launch" && len(app.Made) > 0 && !r.Protects(app.Made[0]) {
+	if app := r.Ledger().Records["app"]; app != nil && command[0] == "launch" && len(app.Made) > 0 && len(app.Moves) == 0 && !r.Protects(app.Made[0]) {
 		r.Protect(app.Made...)
 	}
 	if c.recovery.reboot {

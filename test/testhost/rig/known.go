@@ -191,10 +191,11 @@ func within(name, parent string) bool {
 	return name == parent || strings.HasPrefix(name, parent+"/") || strings.HasPrefix(name, parent+"@")
 }
 
-// Protects reports whether the dataset is protected.
+// Protects reports whether the dataset is protected, under this name or an earlier one.
 func (r *Rig) Protects(dataset string) bool {
+	d, _ := r.View().Dataset(dataset)
 	_, ok := r.known.protected[dataset]
-	return ok
+	return ok || slices.ContainsFunc(slices.Collect(maps.Values(r.known.protected)), func(was protection) bool { return was.guid == d.GUID })
 }
 
 // Disown tells the checker that these things, and the datasets below them, are now foreign: after a release.
