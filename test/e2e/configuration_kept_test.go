@@ -37,7 +37,7 @@ func (s *scene) buildByHand(name, more string) {
 	if s.isPlainHost() {
 		brand, install = "sparse", install[:3]
 	}
-	s.Tool("zfs", "create", "-p", "rpool/zone")
+	s.Plant(func() { s.Tool("zfs", "create", "-p", "rpool/zone") })
 	s.Tool("zonecfg", "-z", name, fmt.Sprintf("create -b; set brand=%s; set ip-type=exclusive; set zonepath=%s/%s; %s", brand, s.dataset("rpool/zone").Mountpoint, name, more))
 	s.Tool("zoneadm", install...)
 }
