@@ -81,11 +81,17 @@ func (m *poolMaker) design(ctx context.Context, host plan.PoolHost, disks []fact
 			return nil, unknown(err)
 		}
 	}
+	users, err := m.s.Look.DiskUsers(ctx, host.World)
+	if err != nil {
+		return nil, unknown(err)
+	}
 	var taken []string
 	var errs []error
 	for _, disk := range disks {
 		entry, o := host.Design(model, disk.Disk, name, uuid.NewString(), taken)
-		if o == nil && !m.s.Look.Sees(entry.Dataset) {
+		if zone := users[disk.Name]; zone != "" {
+			o = facts.Refuse("it is a device of zone %s", zone)
+		} else if o == nil && !m.s.Look.Sees(entry.Dataset) {
 			o = facts.Refuse("the setting pools.include would hide its pool")
 		}
 		if o != nil {

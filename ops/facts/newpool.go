@@ -7,6 +7,7 @@ import (
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/zfsx"
+	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
 // The values of sledctl:ready on the top dataset of a pool that sledctl made. The pool is born with the
@@ -78,4 +79,16 @@ type PoolModel struct {
 	HasCrypt        bool
 	CryptProperties map[string]string
 	Key             zfsx.Key
+}
+
+var diskDevice = regexp.MustCompile(`\br?dsk/(c[0-9]+(?:t[0-9A-Za-z]+)?d[0-9]+)`)
+
+// DisksOf names the disks of which a configuration has a device.
+func DisksOf(config zonecfg.Config) (disks []string) {
+	for _, device := range config.Of(zonecfg.Device) {
+		if match := diskDevice.FindStringSubmatch(device.Properties["match"]); match != nil {
+			disks = append(disks, match[1])
+		}
+	}
+	return disks
 }

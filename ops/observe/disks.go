@@ -2,12 +2,14 @@ package observe
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/zfsx"
+	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
 // Disks lists the host's disks with their serial numbers, which are slow to read.
@@ -72,3 +74,30 @@ func (o *Observer) ownProperties(ctx context.Context, dataset string, more ...st
 
 // Sees reports whether the settings let sledctl see a pool of that name.
 func (o *Observer) Sees(pool string) bool { return o.included(pool) }
+
+// DiskUsers maps each disk that a zone or a record is given as a device to that zone. A guest may not have written to its disk yet.
+func (o *Observer) DiskUsers(ctx context.Context, world facts.World) (map[string]string, error) {
+	users := map[string]string{}
+	note := func(zone string, config zonecfg.Config) {
+		for _, disk := range facts.DisksOf(config) {
+			users[disk] = zone
+		}
+	}
+	zones, err := o.zones.get(ctx, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	for name := range zones {
+		config, err := o.Config(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		note(name, config)
+	}
+	for name, record := range world.Ledger.Records {
+		if record.Want != ledger.Removed {
+			note(name, record.Extra.With(facts.SpecConfig(record.Intent)))
+		}
+	}
+	return users, nil
+}

@@ -28,7 +28,7 @@ func TestKeys(t *testing.T) {
 	}
 	unplaced := Change(func(h *Host) { h.Record.Pool, h.Record.Root = ledger.Pool{}, "" })
 	Rows{
-		"not asked for yet":      {lock("p/zone"), "asks"},
+		"not asked for yet":      {All(lock("p/zone"), func(h *Host) { h.Keys = map[string]facts.Key{} }), "asks"},
 		"there":                  {locked("p/zone", there), "load the key of p/zone"},
 		"absent":                 {locked("p/zone", absent), "wait for key"},
 		"wrong":                  {locked("p/zone", wrong), "failed"},

@@ -54,6 +54,8 @@ func (h PoolHost) Make(entry ledger.Shared, disk *facts.Disk) (chain step.Chain,
 		return nil, facts.Wait(facts.NeedPool, 0, "the disk is not there").Advise("put it back, or: %s", giveUp)
 	case disk.Contents == zfsx.Contents{Kind: zfsx.HoldsPool, Detail: name}:
 		return h.importNew(name)
+	case disk.Contents.Kind == zfsx.Unreadable:
+		return nil, facts.Wait(facts.NeedPool, 0, "the disk holds %s", disk.Contents).Advise("replace it, then: %s", giveUp)
 	// zpool writes the partition table first, so a kill can leave that alone.
 	case disk.Contents.Kind != zfsx.Blank && (!recorded || !disk.PoolLabel || !facts.Identifiable(disk.Disk)):
 		return nil, NotBlank(*disk).Advise("if nothing on it is wanted, erase it; or: %s", giveUp)

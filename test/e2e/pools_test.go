@@ -49,7 +49,7 @@ func TestZFSNewPoolIsLikeTheOthers(t *testing.T) {
 		s.T.Log("no zone goes on the pool while it waits for its key")
 		pool := s.poolsMade(3, "pools", "create", disk, "--yes")[0]
 		sceneEqual(s, "the need", pool.Need, facts.NeedKey)
-		sceneEqual(s, "the format", s.Ledger().Shared[pool.Name].Kind, ledger.NewPool)
+		sceneEqual(s, "its entry", s.Ledger().Shared[pool.Name].Kind, ledger.NewPool)
 		s.waits(s.launch(3, s.spec("pinned", "pool: "+pool.Name)), "pinned", facts.NeedPool, "not finished")
 		s.json(3, "replay", "--wait", "0")
 		s.mentions(s.run(0, "pools"), pool.Name+": it is not finished")
@@ -67,6 +67,17 @@ func TestZFSNewPoolIsLikeTheOthers(t *testing.T) {
 		s.mentions(s.Tool("zpool", "get", "failmode", pool.Name), "continue")
 		s.changesNothing(0, "pools", "create", disk, "--yes")
 		sceneEqual(s, "pools that are not finished", facts.World{Ledger: s.Ledger()}.NewPools(), nil)
+	})
+}
+
+func TestZFSBlankDiskGetsItsSetsZone(t *testing.T) {
+	sceneOnEachZFS(t, sim.Options{U2: 1}, func(s *scene) {
+		s.launch(0, s.spec("store${index}", specEachU2))
+		disk := s.disk(sim.DiskSpec{})
+		pool := s.poolsMade(0, "pools", "create", "/dev/dsk/"+disk, "--yes")[0]
+		sceneEqual(s, "the model", pool.Like, s.U2(0))
+		sceneEqual(s, "store2's pool", s.Status("store2").Pool, pool.Name)
+		s.changesNothing(0, "pools", "create", disk, "--yes")
 	})
 }
 
@@ -91,6 +102,13 @@ func TestOnlyABlankDiskGetsAPool(t *testing.T) {
 		s.run(4, "pools", "create", "--yes", blank, "--name", s.U2(0))
 		sceneEqual(s, "commands that pools offers", strings.Count(s.run(0, "pools"), "sledctl pools create"), 1)
 	})
+
+	lent := s.disk(sim.DiskSpec{})
+	s.Plant(func() {
+		s.Tool("zonecfg", "-z", "guest", "create -b; set zonepath="+s.Path("zone/guest")+"; add device; set match=/dev/rdsk/"+lent+"p0; end")
+	})
+	s.Unchanged(func() { s.mentions(s.run(4, "pools", "create", "--yes", blank, lent), "a device of zone guest") })
+	s.Must(sim.KillDisk(s.Dir, lent))
 
 	t.Log("disks.claim takes only the blank disk, and none of the M.2s' model")
 	m2 := s.disk(sim.DiskSpec{M2: true})

@@ -19,6 +19,8 @@ type sweepScenario struct {
 	holds func(r *rig.Rig)
 	// relent, unless nil, takes away what would keep the zone from being freed.
 	relent func(r *rig.Rig)
+	// makesPool allows the refusal of a disk that could not be read, and has the command finish what a stop does not.
+	makesPool bool
 }
 
 const tortureData = "data: [{name: d, mount: /data}]"

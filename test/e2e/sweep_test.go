@@ -156,7 +156,7 @@ func (c *sweepCounts) update(change func()) {
 
 // TestSweep kills sledctl at, fails and hangs each external command of each scenario, and then recovers.
 func TestSweep(t *testing.T) {
-	scenarios, farm := slices.Concat(sweepScenarios(), rolloutScenarios(), brandScenarios(), provisionScenarios(), snapshotScenarios(), moveScenarios()), rig.NewFarm(t)
+	scenarios, farm := slices.Concat(sweepScenarios(), rolloutScenarios(), brandScenarios(), provisionScenarios(), poolScenarios(), snapshotScenarios(), moveScenarios()), rig.NewFarm(t)
 	counts := sweepCounts{ran: map[string]int{}}
 	// More than one a core, as a case spends some of its time waiting.
 	slots := make(chan struct{}, 2*runtime.GOMAXPROCS(0))
@@ -243,7 +243,7 @@ func (s sweepScenario) try(r *rig.Rig, command []string, c sweepCase) (fired boo
 	if !fired && c.fault.ChangingOnly && c.fault.Effect != sim.Hang {
 		r.T.Fatal("the fault did not fire")
 	}
-	if c.fault.Effect != sim.KillCaller {
+	if c.fault.Effect != sim.KillCaller && (!s.makesPool || broken.Exit != 4) {
 		broken.Exits(0, 1, 3)
 	}
 	r.ClearFaults()
@@ -272,6 +272,9 @@ func (s sweepScenario) try(r *rig.Rig, command []string, c sweepCase) (fired boo
 	result := run(r, next...)
 	app := r.Ledger().Records["app"]
 	switch {
+	case s.makesPool:
+		result.Exits(0)
+		result = run(r, command...).Says(", encrypted")
 	case s.purges && c.recovery.verb != "again" && app != nil && app.Want == ledger.Removed:
 		// Only rm itself finishes a purge. Having freed the rest, the command has changed something.
 		result.Exits(1, 4).Says("rm --purge --yes")

@@ -95,7 +95,12 @@ func (h *Host) list() {
 	if h.ListErr != nil {
 		h.Storage.Listings[Pool.Name] = facts.Listing{Err: h.ListErr}
 	}
-	h.AllStorage = h.Storage
+	if h.AllStorage = h.Storage; h.Keys == nil {
+		h.Keys = map[string]facts.Key{}
+		for name := range h.Datasets {
+			h.Keys[name] = facts.Key{Absent: "there is none"}
+		}
+	}
 }
 
 // Add puts a mounted filesystem, or a snapshot, on the host.

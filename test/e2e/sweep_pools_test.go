@@ -1,0 +1,23 @@
+package e2e_test
+
+import (
+	"github.com/sledctl/sledctl/sim"
+	"github.com/sledctl/sledctl/test/testhost/rig"
+)
+
+func poolScenarios() []sweepScenario {
+	host := sim.Options{U2: 1, Crypt: true}
+	return []sweepScenario{
+		{name: "pools-create", host: host, makesPool: true, prepare: func(r *rig.Rig) []string {
+			disk, err := sim.InsertBlank(r.Dir)
+			r.Must(err)
+			return []string{"pools", "create", disk, "--yes"}
+		}},
+		{name: "replay-locked", host: host, prepare: func(r *rig.Rig) []string {
+			tortureRunning(r, tortureDisposable("old"))
+			r.Reboot(sim.RebootOptions{Cold: true})
+			r.Must(sim.Insert(r.Dir, r.U2(0), sim.Insertion{Exported: true}))
+			return []string{"replay", "--wait", "0"}
+		}},
+	}
+}
