@@ -69,7 +69,7 @@ func (f *Zone) Family(at Place) []*zfsx.Dataset {
 	}
 	tree, _ := f.Storage.Tree(at.Pool)
 	return append([]*zfsx.Dataset{top}, slices.DeleteFunc(tree.Below(top.Name), func(d *zfsx.Dataset) bool {
-		return at.Dataset == f.Record.Root && !(f.Brand.BootEnvironments && Within(d.Name, path.Join(top.Name, "ROOT")))
+		return at.Dataset == f.Record.Root && (!f.Brand.BootEnvironments || !Within(d.Name, path.Join(top.Name, "ROOT")))
 	})...)
 }
 
