@@ -212,6 +212,7 @@ func (z zone) absentService(t *testing.T) {
 	zonehost.Is(t, z.Apply(ctx, z.name, smfx.Edit{FMRI: absent, Create: true, Set: awkward()}), smfx.ErrNoService)
 	zonehost.Is(t, z.Apply(ctx, z.name, smfx.Edit{FMRI: "svc:/site/contract:absent"}), smfx.ErrNoInstance)
 	zonehost.Is(t, z.Enable(ctx, z.name, absent), smfx.ErrNoInstance)
+	zonehost.Is(t, z.Restart(ctx, z.name, absent), smfx.ErrNoInstance)
 	zonehost.Is(t, z.Disable(ctx, z.name, absent), smfx.ErrNoInstance)
 }
 

@@ -24,6 +24,15 @@ func commands(t *testing.T, h *zonehost.Host, c zonehost.Zone) {
 	zonehost.Equal(t, out.Stdout, c.Name+"\nit's  two$HOME")
 	_, err = h.Zones.Exec(t.Context(), c.Name, "echo not ready >&2; exit 3", run.Query)
 	wantCause(t, err, "exit status 3: not ready")
+
+	wantCause(t, h.Zones.RunOnce(t.Context(), c.Name, "echo no; exit 4 # it's a comment", "/var/marks/one"), "exit status 4: no")
+	for range 2 {
+		zonehost.Is(t, h.Zones.RunOnce(t.Context(), c.Name, "cat; echo ran >> /var/ran; exit 0", "/var/marks/one"), nil)
+	}
+	zonehost.Is(t, h.Zones.Probe(t.Context(), c.Name, `test "$(cat /var/ran)" = ran`), nil)
+	network, err := h.Zones.ReadNetwork(t.Context(), c.Name)
+	zonehost.Is(t, err, nil)
+	zonehost.Equal(t, network.Routers, nil)
 }
 
 func files(t *testing.T, h *zonehost.Host, c zonehost.Zone) {

@@ -183,7 +183,7 @@ func TestADependentWaitsForReady(t *testing.T) {
 	s.setting("timeouts.service", "1s")
 	zone := s.json(1, "replay", "--verify").zone("db")
 	s.mentions(zone.Reason+zone.Detail, "ready check has not passed after 1s", "/open")
-	// Each of the zone's driver and its dependent rests at least 200 ms, and the wait is bounded by the same clock.
+	// Tries lie at least 200 ms apart, so a slow machine only makes fewer.
 	if tries := len(s.logins("cat /open")); tries > 15 {
 		t.Errorf("the ready line ran %d times", tries)
 	}
@@ -318,4 +318,20 @@ func provisionScenarios() []sweepScenario {
 			return []string{"launch", "-f", r.Spec(strings.Replace(spec("new"), "/etc/motd", "/etc/issue", 1))}
 		}},
 	}
+}
+
+func TestARolloutStopsAtAMemberThatIsNotReady(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 2})
+	set := func(text string) string {
+		return s.spec("m${index}", specEachU2, "files: [{path: /conf, content: "+text+", restart: site/demo}]", "ready: grep good /conf || cat /open")
+	}
+	s.launch(0, set("good"))
+	p := s.Start("launch", "-f", s.Spec(set("bad")))
+	s.hears(p, "m1: waiting: its ready check has not passed")
+	sceneEqual(s, "the second member's file", s.inZone("m2", "cat /conf"), "good")
+	s.inZone("m1", "touch /open")
+	s.hears(p, "m2: waiting: its ready check has not passed")
+	s.inZone("m2", "touch /open")
+	s.ends(p, 0)
 }
