@@ -76,7 +76,7 @@ func TestTutorial(t *testing.T) {
 
 func TestTheManualsCommandsParse(t *testing.T) {
 	commandLine := regexp.MustCompile("(?m)(?:^(?:SLEDCTL_\\S+ )?|`)sledctl ([a-z][^`#>|\n]*)")
-	for _, page := range []string{"operating", "recovery", "scripting"} {
+	for _, page := range []string{"omnios", "operating", "recovery", "scripting"} {
 		for _, found := range commandLine.FindAllStringSubmatch(read(t, "../docs/"+page+".md"), -1) {
 			words, err := shellquote.Split(strings.ReplaceAll(found[1], "$seen", "1"))
 			if err != nil {

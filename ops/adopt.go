@@ -245,11 +245,12 @@ func (e *Engine) findOnHost(ctx context.Context, a *adoption, adopt Adopt) error
 func (a *adoption) find(ctx context.Context, zone spec.Zone) *facts.Obstacle {
 	record := a.host.World.Ledger.Records[zone.Name]
 	isNew := record == nil
-	if isNew {
+	switch {
+	case isNew:
 		record = &ledger.Record{Intent: plan.NewIntent(zone, ledger.NewID(), a.host.World.Boot)}
-	} else if record.Want == ledger.Removed {
+	case record.Want == ledger.Removed:
 		return beingRemoved
-	} else if spec.Diff(record.Spec, zone) != "" {
+	case spec.Diff(record.Spec, zone) != "":
 		return facts.Refuse("it is in the ledger with another spec").Advise("sledctl ledger export prints the recorded spec")
 	}
 	if zone.IsSet() {

@@ -194,7 +194,7 @@ func (a *audit) wantSettled(record *ledger.Record) {
 	}
 	unwanted := record.OldLinks
 	switch record.Want {
-	case ledger.Removed:
+	case ledger.Removed, ledger.Released:
 		a.complain("unsettled: the record %s is removed, and still there", record.Name)
 	case ledger.Running:
 		if !hasZone || zone.State != sim.Running {
