@@ -3,7 +3,6 @@ package zonex
 import (
 	"archive/tar"
 	"compress/gzip"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,8 +12,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/sledctl/sledctl/internal/meter"
 )
 
 const (
@@ -41,8 +38,8 @@ func FindBaseline(dirs []string) (dir string, ok bool) {
 
 // CheckImage reads a whole omicron1 layer and reports what would make the brand refuse it. A missing file is
 // fs.ErrNotExist. Whether each entry's folder exists is not checked, since the baseline or another layer may bring it.
-// progress may be nil.
-func CheckImage(ctx context.Context, path string, progress func(done, total int64)) error {
+// It reads through watched, which may count the bytes or end the reading.
+func CheckImage(path string, watched func(file io.Reader, size int64) io.Reader) error {
 	// Without O_NONBLOCK, opening a FIFO would wait for a writer.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -56,7 +53,7 @@ func CheckImage(ctx context.Context, path string, progress func(done, total int6
 	if !info.Mode().IsRegular() {
 		return fmt.Errorf("image %s is not a regular file", path)
 	}
-	if err := checkLayer(meter.Reader(ctx, file, info.Size(), progress)); err != nil {
+	if err := checkLayer(watched(file, info.Size())); err != nil {
 		return fmt.Errorf("image %s: %w", path, err)
 	}
 	return nil

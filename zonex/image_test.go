@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -49,6 +50,8 @@ func goodLayer(t testing.TB) []byte {
 		entry{tar.TypeFifo, "rootless/ignored", ""})
 }
 
+func unwatched(file io.Reader, _ int64) io.Reader { return file }
+
 func TestCheckImage(t *testing.T) {
 	good := goodLayer(t)
 	badSum := bytes.Clone(good)
@@ -78,7 +81,7 @@ func TestCheckImage(t *testing.T) {
 		if err := os.WriteFile(path, tc.image, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		err := CheckImage(t.Context(), path, nil)
+		err := CheckImage(path, unwatched)
 		if (err == nil) != (tc.cause == "") || err != nil && !strings.Contains(err.Error(), tc.cause) {
 			t.Errorf("%s: got %v, want %q", name, err, tc.cause)
 		}
@@ -88,14 +91,14 @@ func TestCheckImage(t *testing.T) {
 func TestCheckImageOfNonFiles(t *testing.T) {
 	dir := t.TempDir()
 	fifo := filepath.Join(dir, "fifo")
-	if err := CheckImage(t.Context(), fifo, nil); !errors.Is(err, fs.ErrNotExist) {
+	if err := CheckImage(fifo, unwatched); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file gave %v", err)
 	}
 	if err := unix.Mkfifo(fifo, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for _, path := range []string{dir, fifo} {
-		if err := CheckImage(t.Context(), path, nil); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+		if err := CheckImage(path, unwatched); err == nil || !strings.Contains(err.Error(), "not a regular file") {
 			t.Errorf("%s gave %v", path, err)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sledctl/sledctl/internal/meter"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/evidence"
 	"github.com/sledctl/sledctl/ops/facts"
@@ -182,7 +184,9 @@ func (o *Observer) Digest(ctx context.Context, file string) (string, error) {
 
 // CheckImage objects to a layer that would not install.
 func (o *Observer) CheckImage(ctx context.Context, file string) error {
-	return zonex.CheckImage(ctx, file, o.progress("checking "+file))
+	return zonex.CheckImage(file, func(image io.Reader, size int64) io.Reader {
+		return meter.Reader(ctx, image, size, o.progress("checking "+file))
+	})
 }
 
 func (o *Observer) progress(what string) func(done, total int64) {

@@ -161,12 +161,12 @@ func (f *forecast) compare(command []string) {
 	if diff := cmp.Diff(before, f.state(), cmpopts.IgnoreUnexported(sim.Link{})); diff != "" {
 		f.T.Fatalf("the dry run changed something:\n%s", diff)
 	}
-	switch real := f.try(command...); {
-	case real.Exit != dry.Exit:
-		f.T.Fatalf("the dry run of %v exits %d, and the real one %d", command, dry.Exit, real.Exit)
-	case real.Exit == 2 || real.Exit == 4:
+	switch result := f.try(command...); {
+	case result.Exit != dry.Exit:
+		f.T.Fatalf("the dry run of %v exits %d, and the real one %d", command, dry.Exit, result.Exit)
+	case result.Exit == 2 || result.Exit == 4:
 		if diff := cmp.Diff(before, f.state(), cmpopts.IgnoreUnexported(sim.Link{})); diff != "" {
-			f.T.Fatalf("%v exits %d, and changed something:\n%s", command, real.Exit, diff)
+			f.T.Fatalf("%v exits %d, and changed something:\n%s", command, result.Exit, diff)
 		}
 	}
 }

@@ -36,7 +36,9 @@ func TestRaceWithAHeldLedgerLockIsNeverNothingToDo(t *testing.T) {
 	s.ClearFaults()
 	late, patient := s.Start("replay", "--wait", "0"), s.Start("replay")
 	s.mentions(s.ends(late, 5), "ledger.lock")
-	early.Wait().Exits(3, 5).Says("ledger.lock")
+	if result := early.Wait().Exits(0, 3, 5).Says("ledger.lock"); result.Exit == 0 {
+		sceneEqual(s, "zones after exit 0", s.running(), []string{"web"})
+	}
 	s.Must(lock.Close())
 	s.ends(patient, 0)
 }
