@@ -113,7 +113,6 @@ func TestAMountWaitsForTheDatasetUnderItsSource(t *testing.T) {
 	s.Plant(func() { s.Tool("zfs", "create", "-o", "canmount=noauto", share) })
 	source := s.dataset(share).Mountpoint
 	s.Must(os.Symlink(source, s.Path("link")))
-	s.Tool("zfs", "unmount", share)
 	s.Must(os.MkdirAll(source, 0o755))
 	specs := s.Spec(
 		s.spec("direct", specPool(home), "mounts: [{source: "+source+", dir: /share}]"),
