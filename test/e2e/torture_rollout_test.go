@@ -17,7 +17,7 @@ type modelSet struct {
 	r     *rig.Rig
 	disks []string
 	away  map[string]bool
-	// struck are the members that a reboot or their disk has taken down, and that have not run since.
+	// struck are the members that a reboot, a restore or their disk has taken down, and that have not run since.
 	struck   map[string]bool
 	role     string
 	editions int
@@ -64,6 +64,16 @@ func (m *modelSet) newValue(t *rapid.T) {
 
 func (m *modelSet) reboot(*rapid.T) {
 	m.r.Reboot(sim.RebootOptions{})
+	m.strikeAll()
+}
+
+// restore stops every member, as the operator has asked.
+func (m *modelSet) restore(t *rapid.T) {
+	m.run(t, "rollback", rollSet, "--snapshot", "first", "--yes")
+	m.strikeAll()
+}
+
+func (m *modelSet) strikeAll() {
 	for _, name := range m.members() {
 		m.struck[name] = true
 	}
@@ -105,7 +115,7 @@ func (m *modelSet) check(t *rapid.T) {
 	m.r.CheckSafe()
 }
 
-// TestModelOfRollouts mixes good and bad changes, rollbacks, kills, reboots and pulled disks.
+// TestModelOfRollouts mixes good and bad changes, rollbacks, restores, kills, reboots and pulled disks.
 func TestModelOfRollouts(t *testing.T) {
 	modelSequences(t, 1)
 	modelFlag(t, "rapid.steps", "12")
@@ -118,10 +128,12 @@ func TestModelOfRollouts(t *testing.T) {
 		for _, name := range m.members() {
 			r.ProtectZone(name)
 		}
+		r.OK("snapshot", rollSet, "--name", "first")
 		command := func(args ...string) func(*rapid.T) { return func(t *rapid.T) { m.run(t, args...) } }
 		rt.Repeat(map[string]func(*rapid.T){
 			"new image": m.newImage, "new value": m.newValue, "restart": command("restart", rollSet), "rollback": command("rollback", rollSet),
-			"replay": command("replay", "--wait", "0"), "gc": command("gc"), "reboot": m.reboot, "pull or insert": m.pullOrInsert, "": m.check,
+			"replay": command("replay", "--wait", "0"), "gc": command("gc"), "restore": m.restore, "reboot": m.reboot,
+			"pull or insert": m.pullOrInsert, "": m.check,
 		})
 		for _, disk := range m.disks {
 			if m.away[disk] {
