@@ -191,6 +191,9 @@ func (a *app) explain(zone report.ZoneReport) {
 	for _, name := range strings.Fields("want paused command rollout brand image revision set labels address uptime disk root zonepath data links") {
 		field(name, columns[name].forPeople(zone))
 	}
+	for _, digest := range zone.ImageDigests {
+		field("sha256", digest)
+	}
 	if zone.ImageChanged {
 		field("image", "it has changed on disk; use it with: sledctl launch --replace "+facts.Quote(zone.Name))
 	}

@@ -14,17 +14,29 @@ import (
 	"github.com/sledctl/sledctl/zonex/brand"
 )
 
-// imageChanged reports whether the zone's disposable root was made from other contents than its image files hold now.
-// Each file is hashed once a boot, and again only when it has changed.
-func imageChanged(ctx context.Context, s *engine.Session, f *facts.Zone) bool {
-	if f.Spec.Root != spec.Disposable || f.Root() == nil {
-		return false
+// imagesOf returns the digests of the images that the zone's root was made from, if they are known, and whether
+// it is disposable and the files hold others now. Each file is hashed once a boot, and again only when it has changed.
+func imagesOf(ctx context.Context, s *engine.Session, f *facts.Zone) (digests []string, changed bool) {
+	stamp, ready := facts.StampOf(f.Root())
+	if ready && stamp.Digest == facts.Hash(f.Record.Digests...) {
+		digests = f.Record.Digests
 	}
-	digests, err := s.Look.Digests(ctx, f.Record.Spec)
+	if !ready || f.Spec.Root != spec.Disposable {
+		return digests, false
+	}
+	files, err := s.Look.Digests(ctx, f.Record.Spec)
 	if err != nil {
 		s.Journal.Warn("whether an image has changed is unknown: %v", err)
 	}
-	return digests != nil && plan.HasOldImage(f.World, f.Record, f.Storage, facts.ImageID{}.With(digests))
+	if stamp.Digest == facts.Hash(files...) {
+		digests = files
+	}
+	return digests, files != nil && plan.HasOldImage(f.World, f.Record, f.Storage, facts.ImageID{}.With(files))
+}
+
+func imageChanged(ctx context.Context, s *engine.Session, f *facts.Zone) bool {
+	_, changed := imagesOf(ctx, s, f)
+	return changed
 }
 
 // factsOfRoot reads the storage of a zone's pool, which the verb has listed before.

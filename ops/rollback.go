@@ -67,7 +67,7 @@ func (e *Engine) undoFailures(ctx context.Context, s *engine.Session, result *re
 	targets := undoable(result, d, all)
 	if len(targets) == 0 {
 		if all && result.Outcome() == report.Failed {
-			s.Journal.Warn("nothing was rolled back, as this launch gave no earlier spec of what has failed a new revision; see sledctl history")
+			s.Journal.Warn("nothing was rolled back: what has failed is new, or this launch did not change its spec or images")
 		}
 		return
 	}
@@ -91,22 +91,27 @@ func (e *Engine) undoFailures(ctx context.Context, s *engine.Session, result *re
 	if undone == nil {
 		return
 	}
+	after := map[string]report.ZoneReport{}
+	for _, zone := range undone.All() {
+		if after[zone.Name] = zone; zone.Set == "" && zone.Outcome == report.Done {
+			s.Journal.Warn("%s was rolled back to revision %d; sledctl history %s has the evidence", zone.Name, targets[zone.Name], facts.Quote(zone.Name))
+		}
+	}
 	for _, reports := range [][]report.ZoneReport{result.Sets, result.Zones} {
-		for i, failed := range reports {
-			j := slices.IndexFunc(undone.All(), func(z report.ZoneReport) bool { return z.Name == failed.Name })
-			if j < 0 {
+		for i, first := range reports {
+			now, covered := after[first.Name]
+			if !covered {
 				continue
 			}
-			now := undone.All()[j]
-			if now.Changed = now.Changed || failed.Changed; now.Outcome == report.Done && failed.Outcome == report.Failed {
-				now.Outcome, now.Detail = report.Failed, failed.Detail
-				now.Reason = fmt.Sprintf("it was rolled back to revision %d, after: %s", targets[cmp.Or(now.Set, now.Name)], failed.Reason)
+			if now.Changed = now.Changed || first.Changed; first.Outcome == report.Failed && now.Outcome != report.Failed {
+				reason := fmt.Sprintf("it was rolled back to revision %d, after: %s", targets[cmp.Or(now.Set, now.Name)], first.Reason)
+				if now.Outcome != report.Done {
+					reason += "; now " + now.Reason
+				}
+				now.Outcome, now.Reason, now.Detail = report.Failed, reason, first.Detail
 			}
 			reports[i] = now
 		}
-	}
-	for _, name := range l.Selection.Names {
-		s.Journal.Warn("%s was rolled back to revision %d; sledctl history %s has the evidence", name, targets[name], facts.Quote(name))
 	}
 }
 

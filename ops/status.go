@@ -46,7 +46,7 @@ func (e *Engine) status(ctx context.Context, s *engine.Session, status Status) (
 		if reports[i] = plan.Report(f, v); f.Mode.Explain {
 			reports[i].Met = v.Met
 		}
-		reports[i].ImageChanged = imageChanged(ctx, s, f)
+		reports[i].ImageDigests, reports[i].ImageChanged = imagesOf(ctx, s, f)
 		if warning := resource.OutdatedRoot(f); warning != "" {
 			s.Journal.Warn("%s", warning)
 		}

@@ -145,11 +145,12 @@ type ZoneReport struct {
 
 	Addresses []string `json:"addresses,omitempty"`
 	// Image is a short text. ImageChanged says that the zone runs on an older one than its spec's paths now hold.
-	Image         string  `json:"image,omitempty"`
-	ImageChanged  bool    `json:"image_changed,omitempty"`
-	UptimeSeconds float64 `json:"uptime_seconds,omitempty"`
-	UsedBytes     uint64  `json:"used_bytes,omitempty"`
-	Revision      uint64  `json:"revision,omitempty"`
+	Image         string   `json:"image,omitempty"`
+	ImageChanged  bool     `json:"image_changed,omitempty"`
+	ImageDigests  []string `json:"image_digests,omitempty"`
+	UptimeSeconds float64  `json:"uptime_seconds,omitempty"`
+	UsedBytes     uint64   `json:"used_bytes,omitempty"`
+	Revision      uint64   `json:"revision,omitempty"`
 	// Drift lists how the host differs from the spec.
 	Drift []string `json:"drift,omitempty"`
 	// Rollout is how far a change to a set has come, such as "3 of 10, halted".

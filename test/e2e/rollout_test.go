@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"regexp"
@@ -198,7 +199,10 @@ func TestRollbackOutlivesTheImageFile(t *testing.T) {
 	s := newRollScene(t, 1, rollSpec("app", "{value: hunter2, secret: true}", specData))
 	s.ProtectZone("app")
 	s.mentions(s.run(4, "rollback", "app"), "no earlier revision")
+	running := fmt.Sprintf("%x", sha256.Sum256([]byte(s.read(s.Path("roll.tar.gz")))))
 	image := rollImage(s.Rig, "two")
+	s.mentions(s.run(0, "status", "app"), running)
+	s.mentions(s.run(0, "history", "app"), "1 (present)", "roll.tar.gz@"+running[:12])
 	sceneEqual(s, "whether the image has changed", s.Status("app").ImageChanged, true)
 	s.mentions(s.run(0, "replay", "--dry-run", "--cold"), "the next boot would use other contents")
 	s.Write("roll.tar.gz", "half an image")
