@@ -151,7 +151,7 @@ func TestAFailedListingIsUnknownNotGone(t *testing.T) {
 	r.CheckEmpty()
 }
 
-func TestAPoolThatIsAwayKeepsItsDebt(t *testing.T) {
+func TestAPoolThatIsAwayKeepsItsPendingCleanup(t *testing.T) {
 	r, pool := safeSled(t, rig.Demo("db", safeData), rig.Demo("web"))
 	r.ProtectZone("db")
 	r.Reboot(sim.RebootOptions{Cold: true})

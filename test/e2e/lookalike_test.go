@@ -197,7 +197,7 @@ func TestAPoolOfTheSameNameIsAnotherPool(t *testing.T) {
 	r.CheckEmpty()
 }
 
-func TestBlockersBecomeDebtUntilTheyGo(t *testing.T) {
+func TestBlockersArePendingUntilTheyGo(t *testing.T) {
 	type blocker struct {
 		put, remove func(r *rig.Rig, dataset string)
 	}

@@ -74,7 +74,7 @@ func tortureForce(r *rig.Rig, state sim.ZoneState) {
 }
 
 // A zone that cannot be halted keeps its root, and the command does not claim success.
-func TestStuckZoneIsDebt(t *testing.T) {
+func TestStuckZoneIsPendingCleanup(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, sim.Options{U2: 1})
 	tortureRunning(r, tortureDisposable("old"))
@@ -91,7 +91,7 @@ func TestStuckZoneIsDebt(t *testing.T) {
 	tortureFinish(r)
 }
 
-func TestBlockedCleanupIsRecordedDebt(t *testing.T) {
+func TestBlockedCleanupStaysRecorded(t *testing.T) {
 	t.Parallel()
 	busy := func(tool, verb, stderr string) func(*rig.Rig, string) func() {
 		return func(r *rig.Rig, _ string) func() {
