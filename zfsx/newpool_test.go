@@ -58,6 +58,16 @@ func TestExamine(t *testing.T) {
 	}
 }
 
+func TestADisksSerialAndLabel(t *testing.T) {
+	b, _, _ := faulty(t)
+	for contents, want := range map[simzfs.Contents]bool{simzfs.Partitioned: true, simzfs.DOSPartitioned: false, simzfs.Blank: false} {
+		disk := b.insert(t, contents, 4096)
+		if serials, err := b.Serials(t.Context()); err != nil || serials[disk] == "" || b.HasPoolLabel(t.Context(), disk) != want {
+			t.Errorf("%s: want a serial among %v (%v), and zpool's label: %t", contents, serials, err, want)
+		}
+	}
+}
+
 func TestExamineReadsWhatTheToolsDoNotKnow(t *testing.T) {
 	b, sandbox, _ := faulty(t)
 	disk := b.insert(t, simzfs.Blank, 512)

@@ -16,7 +16,7 @@ func poolScenarios() []sweepScenario {
 		{name: "replay-locked", host: host, prepare: func(r *rig.Rig) []string {
 			tortureRunning(r, tortureDisposable("old"))
 			r.Reboot(sim.RebootOptions{Cold: true})
-			r.Must(sim.Insert(r.Dir, r.U2(0), sim.Insertion{Exported: true}))
+			r.Must(sim.Insert(r.Dir, r.U2(0), sim.Insertion{Locked: true}))
 			return []string{"replay", "--wait", "0"}
 		}},
 	}
