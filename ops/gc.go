@@ -129,8 +129,8 @@ func collect(ctx context.Context, s *engine.Session, host plan.Survey, result *r
 	var group errgroup.Group
 	for pool := range pools {
 		group.Go(func() error {
-			unneeded := host.Unneeded(pool)
-			if len(unneeded) == 0 {
+			mounted, unneeded := unhide(ctx, s, host, pool), host.Unneeded(pool)
+			if len(unneeded) == 0 && !mounted {
 				return nil
 			}
 			outcome, err := s.Executor.RunIfFree(ctx, step.PoolLock(pool), func() (step.Stages, error) {
@@ -159,6 +159,19 @@ func collect(ctx context.Context, s *engine.Session, host plan.Survey, result *r
 	err := group.Wait()
 	report.SortFindings(result.Collected)
 	return err
+}
+
+// unhide reports whether it has mounted a parent. One that stays unmounted is only left alone.
+func unhide(ctx context.Context, s *engine.Session, host plan.Survey, pool ledger.Pool) bool {
+	chain := host.Unhide(pool)
+	if len(chain) == 0 {
+		return false
+	}
+	outcome, err := s.Executor.RunIfFree(ctx, step.MountsLock(pool), func() (step.Stages, error) { return step.Sequence(chain...), nil })
+	if err := errors.Join(err, outcome.Err()); err != nil {
+		s.Journal.Warn("%v", err)
+	}
+	return len(outcome.Done) > 0
 }
 
 // surveyPool reads all that decides whether a pool's shared datasets may go.

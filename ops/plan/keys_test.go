@@ -10,6 +10,27 @@ import (
 	"github.com/sledctl/sledctl/zfsx"
 )
 
+func TestGCMountsItsParentsOnceUnlocked(t *testing.T) {
+	hidden := Change(func(h *Host) {
+		d := h.AddOwned(facts.SharedID, "p/template")
+		d.Encrypted, d.Mounted = true, false
+		h.World.Ledger.Shared[d.Name] = ledger.Shared{Dataset: d.Name, Kind: ledger.Container, Pool: Pool}
+	})
+	for name, row := range map[string]struct {
+		host   Change
+		mounts int
+	}{
+		"unused":             {All(hidden, NoRecord), 1},
+		"in use":             {hidden, 0},
+		"locked":             {All(hidden, NoRecord, Edit("p/template", func(d *zfsx.Dataset) { d.KeyMissing = true })), 0},
+		"under an unmounted": {All(hidden, NoRecord, Edit("p", func(d *zfsx.Dataset) { d.Mounted = false })), 0},
+	} {
+		if chain := New(row.host).Survey().Unhide(Pool); len(chain) != row.mounts {
+			t.Errorf("%s: got %v", name, chain)
+		}
+	}
+}
+
 func TestKeys(t *testing.T) {
 	lock := func(name string) Change {
 		return Edit(name, func(d *zfsx.Dataset) { d.Encrypted, d.KeyMissing, d.Mounted = true, true, false })

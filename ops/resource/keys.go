@@ -81,7 +81,7 @@ func openSource(f *facts.Zone, p *step.Plan, source string) *facts.Obstacle {
 		} else if !dataset.Encrypted || dataset.CanMount != zfsx.CanMountOn {
 			break
 		}
-		p.Append(step.Access, mountStep(at.Pool, dataset))
+		p.Append(step.Access, MountStep(at.Pool, dataset))
 		return facts.Replan()
 	}
 	return nil

@@ -78,11 +78,12 @@ func writable(f *facts.Zone, p *step.Plan, at facts.Place) *facts.Obstacle {
 		return facts.Wait(facts.NeedMount, facts.Storage|facts.Strays, "%s cannot be mounted: stray files lie under its mountpoint, such as %s", dataset.Name, stray).
 			Advise("move what is in %s elsewhere", dataset.Mountpoint)
 	}
-	p.Append(step.Access, mountStep(at.Pool, dataset))
+	p.Append(step.Access, MountStep(at.Pool, dataset))
 	return facts.Replan()
 }
 
-func mountStep(pool ledger.Pool, dataset *zfsx.Dataset) step.Step {
+// MountStep mounts a dataset that zones may share.
+func MountStep(pool ledger.Pool, dataset *zfsx.Dataset) step.Step {
 	return step.New(Mount, dataset.Name, func(ctx context.Context, h *step.Host) error {
 		return h.ZFS.Mount(ctx, dataset.Name)
 	}).Under(step.MountsLock(pool)).Meeting(facts.NeedMount, "")
