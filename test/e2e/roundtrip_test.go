@@ -41,6 +41,7 @@ func furnish(r *rig.Rig, config zonecfg.Config) {
 	r.T.Helper()
 	r.Plant(func() {
 		r.Must(sim.Set(r.Dir, "brand/"+config.Properties["brand"], "present"))
+		r.Must(sim.Set(r.Dir, "baseline", "present"))
 		r.Must(sim.Set(r.Dir, "link/igb1", "present"))
 		r.Must(sim.Set(r.Dir, "route/default", "igb0"))
 		r.Must(sim.Set(r.Dir, "route/::/0", "igb0"))
