@@ -63,13 +63,7 @@ func DestroyStep(tree *zfsx.Tree, snapshots []*zfsx.Dataset, dataset *zfsx.Datas
 		if err := h.ZFS.Destroy(ctx, dataset.Name, recursive); err != nil {
 			return err
 		}
-		return h.Effects.Local(func() error {
-			// ZFS leaves the mountpoint of a dataset that was not mounted. One that is not empty stays.
-			if !dataset.Zoned && path.IsAbs(dataset.Mountpoint) && path.Base(dataset.Mountpoint) == path.Base(dataset.Name) {
-				_ = syscall.Rmdir(dataset.Mountpoint)
-			}
-			return nil
-		})
+		return removeMountpoint(h, dataset)
 	})
 }
 
@@ -177,4 +171,14 @@ func discardRoot(f *facts.Zone, p *step.Plan, destroy step.Step) {
 		p.Append(step.Clear, step.New(Uninstall, "", func(ctx context.Context, h *step.Host) error { return h.Zones.Uninstall(ctx, f.Name()) }))
 	}
 	p.Then(step.Make, rootChain, destroy)
+}
+
+func removeMountpoint(h *step.Host, dataset *zfsx.Dataset) error {
+	return h.Effects.Local(func() error {
+		// ZFS leaves the mountpoint of a dataset that was not mounted. One that is not empty stays.
+		if !dataset.Zoned && path.IsAbs(dataset.Mountpoint) && path.Base(dataset.Mountpoint) == path.Base(dataset.Name) {
+			_ = syscall.Rmdir(dataset.Mountpoint)
+		}
+		return nil
+	})
 }

@@ -57,6 +57,11 @@ func rename(ctx context.Context, h *step.Host, tree *zfsx.Tree, top *zfsx.Datase
 			return err
 		}
 	}
+	if len(before) == 0 && len(tree.Below(top.Name)) == 0 {
+		if err := removeMountpoint(h, top); err != nil {
+			return err
+		}
+	}
 	if err := h.ZFS.Rename(ctx, top.Name, to); err != nil {
 		return err
 	}
