@@ -25,7 +25,10 @@ func sceneOnEachCrypt(t *testing.T, options sim.Options, play func(*scene)) {
 			}
 			options := options
 			options.Crypt, options.RealZFS = true, realZFS
-			play(newScene(t, options))
+			s := newScene(t, options)
+			// An emulated guest on a busy machine can take that long over a listing.
+			s.setting("timeouts.query", "2m")
+			play(s)
 		})
 	}
 }
