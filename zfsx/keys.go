@@ -107,7 +107,7 @@ func (z *ZFS) withKey(ctx context.Context, key Key, secret []byte, class run.Cla
 	if len(secret) == 0 && !hasFile {
 		return fmt.Errorf("%s: %w: its keylocation is %s", key.Root, ErrKeyAbsent, key.Location)
 	}
-	c := run.Command{Tool: "zfs", Args: args, Stdin: string(key.Format.trim(secret)), SecretStdin: true, Class: class}
+	c := run.Command{Tool: "zfs", Args: args, Stdin: string(key.Format.trim(secret)), SecretStdin: len(secret) > 0, Class: class}
 	_, err := z.runner.Run(ctx, c)
 	if err = classify(err); len(secret) == 0 && errors.Is(err, ErrWrongKey) {
 		if info, unknown := os.Stat(file); unknown == nil && info.Size() == 0 {

@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -71,6 +70,9 @@ func TestZFSNewPoolIsLikeTheOthers(t *testing.T) {
 }
 
 func TestZFSBlankDiskGetsItsSetsZone(t *testing.T) {
+	if !tortureAll() {
+		t.Skip("make torture runs it")
+	}
 	sceneOnEachZFS(t, sim.Options{U2: 1}, func(s *scene) {
 		s.launch(0, s.spec("store${index}", specEachU2))
 		disk := s.disk(sim.DiskSpec{})
@@ -242,8 +244,8 @@ func TestForgettingAPoolKeepsEveryOtherRecord(t *testing.T) {
 
 func TestFollowLooksAtAnIdleDiskOnce(t *testing.T) {
 	t.Parallel()
-	if os.Getenv("SLEDCTL_TORTURE") == "" {
-		t.Skip("skipped: waits for several scans; set SLEDCTL_TORTURE")
+	if !tortureAll() {
+		t.Skip("make torture runs it")
 	}
 	s := newScene(t, sim.Options{U2: 2})
 	s.setting("disks.claim", sim.U2Product)
