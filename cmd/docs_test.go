@@ -1,12 +1,14 @@
 package cmd_test
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,8 +33,8 @@ type exchange struct{ command, shown string }
 
 func exchangesOf(page string) []exchange {
 	var exchanges []exchange
-	for _, block := range regexp.MustCompile("(?s)```console(\n.*?)\n```").FindAllStringSubmatch(page, -1) {
-		for _, text := range strings.Split(block[1], "\n$ ")[1:] {
+	for _, block := range blocksOf(page, "console") {
+		for _, text := range strings.Split("\n"+strings.TrimSuffix(block, "\n"), "\n$ ")[1:] {
 			command, shown, _ := strings.Cut(text, "\n")
 			if strings.HasSuffix(command, "<<'EOF'") {
 				command, shown = text, ""
@@ -50,6 +52,65 @@ func (e exchange) matches(output string) bool {
 	return regexp.MustCompile(`(?s)\A` + pattern + `\z`).MatchString("\n" + strings.TrimSuffix(output, "\n") + "\n")
 }
 
+// sandboxShell runs a script in an empty folder, with this tree's programs and none of the developer's settings.
+func sandboxShell(t *testing.T, script string) (string, error) {
+	t.Helper()
+	shell := exec.CommandContext(t.Context(), "sh", "-c", script)
+	shell.Dir = t.TempDir()
+	shell.Env = []string{"PATH=" + binaryPath(t), "LOGNAME=operator"}
+	output, err := shell.CombinedOutput()
+	return string(output), err
+}
+
+func blocksOf(page, language string) (blocks []string) {
+	for _, found := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		blocks = append(blocks, found[1])
+	}
+	return blocks
+}
+
+// TestReadme follows each way in on a host that is as the README supposes.
+func TestReadme(t *testing.T) {
+	t.Parallel()
+	page := read(t, "../README.md")
+	specs, ways := blocksOf(page, "yaml"), blocksOf(page, "sh")
+	if len(specs) != 1 || len(ways) != 3 {
+		t.Fatalf("the README has %d specs and %d blocks of commands; this test runs 1 and 3", len(specs), len(ways))
+	}
+	for name, way := range map[string]struct{ host, before, commands, want string }{
+		"sled": {"--u2 2", `cat > crucible.yaml <<'EOF'
+` + specs[0] + `EOF
+cat > agent.xml <<'EOF'
+<!DOCTYPE service_bundle SYSTEM "/usr/share/lib/xml/dtd/service_bundle.dtd.1">
+<service_bundle type="manifest" name="agent"><service name="oxide/crucible/agent" type="service" version="1">
+<exec_method type="method" name="start" exec=":true" timeout_seconds="10"/>
+</service></service_bundle>
+EOF
+sledsim image crucible.tar.gz agent.xml`, ways[0], "2 zones: 2 running\n"},
+		"omnios": {"--plain", `zonecfg -z web "create; set brand=sparse; set zonepath=$PWD/host/rpool/web; set autoboot=true"
+zoneadm -z web install
+zoneadm -z web boot`, ways[1], "1 zone: 1 running\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			output, err := sandboxShell(t, strings.Join([]string{
+				"set -e", "sledsim create host " + way.host, ". host/env", "svcadm disable -s sledctl/replay",
+				way.before, way.commands, "echo @@@", "sledctl status --check --verify",
+			}, "\n"))
+			if err != nil || !strings.Contains(output, "@@@\n"+way.want) {
+				t.Errorf("%v; want the status %q after:\n%s\nbut it printed:\n%s", err, way.want, way.commands, output)
+			}
+		})
+	}
+	// This is a part of make test, and test/ship runs the demo.
+	makefile := read(t, "../Makefile")
+	for line := range strings.Lines(ways[2]) {
+		if words := strings.Fields(line); words[0] != "make" || !strings.Contains(makefile, "\n"+words[1]+":") {
+			t.Errorf("the Makefile has no target for: %s", line)
+		}
+	}
+}
+
 // TestTutorial types the tutorial's commands into one shell, and compares what each prints.
 func TestTutorial(t *testing.T) {
 	t.Parallel()
@@ -59,11 +120,8 @@ func TestTutorial(t *testing.T) {
 	for _, e := range exchanges {
 		script.WriteString(e.command + "\ntest $? = 0 || exit\necho " + divider)
 	}
-	shell := exec.CommandContext(t.Context(), "sh", "-c", script.String())
-	shell.Dir = t.TempDir()
-	shell.Env = []string{"PATH=" + binaryPath(t), "LOGNAME=operator"}
-	all, err := shell.CombinedOutput()
-	outputs := strings.Split(string(all), divider)
+	all, err := sandboxShell(t, script.String())
+	outputs := strings.Split(all, divider)
 	if err != nil || len(exchanges) == 0 {
 		t.Fatalf("%v, after %d of %d commands:\n%s", err, len(outputs)-1, len(exchanges), all)
 	}
@@ -76,7 +134,7 @@ func TestTutorial(t *testing.T) {
 
 func TestTheManualsCommandsParse(t *testing.T) {
 	commandLine := regexp.MustCompile("(?m)(?:^(?:SLEDCTL_\\S+ )?|`)sledctl ([a-z][^`#>|\n]*)")
-	for _, page := range []string{"omnios", "operating", "recovery", "scripting"} {
+	for _, page := range []string{"boot", "fleets", "ledger", "omnios", "operating", "recovery", "scripting"} {
 		for _, found := range commandLine.FindAllStringSubmatch(read(t, "../docs/"+page+".md"), -1) {
 			words, err := shellquote.Split(strings.ReplaceAll(found[1], "$seen", "1"))
 			if err != nil {
@@ -88,6 +146,26 @@ func TestTheManualsCommandsParse(t *testing.T) {
 			}
 			if err != nil {
 				t.Errorf("docs/%s.md: sledctl %s: %v", page, found[1], err)
+			}
+		}
+	}
+}
+
+func TestTheManualsLinksLeadSomewhere(t *testing.T) {
+	pages, err := filepath.Glob("../docs/*.md")
+	if err != nil || len(pages) == 0 {
+		t.Fatalf("no pages: %v", err)
+	}
+	link, heading, punctuation := regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`), regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
+	for _, page := range append(pages, "../README.md", "../CHANGELOG.md") {
+		for _, found := range link.FindAllStringSubmatch(read(t, page), -1) {
+			target, anchor := filepath.Join(filepath.Dir(page), cmp.Or(found[1], filepath.Base(page))), found[2]
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(read(t, target), -1), func(title []string) bool {
+				return strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-") == anchor
+			}) {
+				t.Errorf("%s: %s has no heading for #%s", page, target, anchor)
 			}
 		}
 	}
