@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -73,9 +74,19 @@ func (g *gauges) describe(health *ops.Health) {
 			return z.Want == ledger.Running && z.State != facts.Running && z.Paused == nil
 		}))
 	g.add("zones_paused", "Zones that replay and gc keep off.").set(zones(func(z report.ZoneReport) bool { return z.Paused != nil }))
+	g.add("zones_drifted", "Zones that differ from their spec.").set(zones(func(z report.ZoneReport) bool { return len(z.Drift) > 0 }))
+	g.add("zones_image_changed", "Zones whose image files have changed since their root was made.").
+		set(zones(func(z report.ZoneReport) bool { return z.ImageChanged }))
+	g.add("zones_unmanaged", "Zones of the host that have no record.").set(len(health.Unmanaged))
+	g.add("rollouts", "Sets with an unfinished roll-out.").set(countOf(health.Sets, func(z report.ZoneReport) bool { return z.Rollout != "" }))
+	g.add("rollouts_halted", "Sets whose roll-out has halted at a failure.").
+		set(countOf(health.Sets, func(z report.ZoneReport) bool { return strings.HasSuffix(z.Rollout, "halted") }))
 	waits := g.add("waits", "Zones and sets by what they wait for.")
 	for _, need := range facts.Needs {
-		waits.set(countOf(health.All(), func(z report.ZoneReport) bool { return z.Need == need }), "reason", string(need))
+		waits.set(countOf(health.All(), func(z report.ZoneReport) bool {
+			// A set also reports its worst member's need, which is no second wait.
+			return z.Need == need && (!z.IsSet || zones(func(m report.ZoneReport) bool { return m.Set == z.Name && m.Need == need }) == 0)
+		}), "reason", string(need))
 	}
 	g.add("cleanup_owed", "Zones whose cleanup is unfinished.").set(zones(func(z report.ZoneReport) bool { return z.State == facts.Stopping }))
 	g.add("leaks", "Datasets and links that look leaked.").set(len(health.Leaked))

@@ -41,6 +41,21 @@ groups:
           summary: "Zones or sets on {{ $labels.instance }} wait for: {{ $labels.reason }}"
           next: sledctl status
 
+      - alert: SledctlRolloutHalted
+        expr: sledctl_rollouts_halted > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Halted roll-outs on {{ $labels.instance }}: {{ $value }}"
+          next: sledctl status
+
+      - alert: SledctlDrift
+        expr: sledctl_zones_drifted > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Zones that differ from their spec on {{ $labels.instance }}: {{ $value }}"
+          next: sledctl status
+
       - alert: SledctlPoolMissing
         expr: sledctl_pools_expected - sledctl_pools_present > 0
         for: 10m

@@ -67,6 +67,30 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'sledctl_rollouts_halted{instance="bad"}', values: 0 1}
+      - {series: 'sledctl_rollouts_halted{instance="fine"}', values: 0 0}
+    alert_rule_test:
+      - {alertname: SledctlRolloutHalted, eval_time: 0m}
+      - alertname: SledctlRolloutHalted
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations: {summary: "Halted roll-outs on bad: 1", next: sledctl status}
+
+  - interval: 1m
+    input_series:
+      - {series: 'sledctl_zones_drifted{instance="bad"}', values: 2x90}
+      - {series: 'sledctl_zones_drifted{instance="fine"}', values: 1x15 0x75}
+    alert_rule_test:
+      - {alertname: SledctlDrift, eval_time: 59m}
+      - alertname: SledctlDrift
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations: {summary: "Zones that differ from their spec on bad: 2", next: sledctl status}
+
+  - interval: 1m
+    input_series:
       - {series: 'sledctl_pools_expected{instance="bad"}', values: 10x90}
       - {series: 'sledctl_pools_present{instance="bad"}', values: 9x90}
       - {series: 'sledctl_pools_expected{instance="fine"}', values: 10x90}

@@ -28,7 +28,7 @@
     <stability value="Evolving"/>
     <template>
       <common_name>
-        <loctext xml:lang="C">sledctl: finish owed cleanup</loctext>
+        <loctext xml:lang="C">sledctl: finish pending cleanup</loctext>
       </common_name>
       <documentation>
         <manpage title="sledctl-gc" section="8" manpath="/opt/sledctl/share/man"/>

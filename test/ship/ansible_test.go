@@ -37,6 +37,8 @@ type roleVars struct {
 	Spec         string            `json:"sledctl_spec"`
 	Vars         map[string]string `json:"sledctl_vars"`
 	Replace      bool              `json:"sledctl_replace,omitempty"`
+	Rollback     bool              `json:"sledctl_rollback,omitempty"`
+	Snapshot     bool              `json:"sledctl_snapshot,omitempty"`
 	WaitingFails bool              `json:"sledctl_waiting_fails,omitempty"`
 	IfGeneration *int              `json:"sledctl_if_generation,omitempty"`
 }
@@ -157,7 +159,7 @@ func TestAnsibleRefusals(t *testing.T) {
 	f.vars[0].IfGeneration = new(1)
 	// A JSON spec stays text, and needs --replace here.
 	f.sleds[1].launch(0, "{name: web, images: demo.tar.gz}")
-	f.vars[1].Spec = fmt.Sprintf(`{"name": "web", "images": [%q], "caps": {"cpus": 1}, "labels": {"v": 1.10}}`, f.sleds[1].dir+"/demo.tar.gz")
+	f.vars[1].Spec = fmt.Sprintf(`{"name": "web", "images": [%q], "devices": ["/dev/tun"], "labels": {"v": 1.10}}`, f.sleds[1].dir+"/demo.tar.gz")
 	f.vars[2].WaitingFails = true
 	check(t, sim.SetLink(f.sleds[2].dir, sim.Underlay, false))
 	out := f.rehearse([3]string{changed, failed, "waiting changed=1 failed=1"})
@@ -171,4 +173,20 @@ func TestAnsibleRefusals(t *testing.T) {
 	check(t, sim.SetLink(f.sleds[2].dir, sim.Underlay, true))
 	f.play([3]string{changed, changed, changed})
 	wantText(t, f.sleds[1].sledctl(0, "status", "--json"), `"1.10"`)
+}
+
+func TestAnsibleChangesWithAWayBack(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	for i, s := range f.sleds {
+		s.launch(0, "{name: web, images: demo.tar.gz, data: [{name: files}]}")
+		f.vars[i].Spec = fmt.Sprintf("{name: web, images: %q, data: [{name: files}], devices: [/dev/tun]}", s.dir+"/demo.tar.gz")
+	}
+	must(sim.AddFault(f.sleds[0].dir, sim.Fault{Tool: "zoneadm", Match: "boot", Effect: sim.Fail, Times: 1}))
+	f.vars[0].Replace, f.vars[0].Rollback = true, true
+	f.vars[1].Replace, f.vars[1].Snapshot = true, true
+	// sled2 is refused for want of sledctl_replace, and a refusal changes nothing.
+	f.play([3]string{"failed changed=1 failed=1", changed, failed})
+	f.sleds[0].sledctl(0, "status", "--check")
+	wantText(t, f.sleds[1].sledctl(0, "snapshot", "--list", "--json"), `"taken"`)
 }

@@ -46,10 +46,10 @@ func TestMetricsFile(t *testing.T) {
 			t.Errorf("the alerts use %s, which status --metrics does not print", series)
 		}
 	}
-	manual := string(must(os.ReadFile(source("docs/monitoring.md"))))
+	manual := string(must(os.ReadFile(source("docs/fleets.md"))))
 	for _, family := range regexp.MustCompile(`# TYPE (\w+)`).FindAllStringSubmatch(metrics, -1) {
 		if !strings.Contains(manual, "`"+family[1]+"`") {
-			t.Errorf("docs/monitoring.md lacks %s", family[1])
+			t.Errorf("docs/fleets.md lacks %s", family[1])
 		}
 	}
 
@@ -64,4 +64,26 @@ func TestMetricsFile(t *testing.T) {
 		lint.Stdin = strings.NewReader(metrics)
 		u.wantExit(0, lint)
 	})
+}
+
+func TestMetricsShowRolloutsDriftAndUnmanagedZones(t *testing.T) {
+	t.Parallel()
+	s := newSled(t)
+	want := func(value string) {
+		t.Helper()
+		metrics := s.sledctl(0, "status", "--metrics")
+		for _, name := range []string{"rollouts", "rollouts_halted", "zones_drifted", "zones_unmanaged"} {
+			wantText(t, metrics, "\nsledctl_"+name+" "+value+"\n")
+		}
+	}
+	s.launch(0, `{name: "store${index}", each_pool: "oxp_*", images: demo.tar.gz}`)
+	s.launch(0, "{name: web, images: demo.tar.gz}")
+	want("0")
+
+	zonecfg := sim.ToolPath(s.dir, "zonecfg")
+	s.run(zonecfg, "-z", "web", "set autoboot=true")
+	s.run(zonecfg, "-z", "other", "create -b; set brand=omicron1; set zonepath="+s.dir+"/zone/other")
+	must(sim.AddFault(s.dir, sim.Fault{Tool: "zoneadm", Match: "boot", Effect: sim.Fail}))
+	s.sledctl(1, "restart", "store${index}")
+	want("1")
 }

@@ -5,6 +5,10 @@ sledctl_spec: ""
 sledctl_vars: {}
 # Allows changes that make a zone afresh.
 sledctl_replace: false
+# Returns to the revision before if the change fails. The host fails all the same.
+sledctl_rollback: false
+# Snapshots the data, disks and kept root of each zone before changing it.
+sledctl_snapshot: false
 # How long to wait for a missing pool, key, link or image.
 sledctl_wait: 0s
 # Whether a zone that still waits fails the host.

@@ -9,6 +9,8 @@
       {% if sledctl_config %} --config {{ sledctl_config | quote }}{% endif %}
       {% if sledctl_if_generation != '' %} --if-generation {{ sledctl_if_generation | quote }}{% endif %}
       {% if sledctl_replace | bool %} --replace{% endif %}
+      {% if sledctl_rollback | bool %} --rollback{% endif %}
+      {% if sledctl_snapshot | bool %} --snapshot{% endif %}
       {% if ansible_check_mode %} --dry-run{% endif %}
       ; code=$?; cat >/dev/null; exit $code
     stdin: "{{ sledctl_spec | string }}"
