@@ -105,14 +105,16 @@ func TestDataUnderTheRootOutlivesAPurge(t *testing.T) {
 	const lodger, destroy = Root + "/d", " > destroy p/zone/db > forget"
 	delegated := withZonecfg(zonecfg.Named(zonecfg.Dataset, lodger))
 	left := All(Kept, ReadyRoot, Purging)
+	halfMoved := func(h *Host) { h.Add(Root + "-d").Ready = zfsx.Tag{Value: "renaming:zoned", Local: true} }
+	zoned := func(h *Host) { h.Add(lodger).Zoned = true }
 	Rows{
 		"delegated":        {All(left, delegated, Foreign(lodger), Held(lodger)), "move out p/zone/db/d + save logs" + destroy},
 		"looped in":        {All(left, Foreign(lodger), withZonecfg(zonecfg.Loopback("/"+lodger+"/x", "/x"))), "move out p/zone/db/d + save logs" + destroy},
-		"moved, not zoned": {All(left, delegated, Foreign(Root+"-d")), "delegate p/zone/db-d + save logs" + destroy},
+		"moved, not zoned": {All(left, delegated, halfMoved), "delegate p/zone/db-d + save logs" + destroy},
 		"beside another":   {All(left, delegated, Foreign(lodger), Foreign(Root+"/e")), "refused"},
 		"no root yet":      {All(Kept, delegated), "refused"},
 	}.Check(t)
-	New(left, delegated, Foreign(lodger)).TakeNext(t).Has(t, "zoned=off p/zone/db/d\nzfs rename .*p/zone/db/d p/zone/db-d\nzfs set zoned=on p/zone/db-d$")
+	New(left, delegated, zoned).TakeNext(t).Has(t, "canmount=noauto p/zone/db/d\n(.*\n)+zfs rename .*p/zone/db/d p/zone/db-d\nzfs set zoned=on p/zone/db-d\n")
 }
 
 func TestAStartWaitsForWhatZonecfgNames(t *testing.T) {

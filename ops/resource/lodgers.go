@@ -2,7 +2,6 @@ package resource
 
 import (
 	"context"
-	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/step"
 	"github.com/sledctl/sledctl/zfsx"
-	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
 // MoveOut renames a lodger, so that its zone's root can be purged without it.
@@ -57,29 +55,11 @@ func moveOutLodgers(f *facts.Zone, p *step.Plan) {
 	tree, _ := f.Storage.Tree(f.Record.Pool)
 	for _, from := range Lodgers(f) {
 		to := f.Record.Root + "-" + path.Base(from)
-		_, delegated := f.WantedConfig().Find(zonecfg.Dataset, from)
-		lodger, there := tree.Get(from)
-		if moved, ok := tree.Get(to); !there && ok && delegated && !moved.Zoned {
-			p.Add(step.Preserve, step.New(Delegate, to, func(ctx context.Context, h *step.Host) error { return h.ZFS.Set(ctx, to, "zoned", "on") }))
-		} else if there {
+		if lodger, there := tree.Get(from); there {
 			p.Warn("%s: %s is attached, so it is not destroyed with the root above it; it moves to %s", f.Name(), from, to)
-			p.Add(step.Preserve, step.New(MoveOut, from, func(ctx context.Context, h *step.Host) error {
-				return moveOut(ctx, h, lodger, to, lodger.Zoned || delegated)
-			}))
+			p.Add(step.Preserve, step.New(MoveOut, from, func(ctx context.Context, h *step.Host) error { return rename(ctx, h, tree, lodger, to) }))
+		} else if moved, ok := tree.Get(to); ok {
+			delegate(p, step.Preserve, tree, moved)
 		}
 	}
-}
-
-// moveOut leaves zoned on what has a zone's mountpoint, which the host must never mount. ZFS renames nothing that is zoned.
-func moveOut(ctx context.Context, h *step.Host, lodger *zfsx.Dataset, to string, zoned bool) error {
-	if !zoned {
-		return h.ZFS.Rename(ctx, lodger.Name, to)
-	}
-	if err := h.ZFS.Set(ctx, lodger.Name, "zoned", "off"); err != nil {
-		return err
-	}
-	if err := h.ZFS.Rename(ctx, lodger.Name, to); err != nil {
-		return errors.Join(err, h.ZFS.Set(context.WithoutCancel(ctx), lodger.Name, "zoned", "on"))
-	}
-	return h.ZFS.Set(context.WithoutCancel(ctx), to, "zoned", "on")
 }

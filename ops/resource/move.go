@@ -57,7 +57,7 @@ func move(f *facts.Zone, p *step.Plan, to facts.Place) bool {
 		makeParents(f, p, to.Parent())
 		p.Append(step.Clear, step.New(Rename, dataset.Name, func(ctx context.Context, h *step.Host) error { return rename(ctx, h, tree, dataset, to.Dataset) }))
 		p.Append(step.Clear, tag(f, to.Dataset))
-	case dataset != nil && delegate(p, tree, dataset):
+	case dataset != nil && delegate(p, step.Clear, tree, dataset):
 	case moving && dataset != nil && !f.Owns(dataset):
 		p.Append(step.Clear, tag(f, to.Dataset))
 	case !moving || dataset != nil && (f.World.Doubted || f.World.Ledger.Forked):

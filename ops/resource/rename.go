@@ -122,7 +122,7 @@ func markForRename(ctx context.Context, h *step.Host, d *zfsx.Dataset, isTop boo
 }
 
 // delegate turns on what a rename that was cut short has left off, and reports whether there is any such.
-func delegate(p *step.Plan, tree *zfsx.Tree, top *zfsx.Dataset) bool {
+func delegate(p *step.Plan, phase step.Phase, tree *zfsx.Tree, top *zfsx.Dataset) bool {
 	var all []marked
 	for _, d := range filesystems(tree, top) {
 		if off := turnedOff(d); off != nil {
@@ -130,7 +130,7 @@ func delegate(p *step.Plan, tree *zfsx.Tree, top *zfsx.Dataset) bool {
 		}
 	}
 	if all != nil {
-		p.Append(step.Clear, step.New(Delegate, top.Name, func(ctx context.Context, h *step.Host) error { return turnOn(ctx, h, all) }))
+		p.Append(phase, step.New(Delegate, top.Name, func(ctx context.Context, h *step.Host) error { return turnOn(ctx, h, all) }))
 	}
 	return all != nil
 }
