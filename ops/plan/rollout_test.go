@@ -262,3 +262,35 @@ func TestPinnedAndOrderedZones(t *testing.T) {
 		"after one that was stopped": {changed(facts.Dependency{Problem: "is stopped", Idle: true}), live},
 	}.Check(t)
 }
+
+func TestOnlyAnotherCommandOvertakesAMember(t *testing.T) {
+	f := newFleet(t)
+	f.replace("new")
+	asked := facts.NewDraft(f.world)
+	overtaken := func() string {
+		return plan.Overtaken(plan.AsAsked(asked, "m1", f.world.Ledger), f.world.Ledger, f.storage)
+	}
+	if f.next("roll out to m1"); overtaken() != "" {
+		t.Errorf("its own roll-out has overtaken it: %s", overtaken())
+	}
+	if f.replace("newer"); overtaken() == "" {
+		t.Error("another launch has not overtaken it")
+	}
+}
+
+func TestRetainedRevisions(t *testing.T) {
+	f := newFleet(t)
+	for _, image := range []string{"good", "bad", "worse", "worst"} {
+		f.replace(image)
+		if f.mode.Forecast = true; image == "good" {
+			f.next("roll out to m1, roll out to m2, roll out to m3, finish the roll-out")
+		}
+	}
+	var images []string
+	for _, revision := range plan.Retained(f.world.Ledger, f.record("m1").Intent) {
+		images = facts.Union(images, revision.Digests)
+	}
+	if want := []string{"good", "worse", "worst"}; !slices.Equal(images, want) {
+		t.Errorf("the templates of %v are kept, not those of %v", images, want)
+	}
+}
