@@ -55,10 +55,11 @@ func Identifiable(disk ledger.Disk) bool {
 	return disk.Serial != "" || worldWideName.MatchString(disk.Name)
 }
 
-// MayBeSame reports whether nothing tells two disks apart. A boot may renumber the controllers.
+// MayBeSame reports whether nothing tells two disks apart. A boot may renumber the controllers, and a disk may be resized.
 func MayBeSame(a, b ledger.Disk) bool {
 	if Identifiable(a) {
 		a.Name, b.Name = controller.ReplaceAllString(a.Name, ""), controller.ReplaceAllString(b.Name, "")
+		a.Bytes = b.Bytes
 	}
 	return a == b
 }

@@ -161,11 +161,11 @@ func TestDesign(t *testing.T) {
 
 func TestADiskIsKnownAgain(t *testing.T) {
 	for pair, want := range map[[2]ledger.Disk]bool{
-		{{Name: "c1t0d0", Serial: "A"}, {Name: "c2t0d0", Serial: "A"}}:     true,
-		{{Name: "c1t0d0", Serial: "A"}, {Name: "c1t0d0", Serial: "B"}}:     false,
-		{{Name: "c1t0014EE81000D2E9Dd0"}, {Name: "c9t0014EE81000D2E9Dd0"}}: true,
-		{{Name: "c1t0d0"}, {Name: "c2t0d0"}}:                               false,
-		{{Name: "c1t0d0", Bytes: 1}, {Name: "c1t0d0", Bytes: 2}}:           false,
+		{{Name: "c1t0d0", Serial: "A"}, {Name: "c2t0d0", Serial: "A", Bytes: 1}}: true,
+		{{Name: "c1t0d0", Serial: "A"}, {Name: "c1t0d0", Serial: "B"}}:           false,
+		{{Name: "c1t0014EE81000D2E9Dd0"}, {Name: "c9t0014EE81000D2E9Dd0"}}:       true,
+		{{Name: "c1t0d0"}, {Name: "c2t0d0"}}:                                     false,
+		{{Name: "c1t0d0", Bytes: 1}, {Name: "c1t0d0", Bytes: 2}}:                 false,
 	} {
 		if facts.MayBeSame(pair[0], pair[1]) != want {
 			t.Errorf("%v: want %t", pair, want)
