@@ -49,8 +49,9 @@ var round = []string{
 	"rm found",
 }
 
-// costTable has a line for each command and a column for each size of fleet.
+// costTable has a line for each command and a column for each size of input.
 type costTable struct {
+	unit  string
 	lines []string
 	sizes []int
 	cells map[string]map[int]*cost
@@ -70,7 +71,7 @@ func (t *costTable) add(line string, size int, result outcome) {
 // at most 10x.
 func (t *costTable) print() error {
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprint(w, "  zones")
+	fmt.Fprint(w, "  ", t.unit)
 	for _, size := range t.sizes {
 		fmt.Fprintf(w, "\t%d\t", size)
 	}
@@ -101,7 +102,7 @@ func (f fleet) plantZone(name string) {
 // zones with a full history. Those that remake the whole fleet run once and use it up, so this file sorts after the
 // others that need a fleet. There is no target.
 func BenchmarkCommands(b *testing.B) {
-	table := costTable{cells: map[string]map[int]*cost{}}
+	table := costTable{unit: "zones", cells: map[string]map[int]*cost{}}
 	eachSize(b, []int{1, 100, 1000}, func(b *testing.B, f fleet, size int) {
 		b.ReportMetric(0, "ns/op")
 		delete(fleets, size)
