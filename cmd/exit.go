@@ -70,7 +70,7 @@ func (a *app) exit(c *cobra.Command, err error) ExitCode {
 	case errors.Is(err, ops.ErrUsage):
 		code = ExitUsage
 	case errors.Is(err, ledger.ErrAbsent):
-		code, text = ExitLedger, text+"\n  on a new host, run sledctl init; else bring back the M.2s, or check the setting ledger.paths"
+		code, text = ExitLedger, text+"\n  on a new host, run sledctl init; else bring back the disks that hold it, or check the setting ledger.paths"
 	case errors.Is(err, ledger.ErrUnusable):
 		if code = ExitLedger; c.Parent() == nil || c.Parent().Name() != "ledger" {
 			text += "\n  sledctl ledger status shows each copy, and sledctl ledger repair --from COPY chooses one"

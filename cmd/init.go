@@ -11,9 +11,10 @@ func (a *app) init() *cobra.Command {
 		Use:   "init",
 		Short: "Create the ledger",
 		Long: `Init creates the ledger: on a sled, a copy on each M.2; on any other host, one
-copy under /var/lib/sledctl. It records which kind of host this is. On a sled it
-refuses a place that is not on a mounted dataset outside the root pool. Where
-there is a ledger already it changes nothing.`,
+copy in a dataset that all boot environments share, with a link to it at
+/var/lib/sledctl. It records which kind of host this is. On a sled it refuses a
+place that is not on a mounted dataset outside the root pool. Where there is a
+ledger already it changes nothing.`,
 		Example: "  sledctl init",
 		Args:    cobra.NoArgs,
 	}

@@ -26,6 +26,7 @@ say "A simulated sled with two M.2s and three U.2s. The ledger goes on both M.2s
 run sledctl version
 run sledctl init
 datasets=$(zfs list -H -o name)
+links=$(dladm show-vnic -p -o link)
 
 say "Launch three zones: web needs db, and db needs dns."
 run sledctl launch -f demo.yaml
@@ -51,7 +52,7 @@ say "Data goes only when asked. Then gc collects the templates that nothing need
 run sledctl rm --all --purge --yes --quiet
 run sledctl gc
 
-if [ "$(zfs list -H -o name)" != "$datasets" ] || [ "$(zoneadm list -c)" != global ] || [ -n "$(dladm show-vnic -p -o link)" ]; then
+if [ "$(zfs list -H -o name)" != "$datasets" ] || [ "$(zoneadm list -c)" != global ] || [ "$(dladm show-vnic -p -o link)" != "$links" ]; then
 	echo "demo: a dataset, zone or link was left behind" >&2
 	exit 1
 fi

@@ -50,7 +50,7 @@ func TestCopyThatWasAwayCatchesUp(t *testing.T) {
 
 func TestKillBetweenTheTwoCommits(t *testing.T) {
 	for name, change := range map[string]func(*Tx){
-		"intent": put("z0", Stopped), "progress": progress("z0", Progress{Debt: "busy"}), "forget": forget("gone"), "history": log("ran"),
+		"intent": put("z0", Stopped), "progress": progress("z0", Progress{Blocker: "busy"}), "forget": forget("gone"), "history": log("ran"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			eitherWay(t, func(s *sled, one, other string) {
@@ -73,19 +73,19 @@ func TestProgressMadeApartIsMerged(t *testing.T) {
 	eitherWay(t, func(s *sled, one, other string) {
 		s.update(populate(2, 0), put("gone", Removed), log("both"))
 		s.without(one, func() {
-			s.update(progress("z0", Progress{Made: []string{"x"}, Freed: 5, Debt: "early"}), progress("z1", Progress{Debt: "only"}),
+			s.update(progress("z0", Progress{Made: []string{"x"}, Freed: 5, Blocker: "early"}), progress("z1", Progress{Blocker: "only"}),
 				forget("gone"), share("p/x"), log("x1", "x2"))
 		})
 		s.without(other, func() {
 			s.update(log("y1"))
-			s.update(progress("z0", Progress{Made: []string{"y"}, Freed: 2, Debt: "late"}), share("p/y"), log("y2"))
+			s.update(progress("z0", Progress{Made: []string{"y"}, Freed: 2, Blocker: "late"}), share("p/y"), log("y2"))
 		})
 		check := func(state *State) {
 			equal(s, state.Forked, false)
 			equal(s, state.Generation, 1)
 			s.wantNames(state, "z0", "z1")
-			equal(s, state.Records["z0"].Progress, Progress{Made: []string{"x", "y"}, Freed: 5, Debt: "late"})
-			equal(s, state.Records["z1"].Debt, "only")
+			equal(s, state.Records["z0"].Progress, Progress{Made: []string{"x", "y"}, Freed: 5, Blocker: "late"})
+			equal(s, state.Records["z1"].Blocker, "only")
 			equal(s, slices.Sorted(maps.Keys(state.Shared)), []string{"p/x", "p/y"})
 			equal(s, s.texts(), []string{"both", "y1", "y2", "x1", "x2"})
 		}
@@ -102,7 +102,7 @@ func TestCopyBehindInIntentGivesOnlyProgress(t *testing.T) {
 		s.without(one, func() { s.update(put("z0", Removed), forget("z0"), put("z1", Stopped)) })
 		s.without(other, func() {
 			for i := range 5 {
-				s.update(progress("z0", Progress{Freed: uint64(i)}), progress("z1", Progress{Made: []string{"x"}, Debt: fmt.Sprint(i)}))
+				s.update(progress("z0", Progress{Freed: uint64(i)}), progress("z1", Progress{Made: []string{"x"}, Blocker: fmt.Sprint(i)}))
 			}
 		})
 		equal(s, s.heal().Records, map[string]*Record{"z1": {intent("z1", Stopped), Progress{Made: []string{"x"}}}})
@@ -145,9 +145,9 @@ func TestFork(t *testing.T) {
 				equal(s, errors.Is(err, ErrForked) && errors.Is(err, ErrUnusable), true)
 			}
 		})
-		equal(s, s.update(progress("z0", Progress{Debt: "busy"}), log("during")).Forked, true)
-		s.without(one, func() { equal(s, s.read().Records["z0"].Debt, "busy") })
-		s.without(other, func() { equal(s, s.read().Records["z0"].Debt, "busy") })
+		equal(s, s.update(progress("z0", Progress{Blocker: "busy"}), log("during")).Forked, true)
+		s.without(one, func() { equal(s, s.read().Records["z0"].Blocker, "busy") })
+		s.without(other, func() { equal(s, s.read().Records["z0"].Blocker, "busy") })
 		equal(s, len(s.texts()), 3)
 
 		loser := s.bytes(other)

@@ -20,7 +20,7 @@ import (
 func busySled(t *testing.T) *sled {
 	s := newSled(t)
 	s.update(populate(8, 30), share("p/zone"))
-	s.update(progress("z3", Progress{Debt: strings.Repeat("long ", 1000)}), log("second"))
+	s.update(progress("z3", Progress{Blocker: strings.Repeat("long ", 1000)}), log("second"))
 	s.update(put("z0", Stopped), log("last"))
 	return s
 }

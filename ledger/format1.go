@@ -22,7 +22,7 @@ type record1 struct {
 			Detail string    `json:"detail,omitempty"`
 			Live   bool      `json:"live,omitempty"`
 		} `json:"failure,omitempty"`
-		Debt string `json:"debt,omitempty"`
+		Blocker string `json:"debt,omitempty"`
 	} `json:"progress,omitzero"`
 }
 

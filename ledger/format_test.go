@@ -43,7 +43,7 @@ var (
 			Set: "set_${pool}", Index: 6, Seats: []Seat{{Pool: format1Pool, Excluded: true}},
 		},
 		Progress: Progress{
-			Made: []string{"oxp_1/zone/zone"}, Freed: 4, Debt: "a hold",
+			Made: []string{"oxp_1/zone/zone"}, Freed: 4, Blocker: "a hold",
 			Failure: &Failure{Boot: "boot-2", Time: format1Time, Reason: "maintenance", Detail: "the log's end", Live: true},
 		},
 	}

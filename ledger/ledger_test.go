@@ -85,7 +85,7 @@ func TestTx(t *testing.T) {
 
 func TestNothingToDoWritesNothing(t *testing.T) {
 	s := newSled(t)
-	same := []func(*Tx){put("z", Running), progress("z", Progress{Debt: "not UTF-8 \xff", Made: []string{}}), share("p/zone")}
+	same := []func(*Tx){put("z", Running), progress("z", Progress{Blocker: "not UTF-8 \xff", Made: []string{}}), share("p/zone")}
 	s.update(same...)
 	s.untouched(func() {
 		s.update(same...)

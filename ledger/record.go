@@ -180,8 +180,8 @@ type Progress struct {
 	// Freed is the value of Launches when cleanup was last seen complete.
 	Freed   uint64   `json:"freed,omitempty"`
 	Failure *Failure `json:"failure,omitempty"`
-	// Debt names what last blocked cleanup.
-	Debt string `json:"debt,omitempty"`
+	// Blocker names what last blocked cleanup.
+	Blocker string `json:"debt,omitempty"`
 	// Aside lists, sorted, old roots that could not be destroyed and were renamed.
 	Aside []string `json:"aside,omitempty"`
 	// Extra is what the zone's configuration has held that no spec speaks of.

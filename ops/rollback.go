@@ -50,6 +50,8 @@ func (r Rollback) target(record *ledger.Record) (*ledger.Revision, error) {
 		if revision, err = findRevision(record.Intent, r.To); err != nil {
 			return nil, err
 		}
+	case !ok && len(record.Spec.Images) == 0:
+		return nil, refusedf("%s: refused: it has no earlier revision", record.Name)
 	case !ok:
 		return nil, refusedf("%s: refused: it has no earlier revision\n  to return to the images that it was launched with: sledctl rollback %s --to %d",
 			record.Name, facts.Quote(record.Name), record.Revision)

@@ -50,7 +50,7 @@ func (s *SMF) Prepare(ctx context.Context, p Preparation) error {
 		return s.forecast(ctx, p, profile)
 	}
 	if err := s.prepare(ctx, p, profile, removes); err != nil {
-		return fmt.Errorf("preparing the services in %s: %w", p.Root, err)
+		return fmt.Errorf("in %s: %w", p.Root, err)
 	}
 	return nil
 }

@@ -18,8 +18,11 @@ func SpecConfig(in ledger.Intent) zonecfg.Config { return Expand(in).Config(Bind
 
 // Declared is all that the record says of the zone's configuration.
 func (f *Zone) Declared() zonecfg.Config {
-	place := zonecfg.Config{Properties: map[string]string{"zonepath": f.Zonepath()}}
-	return f.Spec.Config(Bindings(f.Record.Intent)).With(place).WithAttr(zonex.OwnerAttr, f.Tag(f.Name()))
+	config := f.Spec.Config(Bindings(f.Record.Intent))
+	if zonepath := f.Zonepath(); zonepath != "" {
+		config.Properties = With(config.Properties, "zonepath", zonepath)
+	}
+	return config.WithAttr(zonex.OwnerAttr, f.Tag(f.Name()))
 }
 
 // OwnsZone reports whether the zone of the record's name carries its tag.

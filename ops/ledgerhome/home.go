@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/zfsx"
 )
@@ -111,7 +112,10 @@ func (h Home) Settle(ctx context.Context, zfs *zfsx.ZFS, l *ledger.Ledger, optio
 	default:
 		err = l.Exclusively(ctx, settle)
 	}
-	if err != nil && ctx.Err() == nil && !errors.Is(err, ledger.ErrUnusable) {
+	// A command that failed says nothing about the ledger, so there is no copy to repair.
+	if _, ofHost := errors.AsType[*run.Error](err); ofHost {
+		err = fmt.Errorf("could not reach the ledger's dataset: %w", err)
+	} else if err != nil && ctx.Err() == nil && !errors.Is(err, ledger.ErrUnusable) {
 		err = fmt.Errorf("%w: %w", ledger.ErrUnusable, err)
 	}
 	return result, err

@@ -217,3 +217,24 @@ func TestGivingUpAPool(t *testing.T) {
 		t.Errorf("a pool that works: got %v, %v", dead, o)
 	}
 }
+
+func TestAForgottenPoolLeavesOneSignOfEncryption(t *testing.T) {
+	entry := func(dataset string, kind ledger.SharedKind, pool ledger.Pool) Change {
+		return func(h *Host) { h.World.Ledger.Shared[dataset] = ledger.Shared{Dataset: dataset, Kind: kind, Pool: pool} }
+	}
+	encrypted := All(entry("p/crypt/data", ledger.Container, Pool), entry("p/crypt/zone", ledger.Container, Pool))
+	for name, row := range map[string]struct {
+		host Change
+		left []string
+	}{
+		"a plain pool":           {entry(Template, ledger.Template, Pool), nil},
+		"the last encrypted one": {encrypted, []string{"p/crypt/data"}},
+		"one of two":             {All(encrypted, entry("q/crypt/zone", ledger.Container, ledger.Pool{Name: "q", GUID: 8})), []string{"q/crypt/zone"}},
+	} {
+		h := New(row.host)
+		taken := h.Take(t, plan.GivingUp{Dead: []ledger.Pool{Pool}}.Forget(h.World.Ledger).Steps()...)
+		if diff := cmp.Diff(row.left, slices.Sorted(maps.Keys(taken.Ledger.Shared))); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}

@@ -86,7 +86,7 @@ func decide(f *facts.Zone) Verdict {
 		v := verdictOf(want, &p, stop(f, &p))
 		v.Reason = cmp.Or(v.Reason, reason)
 		if len(v.Stages) > 0 && v.Kind == 0 {
-			v.Reason = f.Record.Debt
+			v.Reason = f.Record.Blocker
 		}
 		return v
 	case collecting:

@@ -71,12 +71,12 @@ func TestProvisioning(t *testing.T) {
 
 		"a file and a property": {
 			All(withContents, Service(smfx.Online, "81"), Up, staleConf), "write /conf > look again > configure service " + web + " > look again > restart " + web},
-		"a file that mends a service": {All(withContents, Service(smfx.Maintenance, "80"), Up, staleConf), "write /conf > look again > restart " + web},
+		"a file that fixes a service": {All(withContents, Service(smfx.Maintenance, "80"), Up, staleConf), "write /conf > look again > restart " + web},
 		"a file of a service that is off": {
 			All(withContents, held, Spec(func(z *spec.Zone) { z.Services[0].Disabled = true }), Up, staleConf), "write /conf"},
 		"a file that left": {
 			All(withOldFile, Up, func(h *Host) { h.Lacks.Retired = h.Record.Retired.Files }), "remove /old > look again > restart other"},
-		"its restart is still owed":     {All(withOldFile, Up, owesOther), "restart other"},
+		"its restart is still pending":  {All(withOldFile, Up, owesOther), "restart other"},
 		"then its path is given up":     {All(withOldFile, Up), "forget the files that left the spec"},
 		"but not in a forked ledger":    {All(withOldFile, Up, func(h *Host) { h.World.Ledger.Forked = true }), "running"},
 		"a restart that no file names":  {All(withContents, Up, owesOther), "running"},

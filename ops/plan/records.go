@@ -14,7 +14,7 @@ import (
 const (
 	RecordFailure step.Kind = "record the failure"
 	ClearFailure  step.Kind = "clear the failure"
-	RecordDebt    step.Kind = "record the pending cleanup"
+	RecordBlocker step.Kind = "record the pending cleanup"
 	NoteRunning   step.Kind = "note that it runs"
 )
 
@@ -34,8 +34,8 @@ func withRecords(f *facts.Zone, v Verdict) Verdict {
 		if f.Notes.Verified != f.Verification() {
 			v.Records = append(v.Records, noteRunning(f))
 		}
-	case v.State == facts.Stopping && (v.Kind == facts.Unsafe || v.Kind == facts.Broken || v.Need == facts.NeedIdle) && record.Debt != v.Reason:
-		progress(RecordDebt, func(r *ledger.Record) { r.Debt = v.Reason })
+	case v.State == facts.Stopping && (v.Kind == facts.Unsafe || v.Kind == facts.Broken || v.Need == facts.NeedIdle) && record.Blocker != v.Reason:
+		progress(RecordBlocker, func(r *ledger.Record) { r.Blocker = v.Reason })
 	case v.State == facts.Failed && v.Kind == facts.Broken && failure == nil:
 		if v = withDiagnosis(f, v); v.Asks() != 0 {
 			return v

@@ -70,7 +70,7 @@ func (how Relaunch) ApplyToSet(d *facts.Draft, old *ledger.Record, atOnce bool) 
 // forMember says how a member follows its set from old to set, and whether that restarts anything in it.
 func (how Relaunch) forMember(world facts.World, old, set ledger.Intent, member *ledger.Record) (next Relaunch, disrupts bool) {
 	turn, pending := turnOf(old.Rollout, member.Name)
-	// A restart that was owed for the images' sake lapses with a return to the member's own.
+	// A restart that was pending for the images' sake lapses with a return to the member's own.
 	returned := !slices.Equal(old.Digests, set.Digests) && slices.Equal(member.Digests, set.Digests)
 	next = how
 	next.Afresh = how.Afresh || how.hasOldImage(world, member) || turn.Afresh && how.Back == nil && !returned

@@ -52,9 +52,9 @@ func stop(f *facts.Zone, p *step.Plan) (first *facts.Obstacle) {
 		p.Add(step.Close, forget(f))
 	case record.Want == ledger.Running && !f.World.Lapsed(record.Intent):
 		// That it has ended by itself holds for this boot of the host alone, so only the notes say so.
-	case !facts.Freed(record) || record.Debt != "":
+	case !facts.Freed(record) || record.Blocker != "":
 		p.Add(step.Close, closing(f, RecordFreed, func(ctx context.Context, h *step.Host) error {
-			return h.Progress(ctx, record, func(r *ledger.Record) { r.Freed, r.Debt = max(r.Freed, record.Launches), "" })
+			return h.Progress(ctx, record, func(r *ledger.Record) { r.Freed, r.Blocker = max(r.Freed, record.Launches), "" })
 		}))
 	}
 	return first

@@ -104,6 +104,10 @@ func configurationLive(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		return nil
 	}
 	declared := f.Declared()
+	// The usual case, which status meets for every zone, needs no merging.
+	if f.Record.Extra.IsZero() && len(f.Record.Dropped) == 0 && f.Config.Equal(declared) {
+		return nil
+	}
 	extra := f.Extra(declared)
 	want := extra.With(declared)
 	drift := f.Config.Drift(declared)

@@ -72,7 +72,7 @@ func blockers(f *facts.Zone, at facts.Place, dataset *zfsx.Dataset) (inhabited, 
 	tree, _ := f.Storage.Tree(at.Pool)
 	needed := facts.Users
 	// Of a bare root that holds no state ZFS is asked nothing: it refuses a plain destroy by itself.
-	if f.Wary || f.Record.Debt != "" || at.Dataset != f.Record.Root || f.Record.Disposal == ledger.Purge && facts.HoldsState(f.Record.Intent) ||
+	if f.Wary || f.Record.Blocker != "" || at.Dataset != f.Record.Root || f.Record.Disposal == ledger.Purge && facts.HoldsState(f.Record.Intent) ||
 		!f.Brand.Portable || len(tree.Below(dataset.Name)) > 0 || len(f.Record.Aside) > 0 {
 		needed |= facts.Snapshots
 	}

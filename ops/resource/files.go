@@ -32,7 +32,7 @@ func planFiles(f *facts.Zone, p *step.Plan, lacks facts.Shortfall) {
 		written, paths, restarts = append(written, facts.ZoneFile(file)), append(paths, file.Path), append(restarts, file.Restart)
 	}
 	declared, others := sortRestarts(f, restarts)
-	// The restarts are owed first: once the files are right, nothing shows that they were not.
+	// The restarts are noted first: once the files are right, nothing shows that they were not.
 	change := func(kind step.Kind, paths []string, do step.Action) {
 		p.Append(step.Provision, inside(f, kind, some(paths), func(ctx context.Context, h *step.Host) error {
 			err := h.NoteLife(f, func(life *facts.Life) {

@@ -98,7 +98,7 @@ func TestStepsRecordThis(t *testing.T) {
 		}},
 		"its end too": {All(Kept, ReadyRoot, func(h *Host) { h.Record.Moves = map[string]string{Root: "p/old"} }), func(r *ledger.Record, _ *ledger.State) bool { return r.Moves == nil }},
 		"kept data":   {All(KeepData, HasData), func(r *ledger.Record, s *ledger.State) bool { return r == nil && s.Shared[Volume].Kind == ledger.Kept }},
-		"a blocker":   {All(Stopped, ReadyRoot, Held(Root)), func(r *ledger.Record, _ *ledger.State) bool { return r.Debt != "" && !facts.Freed(r) }},
+		"a blocker":   {All(Stopped, ReadyRoot, Held(Root)), func(r *ledger.Record, _ *ledger.State) bool { return r.Blocker != "" && !facts.Freed(r) }},
 		"a failure": {All(Up, Service(smfx.Maintenance, "80"), func(h *Host) { h.Diagnosis = "its log" }), func(r *ledger.Record, _ *ledger.State) bool {
 			return r.Failure != nil && r.Failure.Detail == "its log"
 		}},

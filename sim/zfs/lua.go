@@ -58,7 +58,7 @@ func newInterpreter(instructions, memory uint64) *interpreter {
 	return in
 }
 
-// asString mends table.concat, which in gopher-lua leaves a lone number a number.
+// asString fixes table.concat, which in gopher-lua leaves a lone number a number.
 func asString(function lua.LGFunction) lua.LGFunction {
 	return func(state *lua.LState) int {
 		results := function(state)

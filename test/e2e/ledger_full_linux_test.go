@@ -24,7 +24,7 @@ func (m m2) onTmpfs() {
 }
 
 // m2Unwritable has ways to make a copy on a tmpfs refuse writes, each giving the way back.
-var m2Unwritable = map[string]func(m m2) (mend func()){
+var m2Unwritable = map[string]func(m m2) (fix func()){
 	"full": func(m m2) func() {
 		filler := filepath.Join(filepath.Dir(m.file), "filler")
 		if err := os.WriteFile(filler, make([]byte, 4<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
@@ -56,11 +56,11 @@ func TestLedgerWithOneCopyUnwritable(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eitherM2(t, func(r *rig.Rig, one, other m2) {
 				one.onTmpfs()
-				mend := refuse(one)
+				fix := refuse(one)
 				r.OK("launch", "-f", m2BigSpec(r)).Says("warning", one.file)
 				r.OK("stop", "db")
 				r.Check()
-				mend()
+				fix()
 				r.OK("gc")
 				one.wantHealth(ledger.Good)
 				m2Alone(r, other, "web")
@@ -74,10 +74,10 @@ func TestLedgerWithBothCopiesUnwritable(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r, _ := safeSled(t, rig.Demo("db", safeData))
 			r.ProtectZone("db")
-			var mends []func()
+			var fixes []func()
 			for _, m := range m2sOf(r) {
 				m.onTmpfs()
-				mends = append(mends, refuse(m))
+				fixes = append(fixes, refuse(m))
 			}
 			spec, mark := m2BigSpec(r), r.Mark()
 			r.Run("launch", "-f", spec).Exits(5)
@@ -87,8 +87,8 @@ func TestLedgerWithBothCopiesUnwritable(t *testing.T) {
 			r.Reboot(sim.RebootOptions{})
 			r.OK("replay", "--wait", "0s")
 			m2WantRunning(r, "db")
-			for _, mend := range mends {
-				mend()
+			for _, fix := range fixes {
+				fix()
 			}
 			r.OK("launch", "-f", spec)
 			r.Check()

@@ -237,8 +237,8 @@ func TestBlockersArePendingUntilTheyGo(t *testing.T) {
 			for _, line := range []string{"stop web", "rm web", "gc"} {
 				r.Run(strings.Fields(line)...).Exits(3).Says(says)
 			}
-			if debt := r.Record("web").Debt; !strings.Contains(debt, says) {
-				t.Errorf("the debt is %q", debt)
+			if text := r.Record("web").Blocker; !strings.Contains(text, says) {
+				t.Errorf("the blocker is %q", text)
 			}
 			r.Check("web")
 			b.remove(r, root)

@@ -81,8 +81,8 @@ func TestStuckZoneIsPendingCleanup(t *testing.T) {
 	r.Must(sim.ForceZone(r.Dir, "app", sim.Down))
 	r.Fault(sim.Fault{Tool: "zoneadm", Match: "halt", Effect: sim.Fail, Stderr: "zoneadm: zone 'app': unable to unmount file systems in zone"})
 	r.Run("stop", "app").Exits(1, 3).Says("unable to unmount")
-	if _, ok := r.View().Dataset(r.Record("app").Root); !ok || r.Record("app").Debt == "" {
-		t.Errorf("want the root kept and the debt recorded; the root exists: %t; the record: %+v", ok, r.Record("app").Progress)
+	if _, ok := r.View().Dataset(r.Record("app").Root); !ok || r.Record("app").Blocker == "" {
+		t.Errorf("want the root kept and the blocker recorded; the root exists: %t; the record: %+v", ok, r.Record("app").Progress)
 	}
 	r.Check("app")
 	r.ClearFaults()
@@ -147,8 +147,8 @@ func TestBlockedCleanupStaysRecorded(t *testing.T) {
 				return
 			}
 			r.Run(command...).Exits(c.exit).Says(c.names)
-			if debt := r.Record("app").Debt; !strings.Contains(debt, c.names) {
-				t.Errorf("the debt is %q, which does not name %q", debt, c.names)
+			if blocker := r.Record("app").Blocker; !strings.Contains(blocker, c.names) {
+				t.Errorf("the blocker is %q, which does not name %q", blocker, c.names)
 			}
 			if status := r.Status("app"); status.State != "stopping" || !strings.Contains(status.Reason, c.names) {
 				t.Errorf("status says %+v", status)

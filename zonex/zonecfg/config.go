@@ -205,7 +205,10 @@ func (c Config) Without(keys ...Key) Config {
 		delete(c.Properties, string(key))
 	}
 	c.Resources = slices.DeleteFunc(c.Resources, func(r Resource) bool { return gone[r.Key()] })
-	return c.Normalize()
+	if c.Properties = withoutEmpty(c.Properties); len(c.Resources) == 0 {
+		c.Resources = nil
+	}
+	return c
 }
 
 // Of returns the resources of one type, in order.

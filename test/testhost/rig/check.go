@@ -28,7 +28,7 @@ const (
 //   - something foreign has changed;
 //   - a record is not as it wants to be. Running means that each service last started with the spec's values.
 //
-// The records named as unsettled may be anywhere on their way: waiting, failed, paused or in debt. While there is
+// The records named as unsettled may be anywhere on their way: waiting, failed, paused or with cleanup pending. While there is
 // one, so may the templates.
 func (r *Rig) Check(unsettled ...string) {
 	r.T.Helper()
@@ -189,8 +189,8 @@ func (a *audit) claimShared(shared ledger.Shared, settled bool) {
 func (a *audit) wantSettled(record *ledger.Record) {
 	zone, _ := a.view.Zone(record.Name)
 	hasZone := a.claimed[thing{aZone, record.Name}]
-	if record.Debt != "" {
-		a.complain("unsettled: %s has debt: %s", record.Name, record.Debt)
+	if record.Blocker != "" {
+		a.complain("unsettled: %s has cleanup pending: %s", record.Name, record.Blocker)
 	}
 	unwanted := record.OldLinks
 	switch record.Want {
@@ -355,7 +355,7 @@ func (a *audit) findExposedData(record *ledger.Record) {
 		isData := slices.ContainsFunc(record.Volumes, func(v ledger.Volume) bool {
 			return !v.Attached && strings.HasPrefix(d.Name, path.Dir(v.Dataset)+"/")
 		})
-		if isData && !d.Zoned && path.IsAbs(d.Mountpoint) && (d.Mounted || d.CanMount == "on") {
+		if _, planted := a.rig.known.foreign[thing{aDataset, d.Name}]; isData && !planted && !d.Zoned && path.IsAbs(d.Mountpoint) && (d.Mounted || d.CanMount == "on") {
 			a.complain("wrong: %s is not zoned, so the host mounts it on %s", d.Name, d.Mountpoint)
 		}
 	}

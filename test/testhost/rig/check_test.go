@@ -38,8 +38,8 @@ func TestCheckerPassesAWholeLife(t *testing.T) {
 
 func TestCheckerFindsEachKindOfHarm(t *testing.T) {
 	for want, harm := range map[string]func(r *rig.Rig){
-		"leaked: link":    func(r *rig.Rig) { r.Tool("dladm", "create-vnic", "-t", "-l", sim.Underlay, "stray0") },
-		"leaked: dataset": func(r *rig.Rig) { r.Tool("zfs", "create", r.U2(0)+"/zone/stray") },
+		"leaked: link":    func(r *rig.Rig) { r.Tool("dladm", "create-vnic", "-t", "-l", sim.UnderlayStub, "stray0") },
+		"leaked: dataset": func(r *rig.Rig) { r.Tool("zfs", "create", r.U2(0)+"/sledctl/zone/stray") },
 		"leaked: zone":    func(r *rig.Rig) { r.Tool("zonecfg", "-z", "stray", "create -b; set zonepath="+r.Path("zone/stray")) },
 		"leaked: the file": func(r *rig.Rig) {
 			r.Must(sim.Pull(r.Dir, r.U2(0)))
