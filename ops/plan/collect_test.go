@@ -106,3 +106,32 @@ func TestLeaks(t *testing.T) {
 		}
 	}
 }
+
+func TestLeaksGoInOneStepAPool(t *testing.T) {
+	survey := New(Foreign("p/zone/oxz_a"), Foreign("p/zone/oxz_b"), Foreign("p/zone/oxz_b@s"), Foreign("p/zone/oxz_c"), Held("p/zone/oxz_c")).Survey()
+	stage := survey.DestroyTogether(survey.Unowned(plan.Unowned{Glob: "p/zone/oxz_*"}), func(map[string]error) {})
+	if len(stage) != 1 || stage[0][0].Target != "p" {
+		t.Errorf("got %v", stage)
+	}
+	if !plan.MayPass(zfsx.ErrBusy) || plan.MayPass(ErrBroken) {
+		t.Error("only what is busy or has changed may pass")
+	}
+}
+
+func TestAPoolThatCouldNotBeListedIsKnownAsSuch(t *testing.T) {
+	if !New(Unlisted).Survey().Unlisted("p*") || New(Unlisted).Survey().Unlisted("q*") || New().Survey().Unlisted("*") {
+		t.Error("only a failed listing that matches counts")
+	}
+}
+
+func TestAScratchZoneIsCollectedOnlyWhileItExists(t *testing.T) {
+	h := New(ReadyTemplate)
+	if steps := h.Survey().ScratchZones(); len(steps) > 0 {
+		t.Errorf("with none: %v", steps)
+	}
+	name := h.World.Ledger.Shared[Template].Zone
+	h.Zones[name] = zonex.Zone{Name: name}
+	if steps := h.Survey().ScratchZones(); len(steps) != 1 {
+		t.Errorf("with one: %v", steps)
+	}
+}

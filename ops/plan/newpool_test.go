@@ -220,7 +220,9 @@ func TestGivingUpAPool(t *testing.T) {
 
 func TestAForgottenPoolLeavesOneSignOfEncryption(t *testing.T) {
 	entry := func(dataset string, kind ledger.SharedKind, pool ledger.Pool) Change {
-		return func(h *Host) { h.World.Ledger.Shared[dataset] = ledger.Shared{Dataset: dataset, Kind: kind, Pool: pool} }
+		return func(h *Host) {
+			h.World.Ledger.Shared[dataset] = ledger.Shared{Dataset: dataset, Kind: kind, Pool: pool}
+		}
 	}
 	encrypted := All(entry("p/crypt/data", ledger.Container, Pool), entry("p/crypt/zone", ledger.Container, Pool))
 	for name, row := range map[string]struct {

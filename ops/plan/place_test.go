@@ -113,3 +113,14 @@ func TestALedgerOnASledNeedsAMountedDatasetOutsideTheRootPool(t *testing.T) {
 		}
 	}
 }
+
+func TestACloneIsPlacedBesideItsSource(t *testing.T) {
+	for zonepath, want := range map[string]string{"/p/zone/golden": "p", "/p/zone/folder": "", "": ""} {
+		h := New(NoRecord, Foreign("p/zone/golden"), Spec(func(z *spec.Zone) { z.CloneOf, z.Images = "golden", nil }))
+		h.Storage.Sources = map[string]string{"golden": zonepath}
+		in, o := plan.NewPlacer(h.World, h.Storage).Place(plan.NewIntent(h.Record.Spec, "S", "now"), "")
+		if in.Pool.Name != want || want == "" && o.Need != facts.NeedSource {
+			t.Errorf("a source at %q: pool %q, %+v", zonepath, in.Pool.Name, o)
+		}
+	}
+}

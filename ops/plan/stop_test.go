@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sledctl/sledctl/ledger"
@@ -161,4 +162,26 @@ func forbids(h *Host, s step.Step) string {
 		return "it holds state"
 	}
 	return ""
+}
+
+func TestAZoneFollowsThoseItStartsAfter(t *testing.T) {
+	state := &ledger.State{Records: map[string]*ledger.Record{}}
+	for name, after := range map[string][]string{"web": {"db"}, "db": {"stores"}, "store1": nil, "odd": {"odd", "absent"}} {
+		record := &ledger.Record{Intent: ledger.Intent{Name: name}}
+		record.Spec.After, state.Records[name] = after, record
+	}
+	state.Records["store1"].Set = "stores"
+	for pair, want := range map[[2]string]bool{
+		{"web", "db"}: true, {"web", "store1"}: true, {"db", "web"}: false, {"odd", "db"}: false, {"odd", "odd"}: false,
+	} {
+		if got := plan.Follows(state, state.Records[pair[0]], state.Records[pair[1]]); got != want {
+			t.Errorf("%s after %s: %t", pair[0], pair[1], got)
+		}
+	}
+}
+
+func TestARemovalNamesAllTheStateThatItLeaves(t *testing.T) {
+	if got := plan.DescribeState(New(Kept, HasData).Record.Intent); !strings.Contains(got, "the kept root "+Root) || !strings.Contains(got, "data in "+Volume) {
+		t.Error(got)
+	}
 }
