@@ -187,9 +187,15 @@ func (p *Process) Exited() bool {
 // Await waits until the process has printed the text.
 func (p *Process) Await(text string) {
 	p.rig.T.Helper()
+	printed := false
+	defer func() {
+		if !printed {
+			p.rig.T.Logf("it has printed:\n%s", p.Output())
+		}
+	}()
 	p.rig.Until(fmt.Sprintf("%s to print %q", p.cmd, text), func() bool {
 		exited := p.Exited()
-		printed := strings.Contains(p.Output(), text)
+		printed = strings.Contains(p.Output(), text)
 		if exited && !printed {
 			p.rig.T.Fatalf("want %q in the output of %s", text, p.Wait())
 		}
