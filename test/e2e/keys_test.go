@@ -98,8 +98,8 @@ func TestZFSKeysFromFiles(t *testing.T) {
 		s.pull(store)
 		s.insert(store, sim.Insertion{Locked: true})
 		replay := s.Start("replay", "-v")
-		s.hears(replay, late.Name+".key does not exist", "wrong1: failed: wrong key", "wrong2: failed: wrong key")
-		s.waits(s.json(0, "status"), "late1", facts.NeedKey, late.Name+".key does not exist")
+		s.hears(replay, keyFile(late.Name)+" does not exist", "wrong1: failed: wrong key", "wrong2: failed: wrong key")
+		s.waits(s.json(0, "status"), "late1", facts.NeedKey, keyFile(late.Name)+" does not exist")
 		sceneEqual(s, "tries of the absent key", len(s.ran("zfs", "load-key "+late.Name)), 0)
 		s.key(late.Name, sim.KeyPresent)
 		said := s.ends(replay, 1)
@@ -148,3 +148,6 @@ func TestZFSKeysFromACommand(t *testing.T) {
 		}
 	})
 }
+
+// keyFile names a U.2's key by its UUID, without the suffix that a pool of the machine's ZFS gets.
+func keyFile(pool string) string { return pool[:len("oxp_")+36] + ".key" }

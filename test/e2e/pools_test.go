@@ -56,8 +56,8 @@ func TestZFSNewPoolIsLikeTheOthers(t *testing.T) {
 
 		s.bootLocked()
 		replay := s.Start("replay")
-		s.hears(replay, pool.Name+".key does not exist")
-		s.Write("etc/keys/"+pool.Name+".key", sim.Key)
+		s.hears(replay, keyFile(pool.Name)+" does not exist")
+		s.Write("etc/keys/"+keyFile(pool.Name), sim.Key)
 		s.ends(replay, 0)
 		sceneEqual(s, "zones", s.running(), []string{"pinned", "store1", "store2"})
 		sceneEqual(s, "the data", s.Status("store2").Data, map[string]string{"d": pool.Name + "/data/store2/d", "e": pool.Name + "/crypt/data/store2/e"})
