@@ -161,7 +161,10 @@ func persistentLinks(t *testing.T, h *zonehost.Host) {
 	vnic := zonex.VNIC{Name: h.Name(), Over: stub, MTU: 4000}
 	zonehost.Is(t, z.CreateVNIC(ctx, vnic), nil)
 	lasting, err := z.PersistentLinks(ctx)
-	zonehost.Is(t, errors.Join(err, z.DeleteVNIC(ctx, vnic.Name)), nil)
+	h.Run(t, "dladm", "set-linkprop", "-p", "protection=mac-nospoof", vnic.Name)
+	tuned, errTuned := z.TunedLinks(ctx)
+	zonehost.Is(t, errors.Join(err, errTuned, z.DeleteVNIC(ctx, vnic.Name)), nil)
+	zonehost.Equal(t, tuned[vnic.Name], []string{"protection"})
 	zonehost.Equal(t, lasting[vnic.Name], zonex.Link{Name: vnic.Name, Class: zonex.ClassVNIC, Over: stub})
 }
 
