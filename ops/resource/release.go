@@ -35,7 +35,7 @@ func Releasable(f *facts.Zone) *facts.Obstacle {
 		return facts.Refuse("the host has no installed zone of it to leave").Advise("sledctl start %[1]s first, or forget it with sledctl rm --keep-data %[1]s", f.Name())
 	case f.Record.Restoring != "":
 		return facts.Refuse("its restore to snapshot %s is unfinished", f.Record.Restoring).Advise("sledctl replay")
-	case len(f.Record.Moves) > 0 || f.Record.Restoring != "" || slices.ContainsFunc(f.HeldState(), facts.IsUnfilled):
+	case len(f.Record.Moves) > 0 || slices.ContainsFunc(f.HeldState(), facts.IsUnfilled):
 		return facts.Refuse("the renaming, restoring or filling of its datasets is unfinished").Advise("sledctl launch %s", f.Name())
 	case len(f.Record.Aside) > 0:
 		return facts.Refuse("its old root %s is still to be destroyed", f.Record.Aside[0]).Advise("sledctl gc")
