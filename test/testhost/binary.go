@@ -110,6 +110,7 @@ func dependOnSources(root, name string) error {
 	return err
 }
 
+// goTool links statically, as the Makefile does: a sandbox starts thousands of processes.
 func goTool(root string, args ...string) (string, error) {
 	tool, err := lookPath("go")
 	if err != nil {
@@ -117,7 +118,7 @@ func goTool(root string, args ...string) (string, error) {
 	}
 	var stderr strings.Builder
 	cmd := exec.Command(tool, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = root, slices.Concat(startEnv, []string{"PWD=" + root}), &stderr
+	cmd.Dir, cmd.Env, cmd.Stderr = root, slices.Concat(startEnv, []string{"PWD=" + root, "CGO_ENABLED=0"}), &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
