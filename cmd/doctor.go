@@ -13,7 +13,7 @@ func (a *app) doctor() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the host and the ledger",
 		Long: `Doctor checks the tools, privilege, the ledger's copies, the pools, the brands,
-the sled agent and the clock, and gives the fix for each problem. It changes
+the sled agent and the clock, and prints the fix for each problem. It changes
 nothing, and exits 1 if there is a problem; a warning is not one.`,
 		Example: "  sledctl doctor",
 		Args:    cobra.NoArgs,

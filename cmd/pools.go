@@ -51,18 +51,18 @@ func (a *app) printPools(report *ops.PoolsReport) {
 			}
 		}
 	}
-	spare := table{headings: []string{"DISK WITHOUT A POOL", "TYPE", "SIZE", "PRODUCT", "HOLDS"}}
+	unused := table{headings: []string{"DISK WITHOUT A POOL", "TYPE", "SIZE", "PRODUCT", "HOLDS"}}
 	for _, disk := range report.Disks {
 		if disk.Pool == "" {
-			spare.add(disk.Name, disk.Type, size(disk.Size), disk.Product, disk.Holds)
+			unused.add(disk.Name, disk.Type, size(disk.Size), disk.Product, disk.Holds)
 		}
 	}
 	if a.quiet {
 		return
 	}
-	if pools.print(a.out); len(spare.rows) > 0 {
+	if pools.print(a.out); len(unused.rows) > 0 {
 		a.out.printf("\n")
-		spare.print(a.out)
+		unused.print(a.out)
 	}
 	for _, disk := range report.Disks {
 		printAdvice(a.out, disk.Advice)

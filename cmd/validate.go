@@ -12,7 +12,7 @@ func (a *app) validate() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "validate [-f] FILE...",
 		Short: "Check specs, on any machine",
-		Long: `Validate reads specs as launch would, and gives the file, line, field and cause of
+		Long: `Validate reads specs as launch would, and reports the file, line, field and cause of
 each problem. It needs no ledger, no illumos and no privilege.`,
 		Example: "  sledctl validate -f zones.yaml\n  sledctl validate specs/ --set id=7\n  sledctl validate --schema > sledctl.schema.json",
 	}

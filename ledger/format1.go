@@ -27,17 +27,17 @@ type record1 struct {
 }
 
 type intent1 struct {
-	Name        string `json:"name"`
-	ID          string `json:"id"`
-	Want        string `json:"want"`
-	Spec        zone1  `json:"spec"`
-	Revision    uint64 `json:"revision"`
-	Incarnation uint64 `json:"incarnation"`
-	Launches    uint64 `json:"launches"`
-	LaunchBoot  string `json:"launch_boot,omitempty"`
-	Pool        pool1  `json:"pool,omitzero"`
-	Root        string `json:"root,omitempty"`
-	Volumes     []struct {
+	Name       string `json:"name"`
+	ID         string `json:"id"`
+	Want       string `json:"want"`
+	Spec       zone1  `json:"spec"`
+	Revision   uint64 `json:"revision"`
+	Epoch      uint64 `json:"incarnation"`
+	Launches   uint64 `json:"launches"`
+	LaunchBoot string `json:"launch_boot,omitempty"`
+	Pool       pool1  `json:"pool,omitzero"`
+	Root       string `json:"root,omitempty"`
+	Volumes    []struct {
 		Name     string `json:"name"`
 		Dataset  string `json:"dataset"`
 		Pool     pool1  `json:"pool"`
@@ -61,9 +61,9 @@ type intent1 struct {
 		Reason string `json:"reason,omitempty"`
 		By     string `json:"by,omitempty"`
 	} `json:"pause,omitempty"`
-	Set   string `json:"set,omitempty"`
-	Index int    `json:"index,omitempty"`
-	Seats []struct {
+	Set         string `json:"set,omitempty"`
+	Index       int    `json:"index,omitempty"`
+	MemberPools []struct {
 		Pool     pool1 `json:"pool"`
 		Excluded bool  `json:"excluded,omitempty"`
 	} `json:"seats,omitempty"`

@@ -32,7 +32,7 @@ var (
 					{Name: "config/token", Type: names.AString, Values: []string{"one", "${name}"}, Secret: true},
 				}}},
 			},
-			Revision: 3, Incarnation: 4, Launches: 5, LaunchBoot: "boot-1", Pool: format1Pool, Root: "oxp_1/zone/zone",
+			Revision: 3, Epoch: 4, Launches: 5, LaunchBoot: "boot-1", Pool: format1Pool, Root: "oxp_1/zone/zone",
 			Volumes: []Volume{{Name: "d", Dataset: "oxp_2/d", Pool: Pool{Name: "oxp_2", GUID: 2}, Mount: "/data", Attached: true}},
 			Links:   map[string]string{"net": "link0"}, OldLinks: []string{"link1"}, OldSecrets: []string{"old"},
 			Retired: spec.Retired{
@@ -40,7 +40,7 @@ var (
 				Data:     map[string][]string{"d": {"compression"}},
 			},
 			Grace: new(90 * time.Second), Disposal: KeepData, Pause: &Pause{Reason: "debugging", By: "root"},
-			Set: "set_${pool}", Index: 6, Seats: []Seat{{Pool: format1Pool, Excluded: true}},
+			Set: "set_${pool}", Index: 6, MemberPools: []MemberPool{{Pool: format1Pool, Excluded: true}},
 		},
 		Progress: Progress{
 			Made: []string{"oxp_1/zone/zone"}, Freed: 4, Blocker: "a hold",

@@ -70,8 +70,8 @@ type Intent struct {
 	Restores uint64 `json:"restores,omitempty"`
 	// Earlier are the revisions before this one, oldest first. A set keeps its members'.
 	Earlier []Revision `json:"earlier,omitempty"`
-	// Incarnation counts the times the zone was to be made afresh.
-	Incarnation uint64 `json:"incarnation"`
+	// Epoch counts the times the zone was to be made afresh.
+	Epoch uint64 `json:"incarnation"`
 	// Launches counts the moves to Running; LaunchBoot is the boot of the last.
 	Launches   uint64 `json:"launches"`
 	LaunchBoot BootID `json:"launch_boot,omitempty"`
@@ -109,8 +109,8 @@ type Intent struct {
 	// Set and Index are those of a set's member.
 	Set   string `json:"set,omitempty"`
 	Index int    `json:"index,omitempty"`
-	// Seats are a set's pools, in the order of their indexes.
-	Seats []Seat `json:"seats,omitempty"`
+	// MemberPools are a set's pools, in the order of their indexes.
+	MemberPools []MemberPool `json:"seats,omitempty"`
 	// Rollout is nil but while some of a set's members are still to get its revision.
 	Rollout *Rollout `json:"rollout,omitempty"`
 }
@@ -158,8 +158,8 @@ type Volume struct {
 	Disk bool `json:"disk,omitempty"`
 }
 
-// Seat is a pool's place in a set.
-type Seat struct {
+// MemberPool is a pool that has an index in a set.
+type MemberPool struct {
 	Pool Pool `json:"pool"`
 	// Excluded marks a pool whose member was removed.
 	Excluded bool `json:"excluded,omitempty"`

@@ -270,11 +270,11 @@ func (a *adoption) findSet(ctx context.Context, set ledger.Intent, isNew bool) *
 		}
 	}
 	pools := placer.Vacant(set)
-	last := len(set.Seats) + len(a.host.Storage.Imported)
+	last := len(set.MemberPools) + len(a.host.Storage.Imported)
 	for _, running := range []bool{true, false} {
 		for _, pool := range pools {
 			var first *facts.Obstacle
-			taken := facts.SeatOf(set, pool.GUID) >= 0
+			taken := facts.PoolPosition(set, pool.GUID) >= 0
 			for index := plan.FreeIndex(set, 1); index <= last && !taken; index = plan.FreeIndex(set, index+1) {
 				member, o := placer.Member(set, pool, index)
 				zone, exists := a.host.Zones[member.Name]

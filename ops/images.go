@@ -50,7 +50,7 @@ func factsOfRoot(ctx context.Context, s *engine.Session, world facts.World, reco
 func warnOfOldImages(ctx context.Context, s *engine.Session, result *report.Result, d *facts.Draft) {
 	for _, zone := range result.Zones {
 		record, old := d.Record(zone.Name), d.Before.Records[zone.Name]
-		if zone.State != facts.Running || old == nil || old.Incarnation != record.Incarnation || plan.AwaitsTurn(d.World.Ledger, record) ||
+		if zone.State != facts.Running || old == nil || old.Epoch != record.Epoch || plan.AwaitsTurn(d.World.Ledger, record) ||
 			brand.Of(record.Spec.Brand).Source != brand.Layers {
 			continue
 		}

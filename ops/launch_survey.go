@@ -43,7 +43,7 @@ func (e *Engine) surveyFor(ctx context.Context, s *engine.Session, l *launching,
 		layered := old != nil && in.Spec.Root == spec.Disposable && brand.Of(in.Spec.Brand).Source == brand.Layers
 		if !facts.Placed(in) {
 			open = append(open, in)
-		} else if l.back != nil || layered && l.Replace && old.Incarnation == in.Incarnation {
+		} else if l.back != nil || layered && l.Replace && old.Epoch == in.Epoch {
 			compared = append(compared, in)
 		}
 		if l.back != nil {

@@ -102,13 +102,13 @@ func (e *Engine) Pools(ctx context.Context, request Request) (*PoolsReport, erro
 		}
 		report.Disks = append(report.Disks, entry)
 	}
-	var spare []zfsx.Disk
+	var unused []zfsx.Disk
 	for i, disk := range report.Disks {
 		if disk.Pool == "" {
-			spare = append(spare, disks[i])
+			unused = append(unused, disks[i])
 		}
 	}
-	if found, err := s.Look.Examine(ctx, e.settings.HostRoot, byName(spare)); err != nil {
+	if found, err := s.Look.Examine(ctx, e.settings.HostRoot, byName(unused)); err != nil {
 		s.Journal.Warn("what the disks hold is unknown: %v", err)
 	} else {
 		report.addContents(found)

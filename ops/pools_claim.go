@@ -23,13 +23,13 @@ import (
 const retryFailed = 5 * time.Minute
 
 // dealtWith stands for what a disk holds once it has been claimed, or passed over.
-const dealtWith zfsx.Holding = "dealt with"
+const dealtWith zfsx.ContentKind = "dealt with"
 
 // poolTender is replay's care of pools: it finishes those that are recorded, and claims blank disks.
 type poolTender struct {
 	*poolMaker
 	// contents spares a disk that stays in its slot a second look.
-	contents          map[zfsx.Disk]zfsx.Holding
+	contents          map[zfsx.Disk]zfsx.ContentKind
 	nextScan, retried time.Time
 	// busySince is zero while there is nothing to do.
 	busySince time.Time
@@ -37,7 +37,7 @@ type poolTender struct {
 
 // tend goes on until converged is closed and no pool is waited for.
 func (t *poolTender) tend(ctx context.Context, converged <-chan struct{}) error {
-	t.contents, t.retried = map[zfsx.Disk]zfsx.Holding{}, time.Now()
+	t.contents, t.retried = map[zfsx.Disk]zfsx.ContentKind{}, time.Now()
 	for {
 		err := t.round(ctx)
 		if err != nil && t.s.Request.Endless && ctx.Err() == nil {
@@ -65,7 +65,7 @@ func (t *poolTender) round(ctx context.Context) error {
 	if t.s.Request.Endless && time.Since(t.retried) > retryFailed {
 		t.retried = time.Now()
 		maps.DeleteFunc(t.reports, func(_ string, r report.NewPool) bool { return r.Outcome != report.StillWaiting })
-		maps.DeleteFunc(t.contents, func(_ zfsx.Disk, holds zfsx.Holding) bool { return holds == zfsx.Unreadable })
+		maps.DeleteFunc(t.contents, func(_ zfsx.Disk, holds zfsx.ContentKind) bool { return holds == zfsx.Unreadable })
 	}
 	due := func(pool string) bool { r, tried := t.reports[pool]; return !tried || r.Outcome == report.StillWaiting }
 	blank, scanErr := t.scan(ctx)
@@ -132,7 +132,7 @@ func (t *poolTender) scan(ctx context.Context) (blank []string, err error) {
 }
 
 func (t *poolTender) examineNew(ctx context.Context, listed []zfsx.Disk) error {
-	maps.DeleteFunc(t.contents, func(disk zfsx.Disk, _ zfsx.Holding) bool { return !slices.Contains(listed, disk) })
+	maps.DeleteFunc(t.contents, func(disk zfsx.Disk, _ zfsx.ContentKind) bool { return !slices.Contains(listed, disk) })
 	listed = slices.DeleteFunc(listed, func(disk zfsx.Disk) bool {
 		return t.contents[disk] != "" || !slices.ContainsFunc(t.settings.ClaimDisks, func(glob string) bool {
 			matched, _ := path.Match(glob, disk.Product)

@@ -10,7 +10,7 @@ import (
 func snapshotFirst(s *engine.Session, d *facts.Draft, selected []string) error {
 	changes := func(name string) bool {
 		old, now := d.Before.Records[name], d.Record(name)
-		return old != nil && (old.Revision != now.Revision || old.Incarnation != now.Incarnation || now.Rollout != nil && old.Rollout == nil)
+		return old != nil && (old.Revision != now.Revision || old.Epoch != now.Epoch || now.Rollout != nil && old.Rollout == nil)
 	}
 	refused, label := map[string]*facts.Obstacle{}, freeLabel(d.Before, s.Began)
 	for _, name := range facts.Union(selected, nil) {

@@ -44,13 +44,13 @@ func (s *SMF) Disable(ctx context.Context, zone string, fmri names.FMRI) error {
 	})
 }
 
-// StuckError says that an instance will not come online by itself.
-type StuckError struct {
+// BlockedError says that an instance will not come online by itself.
+type BlockedError struct {
 	FMRI   names.FMRI
 	Status Status
 }
 
-func (e *StuckError) Error() string {
+func (e *BlockedError) Error() string {
 	if e.Status.State == Maintenance {
 		return fmt.Sprintf("%s is in maintenance", e.FMRI)
 	}
@@ -58,7 +58,7 @@ func (e *StuckError) Error() string {
 }
 
 // AwaitImport blocks until ManifestImport is online in a zone whose boot has returned, or ctx ends. It gives a
-// *StuckError if that instance, or one that it requires, is in maintenance, and ErrUnavailable if the repository goes
+// *BlockedError if that instance, or one that it requires, is in maintenance, and ErrUnavailable if the repository goes
 // away after it has answered. A dry run does not wait.
 func (s *SMF) AwaitImport(ctx context.Context, zone string) error {
 	if run.IsDryRun(ctx) {
@@ -73,7 +73,7 @@ func (s *SMF) AwaitImport(ctx context.Context, zone string) error {
 		case err != nil || status.up():
 			return true, err
 		case status.rests(Maintenance), status.rests(Disabled):
-			return true, &StuckError{ManifestImport, status}
+			return true, &BlockedError{ManifestImport, status}
 		}
 		answered = true
 		// Until svc.startd has seen the instance the early import may be at work, and a write would break it.
@@ -93,7 +93,7 @@ func (s *SMF) blockOnImport(ctx context.Context, zone string) (online bool, err 
 		// This early, a dependency that is absent or disabled may be about to be imported or enabled.
 		blocker, status, err := s.BlockedBy(ctx, zone, ManifestImport)
 		if status.State == Maintenance {
-			return false, &StuckError{blocker, status}
+			return false, &BlockedError{blocker, status}
 		}
 		return false, err
 	case exitCode(err) == exitService, errors.Is(err, ErrNoInstance), errors.Is(err, run.ErrTimeout):

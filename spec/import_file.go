@@ -141,7 +141,7 @@ func importZone(zone zadm.Zone, name string) (Imported, error) {
 	if len(zone.Resources) > maxImportResources {
 		return Imported{}, fmt.Errorf("the zone has more than %d resources, which is the limit", maxImportResources)
 	}
-	notes := mendLinkNames(zone.Of(zonecfg.Net))
+	notes := fixLinkNames(zone.Of(zonecfg.Net))
 	if err := zone.Check(); err != nil {
 		return Imported{}, err
 	}
@@ -159,9 +159,9 @@ func importZone(zone zadm.Zone, name string) (Imported, error) {
 
 var leadingZero = regexp.MustCompile(`^(.*\D0\d*)(\d)$`)
 
-// mendLinkNames renames a link such as vm010, which zadm offers for the zone vm01 and dladm refuses. Only a link that
+// fixLinkNames renames a link such as vm010, which zadm offers for the zone vm01 and dladm refuses. Only a link that
 // the brand makes is renamed: nothing outside the zone knows its name.
-func mendLinkNames(nets []zonecfg.Resource) (notes []string) {
+func fixLinkNames(nets []zonecfg.Resource) (notes []string) {
 	for _, net := range nets {
 		if link := net.Name(); net.Properties["global-nic"] != "" && leadingZero.MatchString(link) {
 			net.Properties["physical"] = leadingZero.ReplaceAllString(link, "${1}_$2")

@@ -17,22 +17,22 @@ import (
 	"github.com/sledctl/sledctl/internal/run"
 )
 
-// Holding is the kind of thing that a disk holds.
-type Holding string
+// ContentKind is the kind of thing that a disk holds.
+type ContentKind string
 
 // What Examine can find. Only a Blank disk may be given to CreatePool.
 const (
-	Blank           Holding = "nothing"
-	HoldsTable      Holding = "a partition table"
-	HoldsPool       Holding = "a pool"
-	HoldsFilesystem Holding = "a file system"
-	HoldsData       Holding = "data of an unknown kind"
-	Unreadable      Holding = "something that cannot be read"
+	Blank           ContentKind = "nothing"
+	HoldsTable      ContentKind = "a partition table"
+	HoldsPool       ContentKind = "a pool"
+	HoldsFilesystem ContentKind = "a file system"
+	HoldsData       ContentKind = "data of an unknown kind"
+	Unreadable      ContentKind = "something that cannot be read"
 )
 
 // Contents is what a disk holds.
 type Contents struct {
-	Kind Holding
+	Kind ContentKind
 	// Detail is a pool's name, a file system's type, or why the disk is Unreadable.
 	Detail string
 }

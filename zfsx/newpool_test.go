@@ -74,7 +74,7 @@ func TestExamineReadsWhatTheToolsDoNotKnow(t *testing.T) {
 	device := filepath.Join(sandbox, "dev/rdsk", disk+"p0")
 	check(t, os.MkdirAll(filepath.Dir(device), 0o755))
 	const mib, ext4Magic = 1 << 20, 1080
-	for want, start := range map[zfsx.Holding][]byte{
+	for want, start := range map[zfsx.ContentKind][]byte{
 		zfsx.Blank:      bytes.Repeat([]byte{0xff}, mib),
 		zfsx.HoldsData:  slices.Insert(make([]byte, mib), ext4Magic, 0x53, 0xef),
 		zfsx.Unreadable: make([]byte, 512),

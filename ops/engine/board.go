@@ -26,13 +26,13 @@ type post struct {
 }
 
 // version changes when a roll-out reaches a member, which then gets a driver again. It is zero for any other record.
-type version struct{ revision, incarnation uint64 }
+type version struct{ revision, epoch uint64 }
 
 func versionOf(record *ledger.Record) version {
 	if record.Set == "" {
 		return version{}
 	}
-	return version{record.Revision, record.Incarnation}
+	return version{record.Revision, record.Epoch}
 }
 
 func newBoard() *board { return &board{posts: map[string]post{}, news: make(chan struct{})} }

@@ -109,7 +109,7 @@ func (f *Zone) MountSources() []string {
 // BootedAdrift reports whether someone else has booted the zone, and its configuration lacks
 // data, a mount, a link or a device of the spec's. Only another boot can bring that in.
 func (f *Zone) BootedAdrift() bool {
-	if f.Notes.Verified.Of != f.Incarnation() || f.HasBeenUp() || !f.OwnsZone() {
+	if f.Notes.Verified.Of != f.Epoch() || f.HasBeenUp() || !f.OwnsZone() {
 		return false
 	}
 	declared := f.Declared()

@@ -61,17 +61,17 @@ func (f *Zone) Tagged(dataset string) map[string]string { return f.World.Tagged(
 func (f *Zone) Owns(dataset *zfsx.Dataset) bool { return f.World.Owns(f.Record.ID, dataset) }
 
 // Stamp is the value of sledctl:ready: this root was completed in that boot,
-// for that incarnation, from those images.
+// for that epoch, from those images.
 type Stamp struct {
-	Boot        ledger.BootID
-	Incarnation uint64
-	Digest      string
+	Boot   ledger.BootID
+	Epoch  uint64
+	Digest string
 	// Build is a hash of the OS build that installed a kept root from layers.
 	Build string
 }
 
 func (s Stamp) String() string {
-	return strings.TrimSuffix(fmt.Sprintf("%s:%d:%s+%s", s.Boot, s.Incarnation, s.Digest, s.Build), "+")
+	return strings.TrimSuffix(fmt.Sprintf("%s:%d:%s+%s", s.Boot, s.Epoch, s.Digest, s.Build), "+")
 }
 
 // StampOf reads a dataset's own sledctl:ready.
@@ -83,14 +83,14 @@ func StampOf(dataset *zfsx.Dataset) (Stamp, bool) {
 	if len(parts) != 3 {
 		return Stamp{}, false
 	}
-	incarnation, err := strconv.ParseUint(parts[1], 10, 64)
+	epoch, err := strconv.ParseUint(parts[1], 10, 64)
 	digest, build, _ := strings.Cut(parts[2], "+")
-	return Stamp{ledger.BootID(parts[0]), incarnation, digest, build}, err == nil
+	return Stamp{ledger.BootID(parts[0]), epoch, digest, build}, err == nil
 }
 
 // Stamp is the one that this record's root gets now.
 func (f *Zone) Stamp() Stamp {
-	stamp := Stamp{Boot: f.World.Boot, Incarnation: f.Record.Incarnation, Digest: f.Image.Digest}
+	stamp := Stamp{Boot: f.World.Boot, Epoch: f.Record.Epoch, Digest: f.Image.Digest}
 	if f.Build != "" {
 		stamp.Build = Hash(f.Build)
 	}

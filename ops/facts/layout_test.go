@@ -13,7 +13,7 @@ func TestStoredForms(t *testing.T) {
 	sled := World{Ledger: &ledger.State{ID: "L", Host: ledger.Sled}}
 	for _, c := range [][2]string{
 		{sled.Tag("R", "p/zone/db"), "L:R:p/zone/db"},
-		{Stamp{Boot: "boot", Incarnation: 2, Digest: "digest"}.String(), "boot:2:digest"},
+		{Stamp{Boot: "boot", Epoch: 2, Digest: "digest"}.String(), "boot:2:digest"},
 		{sled.RootUnder("p/crypt", "db"), "p/crypt/sledctl/zone/db"},
 		{sled.SafeRoot(ledger.Intent{Root: "p/crypt/zone/db"}), "p/crypt/sledctl/zone/db"},
 		{sled.SafeRoot(ledger.Intent{Root: "p/zones/db"}), "p/zones/db"},

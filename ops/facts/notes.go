@@ -33,15 +33,15 @@ type ZoneNotes struct {
 	Verified Verified
 }
 
-// Incarnation tells one making of a zone from another under the same name.
-type Incarnation struct {
+// Epoch tells one making of a zone from another under the same name.
+type Epoch struct {
 	ID     ledger.ID `json:"id"`
 	Number uint64    `json:"incarnation"`
 }
 
 // Life is noted under the zone's lock.
 type Life struct {
-	Of Incarnation `json:"of"`
+	Of Epoch `json:"of"`
 	// Used means that the root may have been booted; Booted, that the zone was and has not been halted on purpose.
 	Used   bool `json:"used,omitempty"`
 	Booted bool `json:"booted,omitempty"`
@@ -60,9 +60,9 @@ type Life struct {
 // Verified says that one boot of a zone was seen running with one revision of
 // its spec, which spares later commands the read-back.
 type Verified struct {
-	Of       Incarnation `json:"of"`
-	ZoneID   int         `json:"zone_id"`
-	Revision uint64      `json:"revision"`
+	Of       Epoch  `json:"of"`
+	ZoneID   int    `json:"zone_id"`
+	Revision uint64 `json:"revision"`
 }
 
 // LastWait is what a zone was last seen waiting for.
@@ -87,12 +87,12 @@ type Work struct {
 	Now time.Duration
 }
 
-// Incarnation is that of the record as it stands.
-func (f *Zone) Incarnation() Incarnation { return Incarnation{f.Record.ID, f.Record.Incarnation} }
+// Epoch is that of the record as it stands.
+func (f *Zone) Epoch() Epoch { return Epoch{f.Record.ID, f.Record.Epoch} }
 
 // Verification is the note that a running verdict earns.
 func (f *Zone) Verification() Verified {
-	return Verified{f.Incarnation(), f.Listed().ID, f.Record.Revision}
+	return Verified{f.Epoch(), f.Listed().ID, f.Record.Revision}
 }
 
 // NeedsReadback reports whether what is set inside the zone has to be compared with the spec.
@@ -100,14 +100,14 @@ func (f *Zone) NeedsReadback() bool { return f.Mode.Verify || f.Notes.Verified !
 
 // HasBeenUp reports whether this boot of the zone was ever seen running.
 func (f *Zone) HasBeenUp() bool {
-	return f.Notes.Verified.Of == f.Incarnation() && f.Notes.Verified.ZoneID == f.Listed().ID
+	return f.Notes.Verified.Of == f.Epoch() && f.Notes.Verified.ZoneID == f.Listed().ID
 }
 
-// IsUp reports whether this incarnation of the zone is running on its own root.
+// IsUp reports whether this epoch of the zone is running on its own root.
 func (f *Zone) IsUp() bool {
 	root := f.Root()
 	stamp, ready := StampOf(root)
-	return f.Listed().State == zonex.Running && ready && stamp.Incarnation == f.Record.Incarnation && f.Listed().Path == root.Mountpoint
+	return f.Listed().State == zonex.Running && ready && stamp.Epoch == f.Record.Epoch && f.Listed().Path == root.Mountpoint
 }
 
 // Died reports whether the zone was booted, and has gone down without sledctl.
@@ -117,7 +117,7 @@ func (f *Zone) Died() bool {
 
 // Exited reports whether a zone that is not to be restarted has run, and has ended by itself.
 func (f *Zone) Exited() bool {
-	return !f.Spec.Restarts() && f.Died() && !f.Listed().State.InKernel() && f.Notes.Verified.Of == f.Incarnation()
+	return !f.Spec.Restarts() && f.Died() && !f.Listed().State.InKernel() && f.Notes.Verified.Of == f.Epoch()
 }
 
 // RecentDeaths are those that still count against the zone.

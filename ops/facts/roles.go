@@ -78,9 +78,9 @@ func (w World) Choosable(pool zfsx.Pool, tree *zfsx.Tree) bool {
 	return (w.Ledger.Host != ledger.Sled || w.RoleOf(pool, tree) == ZonePool) && PoolMark(pool.Name, tree) != PoolUnfinished
 }
 
-// SeatOf returns the place of a pool in a set's list, or -1.
-func SeatOf(set ledger.Intent, guid uint64) int {
-	return slices.IndexFunc(set.Seats, func(s ledger.Seat) bool { return s.Pool.GUID == guid })
+// PoolPosition returns the place of a pool in a set's list, or -1.
+func PoolPosition(set ledger.Intent, guid uint64) int {
+	return slices.IndexFunc(set.MemberPools, func(s ledger.MemberPool) bool { return s.Pool.GUID == guid })
 }
 
 // LacksMember reports whether the set wants a member on the pool and has none.
@@ -88,7 +88,7 @@ func (w World) LacksMember(set ledger.Intent, pool zfsx.Pool) bool {
 	if matched, _ := path.Match(set.Spec.EachPool, pool.Name); !matched {
 		return false
 	}
-	if i := SeatOf(set, pool.GUID); i >= 0 && set.Seats[i].Excluded {
+	if i := PoolPosition(set, pool.GUID); i >= 0 && set.MemberPools[i].Excluded {
 		return false
 	}
 	return !slices.ContainsFunc(Members(w.Ledger, set.Name), func(m *ledger.Record) bool { return m.Pool.GUID == pool.GUID })

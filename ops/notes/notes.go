@@ -46,11 +46,11 @@ func In(dir *host.RunDir) Notes {
 	}
 }
 
-// Of reads what the planner needs. Notes of another incarnation count as none.
+// Of reads what the planner needs. Notes of another epoch count as none.
 func (n Notes) Of(f *facts.Zone) (facts.ZoneNotes, error) {
 	life, err := n.Life.Read(f.Name())
-	if life.Of != f.Incarnation() {
-		life = facts.Life{Of: f.Incarnation()}
+	if life.Of != f.Epoch() {
+		life = facts.Life{Of: f.Epoch()}
 	}
 	return facts.ZoneNotes{Now: host.Uptime(), Life: life, Verified: n.Verified.Hint(f.Name())}, err
 }

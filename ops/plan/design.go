@@ -191,8 +191,8 @@ func knownPools(state *ledger.State) []ledger.Pool {
 		for _, pool := range facts.RecordedPools(record.Intent) {
 			known[pool] = true
 		}
-		for _, seat := range record.Seats {
-			known[seat.Pool] = true
+		for _, member := range record.MemberPools {
+			known[member.Pool] = true
 		}
 	}
 	for _, shared := range state.Shared {

@@ -62,7 +62,7 @@ func (g GivingUp) Apply(d *facts.Draft, names []string) (changed, left []string)
 		record := d.Record(name)
 		switch {
 		case facts.IsSet(record.Intent):
-			d.Edit(name, func(r *ledger.Record) { r.Seats = g.freeSeats(r.Seats) })
+			d.Edit(name, func(r *ledger.Record) { r.MemberPools = g.freeIndexes(r.MemberPools) })
 		case !g.isDead(record.Pool) && !slices.ContainsFunc(facts.RecordedPools(record.Intent), g.isDead):
 		case (record.Disposal == ledger.Purge || record.Disposal == ledger.Release) &&
 			slices.ContainsFunc(facts.RecordedPools(record.Intent), func(p ledger.Pool) bool { return !g.isDead(p) }):
@@ -84,14 +84,14 @@ func (g GivingUp) Apply(d *facts.Draft, names []string) (changed, left []string)
 	return changed, left
 }
 
-func (g GivingUp) freeSeats(seats []ledger.Seat) []ledger.Seat {
-	seats = slices.Clone(seats)
-	for i, seat := range seats {
-		if g.isDead(seat.Pool) {
-			seats[i] = ledger.Seat{}
+func (g GivingUp) freeIndexes(pools []ledger.MemberPool) []ledger.MemberPool {
+	pools = slices.Clone(pools)
+	for i, member := range pools {
+		if g.isDead(member.Pool) {
+			pools[i] = ledger.MemberPool{}
 		}
 	}
-	return seats
+	return pools
 }
 
 func (g GivingUp) losesState(in ledger.Intent) bool {
@@ -118,7 +118,7 @@ func (g GivingUp) move(d *facts.Draft, old *ledger.Record) bool {
 	if g.losesState(old.Intent) {
 		record.Restoring = ""
 	}
-	record.Incarnation++
+	record.Epoch++
 	record.Failure = nil
 	if record.Want == ledger.Running || len(record.Volumes) > 0 {
 		record.Intent, _ = NewPlacer(d.World, g.Storage).Place(record.Intent, "") // one that is not placed waits by itself

@@ -23,7 +23,7 @@ func NewIntent(zone spec.Zone, id ledger.ID, boot ledger.BootID) ledger.Intent {
 
 func first(in ledger.Intent, zone spec.Zone, boot ledger.BootID) ledger.Intent {
 	in.Want, in.Spec, in.LaunchBoot = ledger.Running, zone, boot
-	in.Revision, in.Incarnation, in.Launches = 1, 1, 1
+	in.Revision, in.Epoch, in.Launches = 1, 1, 1
 	in.Links = linksOf(in, nil)
 	return in
 }
@@ -71,9 +71,9 @@ func (how Relaunch) Apply(world facts.World, old *ledger.Record) (ledger.Record,
 	neverCameUp := failure != nil && !failure.Live
 	down := record.Want != ledger.Running || world.Lapsed(record.Intent) && facts.Freed(old)
 	starts := how.Back == nil && !how.stay
-	incarnation, unreplaced := how.unreplaced(old)
+	epoch, unreplaced := how.unreplaced(old)
 	if unreplaced {
-		record.Incarnation = incarnation
+		record.Epoch = epoch
 	}
 	oldImage := how.hasOldImage(world, &record)
 	afresh := how.Afresh || (down && starts || neverCameUp) && record.Spec.Root == spec.Disposable
@@ -106,7 +106,7 @@ func (how Relaunch) Apply(world facts.World, old *ledger.Record) (ledger.Record,
 		record.Revision = max(record.Revision, how.set.Revision)
 	}
 	if afresh && !facts.IsSet(record.Intent) {
-		if record.Incarnation = old.Incarnation + 1; record.Spec.Root == spec.Disposable {
+		if record.Epoch = old.Epoch + 1; record.Spec.Root == spec.Disposable {
 			record.Retired.Services, record.Retired.Files = nil, nil
 		}
 	}
@@ -114,10 +114,10 @@ func (how Relaunch) Apply(world facts.World, old *ledger.Record) (ledger.Record,
 		record.Want, record.LaunchBoot, record.Grace, record.Disposal = ledger.Running, world.Boot, nil, ""
 		record.Launches, record.Autoboot = record.Launches+1, false
 	}
-	if how.Spec != nil && slices.ContainsFunc(record.Seats, func(s ledger.Seat) bool { return s.Excluded }) {
-		record.Seats = slices.Clone(record.Seats)
-		for i := range record.Seats {
-			record.Seats[i].Excluded = false
+	if how.Spec != nil && slices.ContainsFunc(record.MemberPools, func(s ledger.MemberPool) bool { return s.Excluded }) {
+		record.MemberPools = slices.Clone(record.MemberPools)
+		for i := range record.MemberPools {
+			record.MemberPools[i].Excluded = false
 		}
 	}
 	if failure != nil {
@@ -340,7 +340,7 @@ func HasOldImage(world facts.World, record *ledger.Record, storage facts.Pools, 
 	root := storage.Dataset(facts.RootPlace(record.Intent))
 	stamp, ready := facts.StampOf(root)
 	return ready && record.Spec.Root == spec.Disposable && world.Owns(record.ID, root) &&
-		stamp.Incarnation == record.Incarnation && stamp.Digest != "" && now.Digest != "" && stamp.Digest != now.Digest
+		stamp.Epoch == record.Epoch && stamp.Digest != "" && now.Digest != "" && stamp.Digest != now.Digest
 }
 
 // DescribeState names what removing the record would leave.

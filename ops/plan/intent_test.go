@@ -58,7 +58,7 @@ func TestRelaunch(t *testing.T) {
 		got := same
 		if o != nil {
 			got = refused
-		} else if record.Incarnation != h.Record.Incarnation {
+		} else if record.Epoch != h.Record.Epoch {
 			got = afresh
 		}
 		if got != c.want {

@@ -52,26 +52,26 @@ func TestANewPoolIsFinishedFromAnyState(t *testing.T) {
 	half := func(datasets ...string) Change {
 		return All(recorded, anotherPool("n", datasets...), marked("n", facts.PoolUnfinished))
 	}
-	holding := func(kind zfsx.Holding, detail string) *facts.Disk {
+	diskWith := func(kind zfsx.ContentKind, detail string) *facts.Disk {
 		return &facts.Disk{Disk: ledger.Disk{Name: "c1t0d0", Serial: "S"}, Contents: zfsx.Contents{Kind: kind, Detail: detail}}
 	}
-	labelled, anonymous := holding(zfsx.HoldsTable, ""), holding(zfsx.HoldsTable, "")
+	labelled, anonymous := diskWith(zfsx.HoldsTable, ""), diskWith(zfsx.HoldsTable, "")
 	labelled.PoolLabel, anonymous.PoolLabel, anonymous.Serial = true, true, ""
 	for name, row := range map[string]struct {
 		host Change
 		disk *facts.Disk
 		next string
 	}{
-		"nothing":                     {All(), holding(zfsx.Blank, ""), "record the new pool n, " + made + finish},
-		"the entry":                   {recorded, holding(zfsx.Blank, ""), made + finish},
+		"nothing":                     {All(), diskWith(zfsx.Blank, ""), "record the new pool n, " + made + finish},
+		"the entry":                   {recorded, diskWith(zfsx.Blank, ""), made + finish},
 		"zpool's label":               {recorded, labelled, made + finish},
 		"a label without an entry":    {All(), labelled, "refused"},
 		"a label on an unproved disk": {recorded, anonymous, "refused"},
-		"another table":               {recorded, holding(zfsx.HoldsTable, ""), "refused"},
-		"another pool":                {recorded, holding(zfsx.HoldsPool, "m"), "refused"},
-		"an unreadable disk":          {recorded, holding(zfsx.Unreadable, "EIO"), "wait for pool"},
+		"another table":               {recorded, diskWith(zfsx.HoldsTable, ""), "refused"},
+		"another pool":                {recorded, diskWith(zfsx.HoldsPool, "m"), "refused"},
+		"an unreadable disk":          {recorded, diskWith(zfsx.Unreadable, "EIO"), "wait for pool"},
 		"no disk":                     {recorded, nil, "wait for pool"},
-		"the pool, exported":          {recorded, holding(zfsx.HoldsPool, "n"), "import pool n"},
+		"the pool, exported":          {recorded, diskWith(zfsx.HoldsPool, "n"), "import pool n"},
 		"the pool":                    {half(), nil, "create n/crypt, " + finish},
 		"the pool, unmounted":         {All(half(), Edit("n", func(d *zfsx.Dataset) { d.Mounted = false })), nil, "mount n, create n/crypt, " + finish},
 		"its crypt":                   {half("crypt"), nil, finish},
@@ -177,7 +177,7 @@ func TestGivingUpAPool(t *testing.T) {
 	spare := All(PoolAway, anotherPool("q"))
 	member := Change(func(h *Host) {
 		h.Record.Set, h.Record.Index = "s", 1
-		set := &ledger.Record{Intent: ledger.Intent{Name: "s", Seats: []ledger.Seat{{Pool: Pool}}}}
+		set := &ledger.Record{Intent: ledger.Intent{Name: "s", MemberPools: []ledger.MemberPool{{Pool: Pool}}}}
 		set.Spec.EachPool, h.World.Ledger.Records["s"] = "*", set
 	})
 	split := All(HasData, func(h *Host) { h.Record.Volumes[0].Pool = ledger.Pool{Name: "r", GUID: 9} })

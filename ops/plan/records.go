@@ -47,7 +47,7 @@ func withRecords(f *facts.Zone, v Verdict) Verdict {
 		failure = &ledger.Failure{Boot: f.World.Boot, Reason: f.Mask(v.Reason), Detail: f.Mask(v.Detail), Live: f.HasBeenUp()}
 		progress(RecordFailure, func(r *ledger.Record) {
 			// A launch that came meanwhile gets its own attempt.
-			if r.Incarnation == record.Incarnation && r.Revision == record.Revision && r.Launches == record.Launches {
+			if r.Epoch == record.Epoch && r.Revision == record.Revision && r.Launches == record.Launches {
 				failure.Time, r.Failure = time.Now(), failure
 			}
 		})

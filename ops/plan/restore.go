@@ -5,7 +5,7 @@ import (
 	"github.com/sledctl/sledctl/ops/facts"
 )
 
-// Restored returns the record with a snapshot's spec and images, on a new incarnation, and wanting to run
+// Restored returns the record with a snapshot's spec and images, on a new epoch, and wanting to run
 // only if it did. files are the digests of what those images' files hold now.
 func Restored(world facts.World, old *ledger.Record, snapshot ledger.Snapshot, files []string) (ledger.Record, *facts.Obstacle) {
 	if old.Want == ledger.Removed {

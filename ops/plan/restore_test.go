@@ -15,7 +15,7 @@ func TestARestoreReturnsToTheSnapshotsSpec(t *testing.T) {
 	h.Record.Spec.Ready, h.Record.Revision = "true", 2
 
 	record, o := plan.Restored(h.World, h.Record, then, nil)
-	if o != nil || record.Spec.Ready != "" || record.Restoring != "before" || record.Incarnation <= h.Record.Incarnation {
+	if o != nil || record.Spec.Ready != "" || record.Restoring != "before" || record.Epoch <= h.Record.Epoch {
 		t.Errorf("got %+v, %+v", record.Intent, o)
 	}
 	h.Record.Want = ledger.Removed

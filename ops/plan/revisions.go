@@ -136,10 +136,10 @@ func (how Relaunch) hasOldImage(world facts.World, record *ledger.Record) bool {
 	return HasOldImage(world, record, how.Storage, facts.ImageID{}.With(wanted))
 }
 
-// unreplaced returns the incarnation that still has the revision to go back to, if its replacement never began.
-func (how Relaunch) unreplaced(record *ledger.Record) (incarnation uint64, ok bool) {
+// unreplaced returns the epoch that still has the revision to go back to, if its replacement never began.
+func (how Relaunch) unreplaced(record *ledger.Record) (epoch uint64, ok bool) {
 	seen := how.LastSeen[record.Name]
 	stamp, ready := facts.StampOf(how.Storage.Dataset(facts.RootPlace(record.Intent)))
-	return stamp.Incarnation, how.Back != nil && ready && stamp.Incarnation < record.Incarnation &&
-		seen.Of == facts.Incarnation{ID: record.ID, Number: stamp.Incarnation} && seen.Revision == how.Back.Number
+	return stamp.Epoch, how.Back != nil && ready && stamp.Epoch < record.Epoch &&
+		seen.Of == facts.Epoch{ID: record.ID, Number: stamp.Epoch} && seen.Revision == how.Back.Number
 }

@@ -115,12 +115,12 @@ func (f *fleet) next(want string, batch ...facts.Dependency) {
 	}
 }
 
-// has wants each member's revision, image and incarnation, with a ! if it is pinned, and then the roll-out.
+// has wants each member's revision, image and epoch, with a ! if it is pinned, and then the roll-out.
 func (f *fleet) has(want string) {
 	f.t.Helper()
 	var words []string
 	for _, m := range facts.Members(f.world.Ledger, fleetSet) {
-		words = append(words, fmt.Sprintf("%d:%s%s:%d", m.Revision, m.Digests[0], map[bool]string{true: "!"}[m.Pinned], m.Incarnation))
+		words = append(words, fmt.Sprintf("%d:%s%s:%d", m.Revision, m.Digests[0], map[bool]string{true: "!"}[m.Pinned], m.Epoch))
 	}
 	if got := strings.Join(words, " ") + "; " + plan.RolloutText(f.world.Ledger, f.record(fleetSet).Intent); got != want {
 		f.t.Fatalf("got:  %s\nwant: %s", got, want)
@@ -235,11 +235,11 @@ func TestRollbackOfOneZone(t *testing.T) {
 	changed, _ := plan.Relaunch{Spec: &next, Replace: true}.Apply(h.World, h.Record)
 	changed.Moves = nil
 	how := plan.Relaunch{Back: &first, Storage: h.Storage}
-	if back, o := how.Apply(h.World, &changed); o != nil || back.Incarnation != 3 || back.Volumes[0].Dataset != Volume || back.Restores != 1 {
+	if back, o := how.Apply(h.World, &changed); o != nil || back.Epoch != 3 || back.Volumes[0].Dataset != Volume || back.Restores != 1 {
 		t.Errorf("it returns as %+v, with %+v", back.Intent, o)
 	}
 	how.LastSeen, changed.Want = map[string]facts.Verified{"db": h.Verification()}, ledger.Stopped
-	if back, _ := how.Apply(h.World, &changed); back.Incarnation != 1 || back.Want != ledger.Stopped {
+	if back, _ := how.Apply(h.World, &changed); back.Epoch != 1 || back.Want != ledger.Stopped {
 		t.Errorf("one that was never replaced returns as %+v", back.Intent)
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 // FreeIndex returns the first index, from that one on, that no pool has. Indexes count from 1.
 func FreeIndex(set ledger.Intent, from int) int {
-	for from <= len(set.Seats) && set.Seats[from-1].Pool.GUID != 0 {
+	for from <= len(set.MemberPools) && set.MemberPools[from-1].Pool.GUID != 0 {
 		from++
 	}
 	return from
@@ -22,17 +22,17 @@ func FreeIndex(set ledger.Intent, from int) int {
 
 // WithPool returns the set with the pool at that index.
 func WithPool(set ledger.Intent, pool ledger.Pool, index int) ledger.Intent {
-	seats := make([]ledger.Seat, max(len(set.Seats), index))
-	copy(seats, set.Seats)
-	seats[index-1].Pool, set.Seats = pool, seats
+	pools := make([]ledger.MemberPool, max(len(set.MemberPools), index))
+	copy(pools, set.MemberPools)
+	pools[index-1].Pool, set.MemberPools = pool, pools
 	return set
 }
 
 // Exclude keeps a set from making the member again.
 func Exclude(set, member ledger.Intent) ledger.Intent {
-	if i := facts.SeatOf(set, member.Pool.GUID); i >= 0 {
-		set.Seats = slices.Clone(set.Seats)
-		set.Seats[i].Excluded = true
+	if i := facts.PoolPosition(set, member.Pool.GUID); i >= 0 {
+		set.MemberPools = slices.Clone(set.MemberPools)
+		set.MemberPools[i].Excluded = true
 	}
 	return set
 }
@@ -78,7 +78,7 @@ func (p *Placer) formerIndex(set ledger.Intent, pool ledger.Pool) int {
 		return 0
 	}
 	const mostUnknownPools = 64
-	for index := FreeIndex(set, 1); index <= len(set.Seats)+mostUnknownPools; index = FreeIndex(set, index+1) {
+	for index := FreeIndex(set, 1); index <= len(set.MemberPools)+mostUnknownPools; index = FreeIndex(set, index+1) {
 		member, o := p.Member(set, pool, index)
 		if o == nil && slices.ContainsFunc(p.storage.Present(member), func(d *zfsx.Dataset) bool { return p.world.Owns(member.ID, d) }) {
 			return index
@@ -92,7 +92,7 @@ func (p *Placer) formerIndex(set ledger.Intent, pool ledger.Pool) int {
 func (p *Placer) Fill(set ledger.Intent) (ledger.Intent, []ledger.Intent, *facts.Obstacle) {
 	vacant := p.Vacant(set)
 	for _, pool := range vacant {
-		if facts.SeatOf(set, pool.GUID) < 0 {
+		if facts.PoolPosition(set, pool.GUID) < 0 {
 			if index := p.formerIndex(set, pool); index > 0 {
 				set = WithPool(set, pool, index)
 			}
@@ -101,7 +101,7 @@ func (p *Placer) Fill(set ledger.Intent) (ledger.Intent, []ledger.Intent, *facts
 	var members []ledger.Intent
 	var objection *facts.Obstacle
 	for _, pool := range vacant {
-		filled, index := set, facts.SeatOf(set, pool.GUID)+1
+		filled, index := set, facts.PoolPosition(set, pool.GUID)+1
 		if index == 0 {
 			index = FreeIndex(set, 1)
 			filled = WithPool(set, pool, index)

@@ -44,7 +44,7 @@ func NoteRunStep(f *facts.Zone) step.Step {
 			return err
 		}
 		return h.Effects.Local(func() error {
-			return h.Notes.Verified.Put(f.Name(), facts.Verified{Of: f.Incarnation(), ZoneID: f.Listed().ID})
+			return h.Notes.Verified.Put(f.Name(), facts.Verified{Of: f.Epoch(), ZoneID: f.Listed().ID})
 		})
 	})
 }

@@ -21,7 +21,7 @@ const (
 	RecordRestore step.Kind = "record the restore to"
 )
 
-// restore has no Live: a record gets a new incarnation with its Restoring, so the zone is halted first and booted after.
+// restore has no Live: a record gets a new epoch with its Restoring, so the zone is halted first and booted after.
 var restore = Resource{Up: restoreState, Down: func(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	if o := restoreState(f, p); o != nil || !p.Has(step.Restore) {
 		return o

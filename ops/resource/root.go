@@ -41,16 +41,16 @@ type fate int
 const (
 	// makeRoot: there is none, or the one there is of no use.
 	makeRoot fate = iota
-	// reuseRoot: it is complete and belongs to this incarnation.
+	// reuseRoot: it is complete and belongs to this epoch.
 	reuseRoot
-	// renewRoot: it is kept, and passes to a new incarnation.
+	// renewRoot: it is kept, and passes to a new epoch.
 	renewRoot
 )
 
 func fateOf(f *facts.Zone) fate {
 	root, state := f.Root(), f.Listed().State
 	stamp, ready := facts.StampOf(root)
-	current := ready && stamp.Incarnation == f.Record.Incarnation
+	current := ready && stamp.Epoch == f.Record.Epoch
 	switch {
 	case f.Spec.Root == spec.Disposable && current && (state.InKernel() || state == zonex.Installed && stamp.Boot == f.World.Boot):
 		return reuseRoot

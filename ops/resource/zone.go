@@ -54,11 +54,11 @@ func zoneUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		return facts.Wait(facts.NeedBrand, facts.Paths, "the brand %s is not installed", f.Brand.Name).Advise("pkg install %s", f.Brand.Package)
 	case died && !f.Spec.Restarts() && f.Listed().State.InKernel():
 		return facts.Wait(facts.NeedIdle, facts.Zones, "it is %s", f.Listed().State).Expect(facts.InProgress)
-	case died && (!f.Spec.Restarts() || f.Brand.VM && f.Notes.Verified.Of != f.Incarnation()):
+	case died && (!f.Spec.Restarts() || f.Brand.VM && f.Notes.Verified.Of != f.Epoch()):
 		return fellOver("it halted before it had come up")
 	case died && len(f.RecentDeaths()) >= facts.MaxDeaths:
 		return fellOver("it keeps dying: it was booted again %d times within %s", facts.MaxDeaths, facts.DeathWindow)
-	case !f.Spec.Restarts() && f.Notes.Verified.Of == f.Incarnation():
+	case !f.Spec.Restarts() && f.Notes.Verified.Of == f.Epoch():
 		p.Append(step.Parents, step.New(ForgetExit, "", func(_ context.Context, h *step.Host) error {
 			if err := h.NoteLife(f, func(life *facts.Life) { life.Booted = false }); err != nil {
 				return err

@@ -77,7 +77,7 @@ func (s *scene) achieved(result rig.Result) []string {
 		add(dataset.Name, dataset.Origin, dataset.Local["sledctl:owner"] != "")
 	}
 	for name, record := range state.Records {
-		add(name, record.Want, record.Incarnation, record.Made)
+		add(name, record.Want, record.Epoch, record.Made)
 	}
 	for name, shared := range state.Shared {
 		add(name, shared.Kind)

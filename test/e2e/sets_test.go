@@ -54,13 +54,13 @@ func TestSampleSledGetsOneCrucibleOnEachU2(t *testing.T) {
 	}
 }
 
-// seats gives the pool of each zone.
-func (s *scene) seats() map[string]string {
-	seats := map[string]string{}
+// zonePools returns the pool of each zone.
+func (s *scene) zonePools() map[string]string {
+	placed := map[string]string{}
 	for _, zone := range s.json(0, "status").Zones {
-		seats[zone.Name] = zone.Pool
+		placed[zone.Name] = zone.Pool
 	}
-	return seats
+	return placed
 }
 
 func TestSetLifecycle(t *testing.T) {
@@ -71,15 +71,15 @@ func TestSetLifecycle(t *testing.T) {
 	spec := s.spec(set, specEachU2, specData)
 	s.launch(0, spec)
 	s.startedOnlyWith("store2", rig.DemoFMRI, "config/role", "store2")
-	seats := s.seats()
+	placed := s.zonePools()
 
 	t.Log("a stopped set starts nothing on a new disk")
 	s.run(0, "stop", set)
-	seats["store3"] = s.newPool()
+	placed["store3"] = s.newPool()
 	s.changesNothing(0, "replay")
 	sceneEqual(s, "zones", s.running(), nil)
 	s.run(0, "launch", set)
-	sceneEqual(s, "seats", s.seats(), seats)
+	sceneEqual(s, "the pools of the zones", s.zonePools(), placed)
 
 	t.Log("a stopped member stays stopped")
 	s.run(0, "stop", "store1")
@@ -92,15 +92,15 @@ func TestSetLifecycle(t *testing.T) {
 	s.Unchanged(func() { s.mentions(s.run(4, "rm", "store2"), "--purge") })
 	s.run(0, "rm", "store2", "--purge", "--yes")
 	s.changesNothing(0, "replay")
-	seats["store4"] = s.newPool()
+	placed["store4"] = s.newPool()
 	s.run(0, "launch", set)
 	sceneEqual(s, "zones", s.running(), []string{"store1", "store3", "store4"})
 	s.launch(0, spec)
-	sceneEqual(s, "seats", s.seats(), seats)
+	sceneEqual(s, "the pools of the zones", s.zonePools(), placed)
 
 	t.Log("a change of the spec reaches every member")
 	s.launch(0, strings.Replace(spec, `"${name}"`, `"${pool}"`, 1))
-	for name, pool := range seats {
+	for name, pool := range placed {
 		sceneEqual(s, name+"'s starts", s.startValues(name, rig.DemoFMRI, "config/role"), []string{name, pool})
 	}
 	s.Unchanged(func() { s.mentions(s.run(4, "launch", "-f", s.Spec(spec+specNIC)), "--replace") })
@@ -110,7 +110,7 @@ func TestSetLifecycle(t *testing.T) {
 	s.run(0, "rm", set, "--purge", "--yes")
 	s.run(0, "gc")
 	sceneEqual(s, "records", len(s.Ledger().Records), 0)
-	empty = append(empty, "dataset "+seats["store3"], "dataset "+seats["store4"])
+	empty = append(empty, "dataset "+placed["store3"], "dataset "+placed["store4"])
 	slices.Sort(empty)
 	sceneEqual(s, "the host", s.inventory(), empty)
 }
@@ -153,7 +153,7 @@ func TestSledWithOnlyM2sWaitsForAU2(t *testing.T) {
 		sceneEqual(s, "changes", len(s.changes()), 0)
 		pool := s.newPool()
 		s.run(0, "replay", "--wait", "0")
-		sceneEqual(s, "seats", s.seats(), map[string]string{"free": pool, "store1": pool})
+		sceneEqual(s, "the pools of the zones", s.zonePools(), map[string]string{"free": pool, "store1": pool})
 	}
 }
 
@@ -169,8 +169,8 @@ func TestPlacementSpreadsZonesAndIsFixed(t *testing.T) {
 		specs = append(specs, s.spec("free"+strconv.Itoa(i)))
 	}
 	s.launch(0, specs...)
-	seats, load := s.seats(), map[string]int{}
-	for pool := range maps.Values(seats) {
+	placed, load := s.zonePools(), map[string]int{}
+	for pool := range maps.Values(placed) {
 		load[pool]++
 	}
 	sceneEqual(s, "zones on each pool", load, map[string]int{pools[0].Name: 2, pools[1].Name: 2, pools[2].Name: 2})
@@ -179,7 +179,7 @@ func TestPlacementSpreadsZonesAndIsFixed(t *testing.T) {
 	s.run(0, "stop", "--all")
 	s.pull(pools[0])
 	s.launch(3, specs...)
-	sceneEqual(s, "seats", s.seats(), seats)
+	sceneEqual(s, "the pools of the zones", s.zonePools(), placed)
 	s.insert(pools[0], sim.Insertion{})
 	s.run(0, "replay")
 }

@@ -51,11 +51,11 @@ func TestEditsAndDrift(t *testing.T) {
 		if again := must(edited.EditTo(want)); again != "" {
 			t.Fatalf("a second edit: %s", again)
 		}
-		mended := have.With(want)
-		if drift := mended.Drift(want); len(drift) > 0 {
+		fixed := have.With(want)
+		if drift := fixed.Drift(want); len(drift) > 0 {
 			t.Fatalf("drift after With: %v", drift)
 		}
-		same(t, "the extra under what is declared", have.Extra(want).With(want), mended)
+		same(t, "the extra under what is declared", have.Extra(want).With(want), fixed)
 		same(t, "a zone under itself", have.With(have), have)
 	})
 }

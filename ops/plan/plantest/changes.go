@@ -32,7 +32,7 @@ var (
 	Stopped   = Change(func(h *Host) { h.Record.Want = ledger.Stopped })
 	Removed   = Change(func(h *Host) { h.Record.Want = ledger.Removed })
 	Freed     = Change(func(h *Host) { h.Record.Freed = h.Record.Launches })
-	Replaced  = Change(func(h *Host) { h.Record.Incarnation++ })
+	Replaced  = Change(func(h *Host) { h.Record.Epoch++ })
 	KeepData  = Change(func(h *Host) { h.Record.Want, h.Record.Disposal = ledger.Removed, ledger.KeepData })
 	PurgeDue  = Change(func(h *Host) { h.Record.Want, h.Record.Disposal = ledger.Removed, ledger.Purge })
 	Purging   = All(PurgeDue, func(h *Host) { h.Mode.Purge = true })
