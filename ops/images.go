@@ -24,7 +24,7 @@ func imagesOf(ctx context.Context, s *engine.Session, f *facts.Zone) (digests []
 	if !ready || f.Spec.Root != spec.Disposable {
 		return digests, false
 	}
-	files, err := s.Look.Digests(ctx, f.Record.Spec)
+	files, err := s.Look.Digests(ctx, f.Record.Spec, s.Began)
 	if err != nil {
 		s.Journal.Warn("whether an image has changed is unknown: %v", err)
 	}

@@ -90,7 +90,7 @@ func (e *Engine) surveyFor(ctx context.Context, s *engine.Session, l *launching,
 	}
 	for _, in := range hashed {
 		group.Go(func() error {
-			digests, err := s.Look.Digests(ctx, in.Spec)
+			digests, err := s.Look.Digests(ctx, in.Spec, since)
 			if err != nil && l.Replace && preview.Before.Records[in.Name] != nil {
 				return fmt.Errorf("%w, so nothing was recorded: the images of %s cannot be read: %w", ErrUnknown, in.Name, err)
 			}

@@ -61,7 +61,7 @@ func (r *restoring) check(ctx context.Context, s *engine.Session, world facts.Wo
 	r.lost, r.files, r.exited = make([][]string, len(r.zones)), make([][]string, len(r.zones)), make([]bool, len(r.zones))
 	err := checkEach(ctx, s, world, r.zones, func(i int, f *facts.Zone) *facts.Obstacle {
 		snapshot, _ := r.snapshotOf(f.Record)
-		r.files[i], _ = s.Look.Digests(ctx, snapshot.Spec) // without them the zone is pinned to the snapshot's
+		r.files[i], _ = s.Look.Digests(ctx, snapshot.Spec, s.Began) // without them the zone is pinned to the snapshot's
 		r.exited[i] = f.Exited() && f.Record.Want == ledger.Running
 		return nil
 	})

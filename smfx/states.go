@@ -104,6 +104,9 @@ func (s *SMF) svcs(ctx context.Context, zone string, operands []string, keep fun
 		c.Args, within = slices.Insert(c.Args, 0, "-Z"), Global
 	}
 	for try := 1; ; try++ {
+		zones := map[string]map[names.FMRI]Status{}
+		// A thousand zones print megabytes, of which little is kept.
+		c.Lines = func(line []byte) error { return addState(zones, string(line), keep) }
 		out, err := s.runIn(ctx, within, c)
 		if exitCode(err) == 1 && strings.Contains(out.Stderr, vanished) && try < tries {
 			continue
@@ -111,7 +114,7 @@ func (s *SMF) svcs(ctx context.Context, zone string, operands []string, keep fun
 		if err != nil && (exitCode(err) != 1 || len(operands) == 0 || !onlyUnmatched(out.Stderr, zone == "")) {
 			return nil, err
 		}
-		return parseStates(out.Stdout, keep)
+		return zones, nil
 	}
 }
 
@@ -128,26 +131,20 @@ func onlyUnmatched(stderr string, allZones bool) bool {
 	return allZones || stderr != ""
 }
 
-func parseStates(text string, keep func(names.FMRI) bool) (map[string]map[names.FMRI]Status, error) {
-	zones := map[string]map[names.FMRI]Status{}
-	for line := range strings.Lines(text) {
-		if !strings.HasSuffix(line, "\n") {
-			return nil, errors.New("svcs: the listing is cut short")
-		}
-		fields := strings.Fields(line)
-		if len(fields) != 4 {
-			return nil, fmt.Errorf("svcs: cannot read the line %.200q", line)
-		}
-		zone, state, next, fmri := fields[0], fields[1], fields[2], names.FMRI(fields[3])
-		if keep != nil && !keep(fmri) {
-			continue
-		}
-		if zones[zone] == nil {
-			zones[zone] = map[names.FMRI]Status{}
-		}
-		zones[zone][fmri] = Status{State: State(state), Moving: next != "-"}
+func addState(zones map[string]map[names.FMRI]Status, line string, keep func(names.FMRI) bool) error {
+	fields := slices.AppendSeq(make([]string, 0, 4), strings.FieldsSeq(line))
+	if len(fields) != 4 {
+		return fmt.Errorf("cannot read the line %.200q", line)
 	}
-	return zones, nil
+	zone, state, next, fmri := fields[0], fields[1], fields[2], names.FMRI(fields[3])
+	if keep != nil && !keep(fmri) {
+		return nil
+	}
+	if zones[zone] == nil {
+		zones[zone] = map[names.FMRI]Status{}
+	}
+	zones[zone][fmri] = Status{State: State(state), Moving: next != "-"}
+	return nil
 }
 
 // Explain returns SMF's prose on why an instance is in its state. The text is the zone's, so it is not safe for a

@@ -31,9 +31,9 @@ type Pool struct {
 	Boot       bool   // it has a bootfs
 }
 
-// Pools lists the imported pools, in one command.
-func (z *ZFS) Pools(ctx context.Context) ([]Pool, error) {
-	out, err := z.query(ctx, "zpool", "list", "-H", "-o", "name,guid,health,size,free,bootfs")
+// Pools lists the imported pools, or only those that are named, in one command.
+func (z *ZFS) Pools(ctx context.Context, only ...string) ([]Pool, error) {
+	out, err := z.query(ctx, "zpool", append([]string{"list", "-H", "-o", "name,guid,health,size,free,bootfs"}, only...)...)
 	if err != nil {
 		return nil, err
 	}

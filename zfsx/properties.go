@@ -83,10 +83,22 @@ func (z *ZFS) Reset(ctx context.Context, name, prop string) error {
 
 // Inherit drops a dataset's own value of a property.
 func (z *ZFS) Inherit(ctx context.Context, name, prop string) error {
-	if err := checkTarget(name, prop); err != nil {
-		return err
+	return z.InheritAll(ctx, []string{name}, prop)
+}
+
+// InheritAll is Inherit for many datasets, with as few commands as will hold them.
+func (z *ZFS) InheritAll(ctx context.Context, datasets []string, prop string) error {
+	for _, name := range datasets {
+		if err := checkTarget(name, prop); err != nil {
+			return err
+		}
 	}
-	return z.change(ctx, "zfs", "inherit", prop, name)
+	for _, batch := range batches(datasets, func(name string) []string { return []string{name} }) {
+		if err := z.change(ctx, "zfs", append([]string{"inherit", prop}, batch...)...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Is reports whether setting prop to wanted would give this value. It ignores where the value comes from.

@@ -91,7 +91,12 @@ func (w World) LacksMember(set ledger.Intent, pool zfsx.Pool) bool {
 	if i := PoolPosition(set, pool.GUID); i >= 0 && set.MemberPools[i].Excluded {
 		return false
 	}
-	return !slices.ContainsFunc(Members(w.Ledger, set.Name), func(m *ledger.Record) bool { return m.Pool.GUID == pool.GUID })
+	for _, record := range w.Ledger.Records {
+		if record.Pool.GUID == pool.GUID && record.Set == set.Name {
+			return false
+		}
+	}
+	return true
 }
 
 // HasUsed reports whether the ledger knows of a dataset of sledctl's on the pool.

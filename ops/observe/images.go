@@ -119,7 +119,7 @@ func (o *Observer) Image(ctx context.Context, owner ledger.ID, zone spec.Zone, s
 			continue
 		}
 		group.Go(func() (err error) {
-			digests[i], err = o.Digest(ctx, file)
+			digests[i], err = o.digests.Get(ctx, file, since)
 			return err
 		})
 	}

@@ -62,6 +62,7 @@ type Observer struct {
 	pools           source[[]zfsx.Pool]
 	trees           Sources[*zfsx.Tree]
 	keys            Sources[zfsx.Key]
+	digests         Sources[string]
 	importable      source[[]zfsx.Importable]
 	uses            source[[]facts.Use]
 	clock           source[facts.ClockState]
@@ -82,6 +83,7 @@ func New(ctx context.Context, h Host, settings Settings, world func(context.Cont
 	o.pools.read = func() ([]zfsx.Pool, error) { return o.readPools(ctx) }
 	o.trees.read = func(pool string) (*zfsx.Tree, error) { return h.ZFS.Filesystems(ctx, pool) }
 	o.keys.read = func(dataset string) (zfsx.Key, error) { return h.ZFS.KeyOf(ctx, dataset) }
+	o.digests.read = func(file string) (string, error) { return o.Digest(ctx, file) }
 	o.importable.read = func() ([]zfsx.Importable, error) { return o.readImportable(ctx) }
 	o.uses.read = func() ([]facts.Use, error) { return o.readUses(ctx) }
 	o.clock.read = func() (facts.ClockState, error) { return o.readClock(ctx) }
@@ -143,7 +145,11 @@ func (o *Observer) Gather(ctx context.Context, f *facts.Zone, kinds facts.Kind, 
 	const files = facts.Notes | facts.Config | facts.Activity
 	var wg sync.WaitGroup
 	for kind := range (kinds &^ files).Each {
-		wg.Go(func() { read(kind) })
+		if isLast := kinds&^files < kind<<1; isLast {
+			read(kind)
+		} else {
+			wg.Go(func() { read(kind) })
+		}
 	}
 	wg.Wait()
 	for kind := range (kinds & files).Each {

@@ -16,14 +16,14 @@ import (
 
 // Digests returns what a zone's layers hold now, and nil if one is missing or its brand has none.
 // A sha256 is taken at its word, as by Image.
-func (o *Observer) Digests(ctx context.Context, zone spec.Zone) (digests []string, err error) {
+func (o *Observer) Digests(ctx context.Context, zone spec.Zone, since time.Time) (digests []string, err error) {
 	if brand.Of(zone.Brand).Source != brand.Layers || zone.CloneOf != "" {
 		return nil, nil
 	}
 	for _, image := range zone.Images {
 		digest := image.SHA256
 		if digest == "" {
-			digest, err = o.Digest(ctx, image.Path)
+			digest, err = o.digests.Get(ctx, image.Path, since)
 		} else if image.Path != "" {
 			_, err = os.Stat(image.Path)
 		}
@@ -50,7 +50,7 @@ func (o *Observer) ImageOf(ctx context.Context, owner ledger.ID, in ledger.Inten
 	platform, err := o.Platform(ctx, owner, in.Spec.Brand, since)
 	image := platform.With(in.Digests)
 	// A file that cannot be read is as good as gone: the template needs none.
-	now, _ := o.Digests(ctx, in.Spec)
+	now, _ := o.Digests(ctx, in.Spec, since)
 	image.Gone = !slices.Equal(now, in.Digests)
 	return image, err
 }

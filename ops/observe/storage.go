@@ -42,6 +42,28 @@ func (o *Observer) readPools(ctx context.Context) ([]zfsx.Pool, error) {
 	return pools, err
 }
 
+// importedFor lists the pools for one who needs only the named ones to be up to date. Among many pools a recent
+// listing serves, if those are as it has them: a roll-out would otherwise list every pool for each step of each member.
+func (o *Observer) importedFor(ctx context.Context, named []string, since time.Time) ([]zfsx.Pool, error) {
+	const manyPools, recent = 16, time.Second
+	_, fresh := o.pools.peek(since)
+	if last, _ := o.pools.peek(since.Add(-recent)); !fresh && len(last) > manyPools && len(named) <= fewZones && o.Crowd() <= fewZones {
+		if !slices.ContainsFunc(named, func(name string) bool { return !o.isAsListed(ctx, name, last) }) {
+			return last, nil
+		}
+	}
+	return o.pools.get(ctx, since)
+}
+
+func (o *Observer) isAsListed(ctx context.Context, name string, listed []zfsx.Pool) bool {
+	i := slices.IndexFunc(listed, func(p zfsx.Pool) bool { return p.Name == name })
+	if i < 0 {
+		return false
+	}
+	now, err := o.host.ZFS.Pools(ctx, name) // the whole listing then meets any error again
+	return err == nil && len(now) == 1 && now[0].GUID == listed[i].GUID && now[0].Health == listed[i].Health
+}
+
 // expectPools starts on the pools that the last command saw, so that listing
 // them need not wait for the list of pools.
 func (o *Observer) expectPools(world facts.World, in ledger.Intent, since time.Time) {
@@ -102,9 +124,14 @@ func (o *Observer) StorageFor(ctx context.Context, world facts.World, intents []
 		thorough = thorough || facts.NeedsChoice(in) && facts.WantsState(in.Spec)
 		list = append(list, world.PoolsToList(in, func() []zfsx.Pool {
 			choosing = true
+			// Storage meets the same errors.
+			if in.Rollout != nil {
+				pools, _ := o.importedFor(ctx, nil, since)
+				return pools
+			}
 			o.pools.prefetch(since)
 			o.expectPools(world, in, since)
-			pools, _ := o.pools.get(ctx, since) // Storage meets the same error
+			pools, _ := o.pools.get(ctx, since)
 			return pools
 		})...)
 	}
@@ -135,7 +162,7 @@ func (o *Observer) Storage(ctx context.Context, pools []string, since time.Time)
 			o.trees.of(name).prefetch(since)
 		}
 	}
-	imported, err := o.pools.get(context.WithoutCancel(ctx), since)
+	imported, err := o.importedFor(context.WithoutCancel(ctx), pools, since)
 	if err != nil {
 		return facts.Pools{}, err
 	}

@@ -98,10 +98,16 @@ func Release(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 			return o
 		}
 		// Before their datasets, by whose tags they are found.
+		var tagged []string
 		for _, snapshot := range f.Snapshots {
 			if f.LabelOf(snapshot) != "" {
-				p.Add(step.Install, untag(snapshot, zfsx.OwnerProperty))
+				tagged = append(tagged, snapshot.Name)
 			}
+		}
+		if len(tagged) > 0 {
+			p.Add(step.Install, step.New(Untag, "its snapshots", func(ctx context.Context, h *step.Host) error {
+				return h.ZFS.InheritAll(ctx, tagged, zfsx.OwnerProperty)
+			}))
 		}
 	}
 	for _, dataset := range f.Storage.Present(f.Record.Intent) {

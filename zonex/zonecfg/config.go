@@ -164,9 +164,11 @@ func (c Config) IsZero() bool { return len(c.Properties) == 0 && len(c.Resources
 // Equal reports whether two configurations mean the same.
 func (c Config) Equal(other Config) bool {
 	c, other = c.Normalize(), other.Normalize()
-	for _, name := range append(sortedKeys(c.Properties), sortedKeys(other.Properties)...) {
-		if c.effective(name) != other.effective(name) {
-			return false
+	for _, properties := range []map[string]string{c.Properties, other.Properties} {
+		for name := range properties {
+			if c.effective(name) != other.effective(name) {
+				return false
+			}
 		}
 	}
 	return slices.EqualFunc(c.Resources, other.Resources, Resource.Equal)
@@ -202,7 +204,7 @@ func (c Config) Without(keys ...Key) Config {
 	gone := make(map[Key]bool, len(keys))
 	for _, key := range keys {
 		gone[key] = true
-		delete(c.Properties, string(key))
+		c.Properties = respell(c.Properties, string(key), unset)
 	}
 	c.Resources = slices.DeleteFunc(c.Resources, func(r Resource) bool { return gone[r.Key()] })
 	if c.Properties = withoutEmpty(c.Properties); len(c.Resources) == 0 {
@@ -249,16 +251,18 @@ func (c Config) WithAttr(name, value string) Config {
 // MapValues returns c with each of its texts changed. The names of properties stay.
 func (c Config) MapValues(change func(string) string) Config {
 	c = c.Normalize()
-	texts := []map[string]string{c.Properties}
-	for _, r := range c.Resources {
-		texts = append(texts, r.Properties, r.Attributes)
-		for i, option := range r.Options {
-			r.Options[i] = change(option)
-		}
-	}
-	for _, values := range texts {
+	changed := func(values map[string]string) map[string]string {
+		values = maps.Clone(values)
 		for name, value := range values {
 			values[name] = change(value)
+		}
+		return values
+	}
+	c.Properties = changed(c.Properties)
+	for i, r := range c.Resources {
+		c.Resources[i].Properties, c.Resources[i].Attributes = changed(r.Properties), changed(r.Attributes)
+		for j, option := range r.Options {
+			r.Options[j] = change(option)
 		}
 	}
 	return c.Normalize()

@@ -1,7 +1,9 @@
 package zonecfg_test
 
 import (
+	"encoding/json"
 	"flag"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -78,6 +80,23 @@ func FuzzParse(f *testing.F) {
 		}
 		if written, err := c.Create(); err == nil {
 			same(t, written, must(zonecfg.Parse(written)), c.Without("zonename"))
+		}
+	})
+}
+
+// Configurations share their maps, so one that a method changed would change others.
+func TestNoMethodChangesWhatItIsGiven(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := randomzone.Config(t, "z").Normalize(), randomzone.Config(t, "z").Without("brand")
+		before := string(must(json.Marshal([]zonecfg.Config{a, b})))
+		must(a.Apply(must(a.EditTo(b))))
+		must(a.Create())
+		a.With(b).Extra(a).Without(a.Keys()...)
+		a.Without(a.Keys()...).WithAttr("comment", "x")
+		a.MapValues(strings.ToUpper).Drift(b)
+		a.Drift(b)
+		if diff := cmp.Diff(before, string(must(json.Marshal([]zonecfg.Config{a, b})))); diff != "" {
+			t.Fatal(diff)
 		}
 	})
 }

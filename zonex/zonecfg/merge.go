@@ -12,7 +12,9 @@ import (
 // whether it is read-only, a link of all its addresses, and an rctl of all its values. Declared nets and mounts take
 // the declared order, in the places that they have among the others.
 func (c Config) With(over Config) Config {
-	c, over = c.Normalize(), over.Normalize()
+	if c, over = c.Normalize(), over.Normalize(); c.IsZero() {
+		return over
+	}
 	out := Config{Properties: union(c.Properties, over.Properties)}
 	partners := pair(c.Resources, over.Resources)
 	for i, j := range partners {

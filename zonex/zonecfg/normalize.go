@@ -11,21 +11,20 @@ import (
 	"github.com/sledctl/sledctl/internal/names"
 )
 
-// Normalize returns the canonical form, which shares no memory with c. Aliases, capped-cpu and capped-memory become
+// Normalize returns the canonical form, which shares with c the maps that it leaves as they are. Aliases, capped-cpu and capped-memory become
 // their rctls, and resources are ordered by type and name, except that nets and mounts keep their order. A value
 // that cannot be read stays as it is, for Check to name.
 func (c Config) Normalize() Config {
-	out := Config{Properties: maps.Clone(c.Properties)}
+	out := Config{Properties: c.Properties, Resources: slices.Grow([]Resource(nil), len(c.Resources))}
 	for name, value := range c.Properties {
 		if a, ok := aliasNamed("", name); ok {
 			if r, err := a.parse(value); err == nil {
 				out.Resources = append(out.Resources, r)
-				delete(out.Properties, name)
+				out.Properties = respell(out.Properties, name, unset)
 			}
 		}
 	}
-	respell(out.Properties, "zonepath", squeezeSlashes)
-	out.Properties = withoutEmpty(out.Properties)
+	out.Properties = withoutEmpty(respell(out.Properties, "zonepath", squeezeSlashes))
 	for _, r := range c.Resources {
 		if r = r.normalize(); r.Type.capped() {
 			if rctls, err := r.rctls(); err == nil {
@@ -48,9 +47,9 @@ func (c Config) Normalize() Config {
 }
 
 func (r Resource) normalize() Resource {
-	r.Properties = withoutEmpty(maps.Clone(r.Properties))
+	r.Properties = withoutEmpty(r.Properties)
 	r.Options, r.Values = append([]string(nil), r.Options...), append([]RctlValue(nil), r.Values...)
-	if r.Attributes = maps.Clone(r.Attributes); len(r.Attributes) == 0 {
+	if len(r.Attributes) == 0 {
 		r.Attributes = nil
 	}
 	// Of two options that contradict each other the last wins, so those stay in order.
@@ -61,13 +60,13 @@ func (r Resource) normalize() Resource {
 	})
 	switch r.Type {
 	case Net:
-		respell(r.Properties, "mac-addr", spellMAC)
+		r.Properties = respell(r.Properties, "mac-addr", spellMAC)
 		for _, property := range []string{"address", "allowed-address", "defrouter"} {
-			respell(r.Properties, property, spellAddress)
+			r.Properties = respell(r.Properties, property, spellAddress)
 		}
 	case dedicatedCPU:
 		if low, high, _ := strings.Cut(r.Properties["ncpus"], "-"); low == high && low != "" {
-			r.Properties["ncpus"] = low
+			r.Properties = union(r.Properties, map[string]string{"ncpus": low})
 		}
 	default:
 	}
@@ -84,21 +83,30 @@ func subject(option string) string {
 }
 
 func withoutEmpty(properties map[string]string) map[string]string {
-	maps.DeleteFunc(properties, func(_, value string) bool { return value == "" })
+	for _, value := range properties {
+		if value == "" {
+			properties = maps.Clone(properties)
+			maps.DeleteFunc(properties, func(_, value string) bool { return value == "" })
+			break
+		}
+	}
 	if len(properties) == 0 {
 		return nil
 	}
 	return properties
 }
 
-func respell(properties map[string]string, name string, spell func(string) string) {
-	if value, ok := properties[name]; ok {
-		properties[name] = spell(value)
+func respell(properties map[string]string, name string, spell func(string) string) map[string]string {
+	if value, ok := properties[name]; ok && spell(value) != value {
+		return union(properties, map[string]string{name: spell(value)})
 	}
+	return properties
 }
 
+func unset(string) string { return "" }
+
 func squeezeSlashes(path string) string {
-	if !strings.HasPrefix(path, "/") {
+	if !strings.HasPrefix(path, "/") || !strings.Contains(path+"/", "//") {
 		return path
 	}
 	return "/" + strings.Join(strings.FieldsFunc(path, func(r rune) bool { return r == '/' }), "/")

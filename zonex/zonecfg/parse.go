@@ -30,7 +30,7 @@ func Parse(script string) (Config, error) { return Config{}.Apply(script) }
 // Apply is Parse, starting from c.
 func (c Config) Apply(script string) (Config, error) {
 	c = c.Normalize()
-	p := parser{config: Config{union(c.Properties, nil), c.Resources}, committed: c}
+	p := parser{config: Config{union(c.Properties, nil), slices.Clone(c.Resources)}, committed: c}
 	number, commands := 0, 0
 	for line := range strings.Lines(script) {
 		number++
@@ -204,7 +204,7 @@ func (p *parser) selectOne() {
 		p.fail(fmt.Errorf("more than one %s matches", t))
 	} else if !t.capped() && len(found) == 1 {
 		r = p.config.Resources[found[0]].normalize()
-		r.Properties = union(r.Properties, nil)
+		r.Properties, r.Attributes = union(r.Properties, nil), maps.Clone(r.Attributes)
 	}
 	p.open, p.selected = &r, found
 }
