@@ -32,8 +32,8 @@ linters:
         adapters:
           list-mode: lax
           files: ["**/zfsx/**", "**/zonex/**", "**/smfx/**", "!$test"]
-          allow: [github.com/sledctl/sledctl/internal/run, github.com/sledctl/sledctl/internal/names, github.com/sledctl/sledctl/zonex/]
-          deny: [{pkg: github.com/sledctl/sledctl, desc: an adapter imports only internal/run and internal/names and the pure packages under zonex}]
+          allow: [github.com/sledctl/sledctl/internal/run, github.com/sledctl/sledctl/internal/names, github.com/sledctl/sledctl/internal/fileio, github.com/sledctl/sledctl/zonex/]
+          deny: [{pkg: github.com/sledctl/sledctl, desc: an adapter imports only internal/run and internal/names and internal/fileio and the pure packages under zonex}]
         spec:
           list-mode: lax
           files: ["**/spec/*.go", "!$test"]
@@ -45,6 +45,7 @@ linters:
           allow:
             - github.com/sledctl/sledctl/spec
             - github.com/sledctl/sledctl/zonex/zonecfg
+            - github.com/sledctl/sledctl/internal/fileio
             - github.com/sledctl/sledctl/internal/host
             - github.com/sledctl/sledctl/internal/watchdog
           deny: [{pkg: github.com/sledctl/sledctl, desc: ledger runs no command and judges no record}]

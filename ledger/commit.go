@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sledctl/sledctl/internal/fileio"
 	"github.com/sledctl/sledctl/internal/watchdog"
 )
 
@@ -162,7 +163,7 @@ func makeFolder(dir string) error {
 	if isFolder(dir) {
 		return nil
 	}
-	return cmp.Or(os.MkdirAll(dir, folderMode), syncFolder(filepath.Dir(dir)))
+	return cmp.Or(os.MkdirAll(dir, folderMode), fileio.SyncFolder(filepath.Dir(dir)))
 }
 
 // asideKind says why the file gives way to c.

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/sledctl/sledctl/internal/fileio"
 	"github.com/sledctl/sledctl/internal/host"
 	"github.com/sledctl/sledctl/internal/watchdog"
 )
@@ -77,22 +78,17 @@ func (f *file) holds(id ID) bool { return f.content != nil && f.content.ID == id
 
 // openStamped returns a nil file if there is none to read. It creates nothing.
 func openStamped(path string) (*os.File, stamp) {
-	handle, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO must not block
+	handle, info, err := fileio.OpenRegular(os.OpenFile, path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		if isFolder(filepath.Dir(filepath.Dir(path))) {
 			return nil, stamp{absence: Missing}
 		}
 		return nil, stamp{absence: Away}
 	}
-	if err != nil {
-		return nil, stamp{unopenable: err.Error()}
-	}
-	info, err := handle.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = errors.New("not a regular file")
+	if errors.Is(err, fileio.ErrNotRegular) {
+		err = fileio.ErrNotRegular // whoever reports it names the copy
 	}
 	if err != nil {
-		handle.Close()
 		return nil, stamp{unopenable: err.Error()}
 	}
 	s := stamp{size: info.Size(), modified: info.ModTime().UnixNano()}

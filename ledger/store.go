@@ -16,6 +16,8 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/sledctl/sledctl/internal/fileio"
 )
 
 const (
@@ -60,7 +62,7 @@ func replaceFile(path string, c *content, kind Health) error {
 	if err := os.Rename(fresh, path); err != nil {
 		return err
 	}
-	return syncFolder(filepath.Dir(path))
+	return fileio.SyncFolder(filepath.Dir(path))
 }
 
 // keepAside links path to path.KIND-N, so that path itself is never absent.
@@ -87,15 +89,6 @@ func keepAside(path string, kind Health) error {
 		_ = os.Remove(path + suffix + strconv.Itoa(n)) // one too many must not stop the healing
 	}
 	return nil
-}
-
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Sync()
 }
 
 // transact has bbolt open for one synced transaction. Only createFlags can make

@@ -83,7 +83,7 @@ func (svccfg editor) complete(fmri names.FMRI, batch []statement) error {
 			return fmt.Errorf("svccfg: %s", strings.TrimSpace(out.Stderr))
 		}
 		rest, resumable := resume(batch, out.Stderr)
-		if exitCode(err) != 1 || !resumable {
+		if run.ExitCode(err) != 1 || !resumable {
 			return err
 		}
 		batch = rest
@@ -227,7 +227,7 @@ func (svccfg editor) run(fmri names.FMRI, class run.Class, batch []statement) (r
 func (s *SMF) svccfgIn(ctx context.Context, zone string, c run.Command) (run.Output, error) {
 	if zone == Global || !s.oldSvccfg.Load() {
 		out, err := s.runIn(ctx, zone, c)
-		if zone == Global || exitCode(err) != exitUsage {
+		if zone == Global || run.ExitCode(err) != exitUsage {
 			return out, err
 		}
 		s.oldSvccfg.Store(true)

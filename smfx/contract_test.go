@@ -116,9 +116,9 @@ func (z zone) boot(t *testing.T) {
 	)), nil)
 	zonehost.Is(t, z.host.Zones.Boot(t.Context(), z.name), nil)
 	zonehost.Is(t, z.AwaitImport(t.Context(), z.name), nil)
-	states, err := z.ImportState(t.Context(), "")
+	states, err := z.States(t.Context(), "", []names.FMRI{smfx.ManifestImport})
 	zonehost.Is(t, err, nil)
-	zonehost.Equal(t, states[z.name], smfx.Status{State: smfx.Online})
+	zonehost.Equal(t, states[z.name][smfx.ManifestImport], smfx.Status{State: smfx.Online})
 }
 
 func (z zone) await(t *testing.T, fmri names.FMRI, state smfx.State) {

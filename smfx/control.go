@@ -13,14 +13,12 @@ import (
 
 // Enable asks for an instance to be enabled, and does not wait for it to start.
 func (s *SMF) Enable(ctx context.Context, zone string, fmri names.FMRI) error {
-	_, err := s.runOn(ctx, zone, fmri, run.Command{Tool: "svcadm", Args: []string{"enable"}, Class: run.Change})
-	return err
+	return s.svcadm(ctx, zone, "enable", fmri)
 }
 
 // Restart asks for an instance to be restarted if it is running, and does not wait.
 func (s *SMF) Restart(ctx context.Context, zone string, fmri names.FMRI) error {
-	_, err := s.runOn(ctx, zone, fmri, run.Command{Tool: "svcadm", Args: []string{"restart"}, Class: run.Change})
-	return err
+	return s.svcadm(ctx, zone, "restart", fmri)
 }
 
 // Disable disables an instance and waits until it is, also if it is in maintenance or its stop method fails.
@@ -28,20 +26,21 @@ func (s *SMF) Disable(ctx context.Context, zone string, fmri names.FMRI) error {
 	ctx, cancel := context.WithTimeout(ctx, s.runner.Timeouts().Change)
 	defer cancel()
 	// Not disable -s, which never returns if a failing stop method leads to maintenance.
-	disable := func() error {
-		_, err := s.runOn(ctx, zone, fmri, run.Command{Tool: "svcadm", Args: []string{"disable"}, Class: run.Change})
-		return err
-	}
-	if err := disable(); err != nil || run.IsDryRun(ctx) {
+	if err := s.svcadm(ctx, zone, "disable", fmri); err != nil || run.IsDryRun(ctx) {
 		return err
 	}
 	return poll(ctx, "waiting for "+string(fmri)+" to stop", 5*time.Millisecond, func() (bool, error) {
 		status, err := s.status(ctx, zone, fmri)
 		if status.rests(Maintenance) {
-			return false, disable()
+			return false, s.svcadm(ctx, zone, "disable", fmri)
 		}
 		return status.rests(Disabled) || status.State == Absent, err
 	})
+}
+
+func (s *SMF) svcadm(ctx context.Context, zone, verb string, fmri names.FMRI) error {
+	_, err := s.runOn(ctx, zone, fmri, run.Command{Tool: "svcadm", Args: []string{verb}, Class: run.Change})
+	return err
 }
 
 // BlockedError says that an instance will not come online by itself.
@@ -89,14 +88,14 @@ func (s *SMF) blockOnImport(ctx context.Context, zone string) (online bool, err 
 	const exitService, exitDependency = 3, 4
 	_, err = s.runOn(ctx, zone, ManifestImport, run.Command{Tool: "svcadm", Args: []string{"enable", "-s"}})
 	switch {
-	case exitCode(err) == exitDependency:
+	case run.ExitCode(err) == exitDependency:
 		// This early, a dependency that is absent or disabled may be about to be imported or enabled.
 		blocker, status, err := s.BlockedBy(ctx, zone, ManifestImport)
 		if status.State == Maintenance {
 			return false, &BlockedError{blocker, status}
 		}
 		return false, err
-	case exitCode(err) == exitService, errors.Is(err, ErrNoInstance), errors.Is(err, run.ErrTimeout):
+	case run.ExitCode(err) == exitService, errors.Is(err, ErrNoInstance), errors.Is(err, run.ErrTimeout):
 		return false, nil // the next look tells why
 	}
 	return true, err

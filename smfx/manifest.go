@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/encoding/charmap"
 
@@ -100,7 +101,9 @@ type xmlProperty struct {
 var (
 	// XML reads a tab or a line break in an attribute as a space, which encoding/xml does not. Only attributes matter here.
 	spaces    = strings.NewReplacer("\r\n", " ", "\r", " ", "\n", " ", "\t", " ")
-	inclusion = regexp.MustCompile(`<([^\s<>:]+:)?include\s|<!ENTITY[^>]*(SYSTEM|PUBLIC)`)
+	inclusion = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`<([^\s<>:]+:)?include\s|<!ENTITY[^>]*(SYSTEM|PUBLIC)`)
+	})
 )
 
 func newDecoder(text io.Reader) *xml.Decoder {
@@ -113,7 +116,7 @@ func newDecoder(text io.Reader) *xml.Decoder {
 }
 
 func parseBundle(text []byte) (bundle, error) {
-	b := bundle{includes: (bytes.Contains(text, []byte("include")) || bytes.Contains(text, []byte("<!ENTITY"))) && inclusion.Match(text)}
+	b := bundle{includes: (bytes.Contains(text, []byte("include")) || bytes.Contains(text, []byte("<!ENTITY"))) && inclusion().Match(text)}
 	err := newDecoder(strings.NewReader(spaces.Replace(string(text)))).Decode(&b)
 	return b, err
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/sledctl/sledctl/internal/fileio"
 )
 
 // Limits on what is read from one root.
@@ -104,8 +106,7 @@ func (s *scanner) bundle(name string) (bundle, error) {
 // open returns no file and no error if the root has nothing of that kind by that name, as when a link dangles or
 // leads outside. A failure to read what is there is an error.
 func (s *scanner) open(name string, kind fs.FileMode) (*os.File, error) {
-	// Without O_NONBLOCK, opening a FIFO would wait for a writer.
-	file, err := s.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := s.root.OpenFile(name, fileio.ReadNoWait, 0)
 	if err != nil {
 		errno, fromSystem := errors.AsType[syscall.Errno](err)
 		absent := []syscall.Errno{syscall.ENOENT, syscall.ENOTDIR, syscall.ELOOP, syscall.ENXIO, syscall.EOPNOTSUPP}

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	"github.com/sledctl/sledctl/internal/names"
@@ -42,21 +41,18 @@ const noMatch = "' doesn't match any "
 // vanished ends a scan of the repository that meets a temporary service of an import.
 const vanished = "object has been deleted"
 
-var complaints = []struct {
-	text string
-	kind error
-}{
-	{noMatch, ErrNoInstance},
-	{"No such snapshot.", ErrNoSnapshot},
-	{vanished, ErrUnavailable},
-	{"repository server unavailable", ErrUnavailable},
-	{": invalid zone '", ErrUnavailable},
-	{": zone '", ErrUnavailable}, // svccfg, zlogin, and OmniOS's svcs
-	{"onnection broken", ErrUnavailable},
-	{"onnection to repository broken", ErrUnavailable},
-	{"onnection to repository server broken", ErrUnavailable},
-	{"zlogin: cannot login to a zone", ErrUnavailable},
-	{"zlogin: login allowed only to running zones", ErrUnavailable},
+var complaints = []run.Complaint{
+	{Text: noMatch, Means: ErrNoInstance},
+	{Text: "No such snapshot.", Means: ErrNoSnapshot},
+	{Text: vanished, Means: ErrUnavailable},
+	{Text: "repository server unavailable", Means: ErrUnavailable},
+	{Text: ": invalid zone '", Means: ErrUnavailable},
+	{Text: ": zone '", Means: ErrUnavailable}, // svccfg, zlogin, and OmniOS's svcs
+	{Text: "onnection broken", Means: ErrUnavailable},
+	{Text: "onnection to repository broken", Means: ErrUnavailable},
+	{Text: "onnection to repository server broken", Means: ErrUnavailable},
+	{Text: "zlogin: cannot login to a zone", Means: ErrUnavailable},
+	{Text: "zlogin: login allowed only to running zones", Means: ErrUnavailable},
 }
 
 // SMF runs the host's SMF commands. It is safe for concurrent use.
@@ -92,27 +88,7 @@ func (s *SMF) runOn(ctx context.Context, zone string, fmri names.FMRI, c run.Com
 
 func (s *SMF) run(ctx context.Context, c run.Command) (run.Output, error) {
 	out, err := s.runner.Run(ctx, c)
-	if kind := kindOf(out.Stderr); kind != nil && exitCode(err) > 0 {
-		err = fmt.Errorf("%w: %w", kind, err)
-	}
-	return out, err
-}
-
-func kindOf(stderr string) error {
-	for _, complaint := range complaints {
-		if strings.Contains(stderr, complaint.text) {
-			return complaint.kind
-		}
-	}
-	return nil
-}
-
-// exitCode is run.NoExit unless err is the failure of a command that exited by itself.
-func exitCode(err error) int {
-	if failure, ok := errors.AsType[*run.Error](err); ok {
-		return failure.Exit
-	}
-	return run.NoExit
+	return out, run.Classify(err, complaints...)
 }
 
 // checkFMRI refuses all but a whole FMRI, since the tools would match anything else as a pattern.

@@ -64,19 +64,6 @@ func (s *SMF) AllStates(ctx context.Context, zone string, keep func(names.FMRI) 
 	return s.answering(ctx, zone, nil, keep)
 }
 
-// ImportState is States for ManifestImport alone, which every zone with SMF has.
-func (s *SMF) ImportState(ctx context.Context, zone string) (map[string]Status, error) {
-	states, err := s.States(ctx, zone, []names.FMRI{ManifestImport})
-	if err != nil {
-		return nil, err
-	}
-	zones := make(map[string]Status, len(states))
-	for name, instances := range states {
-		zones[name] = instances[ManifestImport]
-	}
-	return zones, nil
-}
-
 // answering is svcs, where one zone that does not answer has no instances.
 func (s *SMF) answering(ctx context.Context, zone string, operands []string, keep func(names.FMRI) bool) (map[string]map[names.FMRI]Status, error) {
 	states, err := s.svcs(ctx, zone, operands, keep)
@@ -108,10 +95,10 @@ func (s *SMF) svcs(ctx context.Context, zone string, operands []string, keep fun
 		// A thousand zones print megabytes, of which little is kept.
 		c.Lines = func(line []byte) error { return addState(zones, string(line), keep) }
 		out, err := s.runIn(ctx, within, c)
-		if exitCode(err) == 1 && strings.Contains(out.Stderr, vanished) && try < tries {
+		if run.ExitCode(err) == 1 && strings.Contains(out.Stderr, vanished) && try < tries {
 			continue
 		}
-		if err != nil && (exitCode(err) != 1 || len(operands) == 0 || !onlyUnmatched(out.Stderr, zone == "")) {
+		if err != nil && (run.ExitCode(err) != 1 || len(operands) == 0 || !onlyUnmatched(out.Stderr, zone == "")) {
 			return nil, err
 		}
 		return zones, nil

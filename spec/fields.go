@@ -148,17 +148,7 @@ func size(value *uint64) form {
 	return parsedForm[uint64]{value, "integer", parse, formatSize}
 }
 
-// formatSize uses the largest unit that loses nothing.
-func formatSize(size uint64) string {
-	unit := ""
-	for _, next := range "KMGTPE" {
-		if size%1024 != 0 {
-			break
-		}
-		size, unit = size/1024, string(next)
-	}
-	return strconv.FormatUint(size, 10) + unit
-}
+func formatSize(size uint64) string { return names.FormatSize(size, "KMGTPE") }
 
 func (m *Mount) form() form {
 	return objectForm{

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -60,10 +59,10 @@ func (c *checker) nic(at fieldPath, nic NIC) {
 func (c *checker) mac(at fieldPath, text string) {
 	if mac, err := names.ParseMAC(text); err != nil {
 		c.check(at, err)
-	} else if mac[0]&1 != 0 || mac == [6]byte{} {
+	} else if mac[0]&1 != 0 || mac == (names.MAC{}) {
 		c.failf(at, "%s is a multicast or zero address, which a VNIC cannot have", text)
 	} else {
-		c.unique(at, "mac", net.HardwareAddr(mac[:]).String())
+		c.unique(at, "mac", mac.String())
 	}
 }
 

@@ -14,9 +14,8 @@ type Disk struct {
 	Bytes                       uint64
 }
 
-var wholeDisk = regexp.MustCompile(`^c[0-9]+(t[0-9A-Za-z]+)?d[0-9]+$`)
-
 func checkDisk(name string) error {
+	wholeDisk := regexp.MustCompile(`^c[0-9]+(t[0-9A-Za-z]+)?d[0-9]+$`)
 	if !wholeDisk.MatchString(name) {
 		return fmt.Errorf("%q is not the name of a whole disk, such as c1t0d0", name)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/sledctl/sledctl/internal/run"
 )
@@ -74,18 +75,21 @@ func classify(err error) error {
 // refused reports whether err is a usage error that says text: the way in which a zfs shows that it lacks something.
 func refused(err error, text string) bool {
 	const exitUsage = 2
-	failure, ok := errors.AsType[*run.Error](err)
-	return ok && failure.Exit == exitUsage && strings.Contains(failure.Stderr, text)
+	return run.ExitCode(err) == exitUsage && run.Complains(err, text)
 }
 
 // rejection matches libzfs's reasons for refusing a property. Many start with the property's name, quoted.
-var rejection = regexp.MustCompile(`^cannot (set property for|create) '[^']*': ('|invalid (property|numeric|boolean)|` +
-	`bad (numeric|property)|numeric value|size is (less|greater) than|use 'none' to|volume (block )?size|property |` +
-	`pool (and or dataset )?must be upgraded)`)
+var rejection = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^cannot (set property for|create) '[^']*': ('|invalid (property|numeric|boolean)|` +
+		`bad (numeric|property)|numeric value|size is (less|greater) than|use 'none' to|volume (block )?size|property |` +
+		`pool (and or dataset )?must be upgraded)`)
+})
 
 // keyComplaint matches what libzfs says of a key, in a load or a create.
-var keyComplaint = regexp.MustCompile(`^(?:Key load error|cannot create '[^']*'): (?:(Key already loaded)|(Failed to open key)|` +
-	`Incorrect key|Invalid hex|(?:Raw key|Hex key|Passphrase) too )`)
+var keyComplaint = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:Key load error|cannot create '[^']*'): (?:(Key already loaded)|(Failed to open key)|` +
+		`Incorrect key|Invalid hex|(?:Raw key|Hex key|Passphrase) too )`)
+})
 
 // kindOf reads a line of the form "cannot VERB 'NAME': REASON". Only the reason counts: a name can hold any words.
 func kindOf(line string) error {
@@ -99,7 +103,7 @@ func kindOf(line string) error {
 	if line == "invalid vdev specification" {
 		return ErrInUse
 	}
-	switch match := keyComplaint.FindStringSubmatch(line); {
+	switch match := keyComplaint().FindStringSubmatch(line); {
 	case match == nil:
 	case match[1] != "":
 		return errKeyLoaded
@@ -108,7 +112,7 @@ func kindOf(line string) error {
 	default:
 		return ErrWrongKey
 	}
-	if rejection.MatchString(line) {
+	if rejection().MatchString(line) {
 		return ErrRejected
 	}
 	at := strings.LastIndex(line, ": ")

@@ -12,8 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 
+	"github.com/sledctl/sledctl/internal/fileio"
 	"github.com/sledctl/sledctl/internal/run"
 )
 
@@ -95,21 +95,19 @@ func (z *ZFS) identify(ctx context.Context, device string) (Contents, error) {
 	return found, nil
 }
 
-// madeUpSlice matches the number, tag, flags and first sector of a slice in the label that the kernel makes up for a
-// disk that has none: the whole disk, once or twice, the boot cylinder, and the alternate sectors.
-var madeUpSlice = regexp.MustCompile(`^ *(0 +0 +00 +0|2 +5 +01 +0|8 +1 +01 +0|9 +9 +00 +[0-9]+) `)
-
-// poolLabel matches the slices that zpool gives a whole disk: one for ZFS, and the reserved one.
-var poolLabel = regexp.MustCompile(`^ *0 +4 +00 +256 +[0-9]+ +[0-9]+ *\n *8 +11 +00( +[0-9]+){3} *\n$`)
-
 // HasPoolLabel reports whether a disk is known to have the partition table that zpool writes.
 func (z *ZFS) HasPoolLabel(ctx context.Context, disk string) bool {
 	label, err := z.query(ctx, "prtvtoc", "-h", "/dev/rdsk/"+disk+"p0")
+	// poolLabel matches the slices that zpool gives a whole disk: one for ZFS, and the reserved one.
+	poolLabel := regexp.MustCompile(`^ *0 +4 +00 +256 +[0-9]+ +[0-9]+ *\n *8 +11 +00( +[0-9]+){3} *\n$`)
 	return err == nil && poolLabel.MatchString(label.Stdout)
 }
 
 // parseLabel reads the slices that prtvtoc -h prints.
 func parseLabel(text string) (parts []string, madeUp bool) {
+	// madeUpSlice matches the number, tag, flags and first sector of a slice in the label that the kernel makes up for a
+	// disk that has none: the whole disk, once or twice, the boot cylinder, and the alternate sectors.
+	madeUpSlice := regexp.MustCompile(`^ *(0 +0 +00 +0|2 +5 +01 +0|8 +1 +01 +0|9 +9 +00 +[0-9]+) `)
 	madeUp = true
 	for line := range strings.Lines(text) {
 		number, _, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -125,7 +123,7 @@ func (z *ZFS) sample(ctx context.Context, device string) (Contents, error) {
 	defer cancel()
 	start, done := make([]byte, 1<<20), make(chan error, 1)
 	go func() {
-		file, err := os.OpenFile(device, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		file, err := os.OpenFile(device, fileio.ReadNoWait, 0)
 		if err == nil {
 			defer file.Close()
 			_, err = io.ReadFull(file, start)

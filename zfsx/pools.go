@@ -2,7 +2,6 @@ package zfsx
 
 import (
 	"context"
-	"errors"
 	"strconv"
 	"strings"
 
@@ -86,7 +85,7 @@ type Importable struct {
 func (z *ZFS) Importable(ctx context.Context, dirs []string) ([]Importable, error) {
 	out, err := z.query(ctx, "zpool", importArgs(dirs)...)
 	// Finding none is exit 1 on some systems, and zfs-fuse does not say why.
-	if failure, ok := errors.AsType[*run.Error](err); ok && failure.Exit == 1 && out.Stdout == "" {
+	if run.ExitCode(err) == 1 && out.Stdout == "" {
 		if said := strings.TrimSpace(out.Stderr); said == "" || said == "no pools available to import" {
 			return nil, nil
 		}

@@ -2,7 +2,6 @@ package zonex
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -102,7 +101,7 @@ func (z *Zones) CreateAddress(ctx context.Context, zone string, a Address, tempo
 		words = append(words, "-p", "stateless=no,stateful=no")
 	}
 	err := z.change(ctx, zone, "ipadm", append(words, a.Object())...)
-	return classify(err, []complaint{{"Persistent operation on temporary object", ErrTemporary}})
+	return run.Classify(err, run.Complaint{Text: "Persistent operation on temporary object", Means: ErrTemporary})
 }
 
 // DeleteAddress removes an address from a running zone, and from its later boots.
@@ -134,10 +133,8 @@ func (z *Zones) route(ctx context.Context, zone, verb, link, text, doneAlready s
 		words = append(words, "-ifp", link)
 	}
 	err = z.change(ctx, zone, "route", words...)
-	if failure, ok := errors.AsType[*run.Error](err); ok {
-		if strings.Contains(failure.Stderr, doneAlready) || verb == "delete" && strings.Contains(failure.Stderr, ": no such interface") {
-			return nil
-		}
+	if run.Complains(err, doneAlready) || verb == "delete" && run.Complains(err, ": no such interface") {
+		return nil
 	}
 	return err
 }

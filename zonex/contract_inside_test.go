@@ -87,14 +87,6 @@ func limits(t *testing.T, h *zonehost.Host, c zonehost.Zone) {
 	t.Run("memory", func(t *testing.T) {
 		zonehost.Is(t, errors.Join(set(zonecfg.PhysicalMemory, 4<<30), z.RemoveLimit(ctx, c.Name, zonecfg.PhysicalMemory)), nil)
 	})
-	t.Run("all at once", func(t *testing.T) {
-		if h.Sandbox != "" {
-			t.Skip("the simulated prctl lists only a named control")
-		}
-		all, err := z.Limits(ctx, c.Name)
-		zonehost.Is(t, err, nil)
-		zonehost.Equal(t, all[zonecfg.CPUShares], zonecfg.Cap(zonecfg.CPUShares, 1).Values)
-	})
 }
 
 // packages installs nothing new, since the zone has no network.

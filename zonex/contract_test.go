@@ -181,8 +181,8 @@ func links(t *testing.T, h *zonehost.Host) {
 
 	all, err := z.Links(ctx)
 	zonehost.Is(t, err, nil)
-	zonehost.Equal(t, all[vnic.Name], zonex.Link{Name: vnic.Name, Class: zonex.ClassVNIC, MTU: 4000, Over: stub, MAC: vnic.MAC, VLAN: 7, Up: all[vnic.Name].Up})
-	zonehost.Equal(t, all[stub].Class, zonex.ClassEtherstub)
+	zonehost.Equal(t, all[vnic.Name], zonex.Link{Name: vnic.Name, Class: zonex.ClassVNIC, MTU: 4000, Over: stub, MAC: vnic.MAC, VLAN: 7})
+	zonehost.Equal(t, all[stub].Class, zonex.Class("etherstub"))
 	lasting, err := z.PersistentLinks(ctx)
 	zonehost.Is(t, err, nil)
 	zonehost.Equal(t, lasting[vnic.Name], zonex.Link{})

@@ -65,22 +65,14 @@ func TestRouteLink(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	host := zonehost.NewCanned(t,
-		zonehost.Reply{Stdout: "zone: 3: web\nzone.max-swap usage 4096 - - -\nzone.max-swap privileged 4294967296 - deny -\nzone.cpu-shares privileged 1 - none -\n"},
 		zonehost.Fails("prctl: no matching resource control to replace"), zonehost.Reply{},
 		zonehost.Fails("prctl: no matching resource control found for deletion"),
 	)
-	limits, err := host.Zones.Limits(host.Ctx, "web")
-	zonehost.Is(t, err, nil)
-	zonehost.Equal(t, limits, map[string][]zonecfg.RctlValue{
-		"zone.max-swap":   {{Priv: "privileged", Limit: 4 << 30, Action: "deny"}},
-		"zone.cpu-shares": {{Priv: "privileged", Limit: 1, Action: "none"}},
-	})
 	zonehost.Is(t, errors.Join(
 		host.Zones.SetLimit(host.Ctx, "web", "zone.cpu-cap", zonecfg.RctlValue{Priv: "privileged", Limit: 150, Action: "deny"}),
 		host.Zones.RemoveLimit(host.Ctx, "web", "zone.max-lwps"), host.Zones.RemoveLimit(host.Ctx, "web", "zone.cpu-shares"),
 	), nil)
-	zonehost.Equal(t, strings.Join(host.Calls, "\n"), `prctl -P -t privileged -i zone web
-prctl -r -t privileged -n zone.cpu-cap -v 150 -e deny -i zone web
+	zonehost.Equal(t, strings.Join(host.Calls, "\n"), `prctl -r -t privileged -n zone.cpu-cap -v 150 -e deny -i zone web
 prctl -s -t privileged -n zone.cpu-cap -v 150 -e deny -i zone web
 prctl -x -t privileged -n zone.max-lwps -i zone web
 prctl -r -t privileged -n zone.cpu-shares -v 1 -i zone web`)

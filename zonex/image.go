@@ -11,7 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
+
+	"github.com/sledctl/sledctl/internal/fileio"
 )
 
 const (
@@ -40,19 +41,13 @@ func FindBaseline(dirs []string) (dir string, ok bool) {
 // fs.ErrNotExist. Whether each entry's folder exists is not checked, since the baseline or another layer may bring it.
 // It reads through watched, which may count the bytes or end the reading.
 func CheckImage(path string, watched func(file io.Reader, size int64) io.Reader) error {
-	// Without O_NONBLOCK, opening a FIFO would wait for a writer.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
+	file, info, err := fileio.OpenRegular(os.OpenFile, path)
+	if errors.Is(err, fileio.ErrNotRegular) {
+		return fmt.Errorf("image %w", err)
+	} else if err != nil {
 		return err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	if !info.Mode().IsRegular() {
-		return fmt.Errorf("image %s is not a regular file", path)
-	}
 	if err := checkLayer(watched(file, info.Size())); err != nil {
 		return fmt.Errorf("image %s: %w", path, err)
 	}

@@ -1,6 +1,7 @@
 package zonex
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,32 +23,6 @@ var (
 // weights are the controls that are 1 in a zone that does not set them. With that value deleted, the system's
 // maximum would apply.
 var weights = []string{"zone.cpu-shares", "zone.zfs-io-priority"}
-
-// Limits returns the privileged values of a running zone's resource controls, by name, lowest first.
-// zone.cpu-shares and zone.zfs-io-priority are there, as 1, even if nobody set them. It stops one of the zone's
-// processes for a moment, so it is not for polling. Only OmniOS has the cap on physical memory among them.
-func (z *Zones) Limits(ctx context.Context, zone string) (map[string][]zonecfg.RctlValue, error) {
-	out, err := z.prctl(ctx, zone, run.Query, "-P", "-t", privileged)
-	if err != nil {
-		return nil, err
-	}
-	limits := map[string][]zonecfg.RctlValue{}
-	for line := range strings.Lines(out.Stdout) {
-		fields := strings.Fields(line) // name, privilege, value, flag, action, recipient
-		if strings.HasPrefix(line, "zone: ") || len(fields) == 0 || len(fields) > 1 && fields[1] == "usage" {
-			continue
-		}
-		if len(fields) < 6 || !strings.HasSuffix(line, "\n") {
-			return nil, fmt.Errorf("prctl: cannot read the line %.200q", line)
-		}
-		limit, err := strconv.ParseUint(fields[2], 10, 64)
-		if err != nil {
-			return nil, fmt.Errorf("prctl: %s: %w", fields[0], err)
-		}
-		limits[fields[0]] = append(limits[fields[0]], zonecfg.RctlValue{Priv: fields[1], Limit: limit, Action: fields[4]})
-	}
-	return limits, nil
-}
 
 // SetLimit replaces or adds a limit of a running zone, until its next halt.
 func (z *Zones) SetLimit(ctx context.Context, zone, rctl string, value zonecfg.RctlValue) error {
@@ -96,21 +71,17 @@ func (z *Zones) capMemory(ctx context.Context, zone string, bytes uint64) error 
 	return err
 }
 
-func (z *Zones) changeLimit(ctx context.Context, zone, rctl, how string, args ...string) error {
+func (z *Zones) changeLimit(ctx context.Context, zone, rctl, how string, value ...string) error {
 	if !strings.HasPrefix(rctl, "zone.") {
 		return fmt.Errorf("%.80q is not a zone's resource control", rctl)
 	}
-	_, err := z.prctl(ctx, zone, run.Change, append([]string{how, "-t", privileged, "-n", rctl}, args...)...)
-	return classify(err, []complaint{{"no matching resource control", errNoLimit}, {"control for " + rctl + ": Invalid argument", errNoControl}})
-}
-
-func (z *Zones) prctl(ctx context.Context, zone string, class run.Class, args ...string) (run.Output, error) {
-	if err := checkZone(zone); err != nil {
-		return run.Output{}, err
+	if err := cmp.Or(checkZone(zone), ctx.Err()); err != nil {
+		return err
 	}
-	if err := ctx.Err(); err != nil {
-		return run.Output{}, err
-	}
+	args := slices.Concat([]string{how, "-t", privileged, "-n", rctl}, value, []string{"-i", "zone", zone})
 	// prctl works through a process of the zone, such as its init, which dies if prctl is killed at the wrong time.
-	return z.runner.Run(context.WithoutCancel(ctx), run.Command{Tool: "prctl", Args: append(args, "-i", "zone", zone), Class: class})
+	_, err := z.runner.Run(context.WithoutCancel(ctx), run.Command{Tool: "prctl", Args: args, Class: run.Change})
+	return run.Classify(err,
+		run.Complaint{Text: "no matching resource control", Means: errNoLimit},
+		run.Complaint{Text: "control for " + rctl + ": Invalid argument", Means: errNoControl})
 }

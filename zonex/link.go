@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,16 +18,8 @@ import (
 // Class is a kind of link, as dladm spells it.
 type Class string
 
-// The classes that sledctl tells apart. A host may have others.
-const (
-	ClassPhys      Class = "phys"
-	ClassVLAN      Class = "vlan"
-	ClassAggr      Class = "aggr"
-	ClassVNIC      Class = "vnic"
-	ClassEtherstub Class = "etherstub"
-	ClassSimnet    Class = "simnet"
-	ClassMisc      Class = "misc" // an OPTE port
-)
+// ClassVNIC is the only class that sledctl tells from the others.
+const ClassVNIC Class = "vnic"
 
 // Link is a datalink of the host.
 type Link struct {
@@ -35,11 +27,9 @@ type Link struct {
 	Class Class
 	MTU   int // 0 if dladm does not know it
 	Over  string
-	// MAC, in NormalMAC's form, and VLAN are known only for a VNIC.
+	// MAC, as names.MAC prints it, and VLAN are known only for a VNIC.
 	MAC  string
 	VLAN int
-	// Up is false also where the state is unknown, as for a link that nothing has opened yet.
-	Up bool
 }
 
 // VNIC describes a VNIC. Without MAC the host picks one; VLAN 0 means untagged, and MTU 0 that of the link under it.
@@ -53,15 +43,6 @@ type VNIC struct {
 	Temporary bool
 }
 
-// NormalMAC writes a MAC address with two lower-case digits an octet.
-func NormalMAC(text string) (string, error) {
-	address, err := names.ParseMAC(text)
-	if err != nil {
-		return "", err
-	}
-	return net.HardwareAddr(address[:]).String(), nil
-}
-
 // Links returns every active link, by name.
 func (z *Zones) Links(ctx context.Context) (map[string]Link, error) {
 	var (
@@ -69,11 +50,11 @@ func (z *Zones) Links(ctx context.Context) (map[string]Link, error) {
 		both         errgroup.Group
 	)
 	both.Go(func() (err error) {
-		links, err = z.showLinks(ctx, "link,class,mtu,state,over", "show-link")
+		links, err = z.showLinks(ctx, "link,class,mtu,over", "show-link", "-p")
 		return err
 	})
 	both.Go(func() (err error) {
-		vnics, err = z.showLinks(ctx, "link,macaddress,vid", "show-vnic")
+		vnics, err = z.showLinks(ctx, "link,macaddress,vid", "show-vnic", "-p")
 		return err
 	})
 	if err := both.Wait(); err != nil {
@@ -86,19 +67,19 @@ func joinLinks(links, vnics [][]string) (map[string]Link, error) {
 	byName := make(map[string]Link, len(links))
 	for _, row := range links {
 		mtu, _ := strconv.Atoi(row[2]) // an unknown one prints as ? or nothing
-		byName[row[0]] = Link{Name: row[0], Class: Class(row[1]), MTU: mtu, Up: row[3] == "up", Over: row[4]}
+		byName[row[0]] = Link{Name: row[0], Class: Class(row[1]), MTU: mtu, Over: row[3]}
 	}
 	for _, row := range vnics {
 		link := byName[row[0]]
 		if link.Class != ClassVNIC {
 			continue
 		}
-		var macErr, vlanErr error
-		link.MAC, macErr = NormalMAC(row[1])
-		link.VLAN, vlanErr = strconv.Atoi(row[2])
+		mac, macErr := names.ParseMAC(row[1])
+		vlan, vlanErr := strconv.Atoi(row[2])
 		if err := errors.Join(macErr, vlanErr); err != nil {
 			return nil, fmt.Errorf("dladm show-vnic: %s: %w", link.Name, err)
 		}
+		link.MAC, link.VLAN = mac.String(), vlan
 		byName[link.Name] = link
 	}
 	// A VNIC that only one listing has was made or deleted between the two, so it was absent at one of them.
@@ -108,7 +89,7 @@ func joinLinks(links, vnics [][]string) (map[string]Link, error) {
 
 // PersistentLinks returns the links that the host has again after a reboot, with only Name, Class and Over.
 func (z *Zones) PersistentLinks(ctx context.Context) (map[string]Link, error) {
-	rows, err := z.showLinks(ctx, "link,class,over", "show-link", "-P")
+	rows, err := z.showLinks(ctx, "link,class,over", "show-link", "-P", "-p")
 	if err != nil {
 		return nil, err
 	}
@@ -119,8 +100,24 @@ func (z *Zones) PersistentLinks(ctx context.Context) (map[string]Link, error) {
 	return links, nil
 }
 
+// TunedLinks returns, by link, the properties that are stored for it, such as maxbw, but for its MTU.
+func (z *Zones) TunedLinks(ctx context.Context) (map[string][]string, error) {
+	rows, err := z.showLinks(ctx, "link,property,value", "show-linkprop", "-P", "-c")
+	if err != nil {
+		return nil, err
+	}
+	tuned := map[string][]string{}
+	for _, row := range rows {
+		if link, property, value := row[0], row[1], row[2]; property != "mtu" && !slices.Contains([]string{"", "--", "?"}, value) {
+			tuned[link] = append(tuned[link], property)
+		}
+	}
+	return tuned, nil
+}
+
+// showLinks needs args to ask for the parsable form.
 func (z *Zones) showLinks(ctx context.Context, fields string, args ...string) ([][]string, error) {
-	out, err := z.runner.Run(ctx, run.Command{Tool: "dladm", Args: append(args, "-p", "-o", fields)})
+	out, err := z.runner.Run(ctx, run.Command{Tool: "dladm", Args: append(args, "-o", fields)})
 	if err != nil {
 		return nil, err
 	}
@@ -237,5 +234,5 @@ func (z *Zones) dladm(ctx context.Context, link string, args ...string) error {
 		return err
 	}
 	_, err := z.runner.Run(ctx, run.Command{Tool: "dladm", Args: append(args, link), Class: run.Change})
-	return classify(err, linkComplaints)
+	return run.Classify(err, linkComplaints...)
 }

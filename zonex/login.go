@@ -14,10 +14,10 @@ const finished = "sledctl-finished"
 
 var errNUL = errors.New("a shell line cannot hold a NUL")
 
-var loginComplaints = []complaint{
-	{"zlogin: cannot login to a zone which is ", ErrState},
-	{"zlogin: login allowed only to running zones", ErrState},
-	{"zlogin: zone '", ErrNoZone},
+var loginComplaints = []run.Complaint{
+	{Text: "zlogin: cannot login to a zone which is ", Means: ErrState},
+	{Text: "zlogin: login allowed only to running zones", Means: ErrState},
+	{Text: "zlogin: zone '", Means: ErrNoZone},
 }
 
 // quote makes each text one word for a POSIX shell, and joins them.
@@ -60,7 +60,7 @@ func (z *Zones) login(ctx context.Context, zone, word, shown string, c run.Comma
 	c.Tool, c.Args, c.Shown = "zlogin", []string{zone, word}, []string{zone, shown}
 	out, err := z.runner.Run(ctx, c)
 	if err != nil || c.Class != run.Query && run.IsDryRun(ctx) {
-		return out, classify(err, loginComplaints)
+		return out, run.Classify(err, loginComplaints...)
 	}
 	at := strings.LastIndex(out.Stdout, finished+"\n")
 	if at < 0 {

@@ -21,11 +21,11 @@ const (
 // ErrUnreachable means that the zone could not reach a package repository.
 var ErrUnreachable = errors.New("the package repository cannot be reached")
 
-var repositoryComplaints = []complaint{
-	{"Unable to contact ", ErrUnreachable},
-	{"Framework error: ", ErrUnreachable},
-	{"Framework stall", ErrUnreachable},
-	{"Could not fetch ", ErrUnreachable},
+var repositoryComplaints = []run.Complaint{
+	{Text: "Unable to contact ", Means: ErrUnreachable},
+	{Text: "Framework error: ", Means: ErrUnreachable},
+	{Text: "Framework stall", Means: ErrUnreachable},
+	{Text: "Could not fetch ", Means: ErrUnreachable},
 }
 
 // packager is how one tool lists and installs packages.
@@ -92,11 +92,11 @@ func (z *Zones) InstallPackages(ctx context.Context, zone string, with brand.Pac
 	}
 	// As a script, since ps would show the proxy's password in a command line.
 	_, err = z.runScript(ctx, zone, line, tool.install+" "+strings.Join(packages, " "), run.Install)
-	if err = classify(err, repositoryComplaints); with == brand.IPS {
-		switch failure, ok := errors.AsType[*run.Error](err); {
-		case ok && failure.Exit == nothingToDo:
+	if err = run.Classify(err, repositoryComplaints...); with == brand.IPS {
+		switch run.ExitCode(err) {
+		case nothingToDo:
 			return nil
-		case ok && failure.Exit == imageBusy:
+		case imageBusy:
 			return fmt.Errorf("%w: %w", ErrBusy, err)
 		}
 		return err

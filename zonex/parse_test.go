@@ -22,7 +22,7 @@ const (
 		"zoneadm: lost: could not get brand name: Invalid document\n" +
 		"zoneadm: web: could not get state: Bad zone state\n" +
 		"zoneadm: failed to get zone data\n"
-	linkListing = "e1000g0:phys:1500:up:\naggr0:aggr:9000:down:ixgbe0 ixgbe1\nnew0:vnic:1500:up:e1000g0\nnet0:vnic:?:unknown:a\\:b\\\\\n"
+	linkListing = "e1000g0:phys:1500:\naggr0:aggr:9000:ixgbe0 ixgbe1\nnew0:vnic:1500:e1000g0\nnet0:vnic:?:a\\:b\\\\\n"
 )
 
 func TestParseList(t *testing.T) {
@@ -46,7 +46,7 @@ func TestParseList(t *testing.T) {
 }
 
 func parseLinks(text string) (map[string]Link, error) {
-	rows, err := parseRows(text, 5)
+	rows, err := parseRows(text, 4)
 	if err != nil {
 		return nil, err
 	}
@@ -56,14 +56,14 @@ func parseLinks(text string) (map[string]Link, error) {
 func TestParseLinks(t *testing.T) {
 	got, err := parseLinks(linkListing)
 	want := map[string]Link{
-		"e1000g0": {"e1000g0", "phys", 1500, "", "", 0, true},
-		"aggr0":   {"aggr0", "aggr", 9000, "ixgbe0 ixgbe1", "", 0, false},
-		"net0":    {"net0", "vnic", 0, `a:b\`, "02:08:20:0a:0b:00", 7, false},
+		"e1000g0": {"e1000g0", "phys", 1500, "", "", 0},
+		"aggr0":   {"aggr0", "aggr", 9000, "ixgbe0 ixgbe1", "", 0},
+		"net0":    {"net0", "vnic", 0, `a:b\`, "02:08:20:0a:0b:00", 7},
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("error %v; (-want +got):\n%s", err, diff)
 	}
-	for _, bad := range []string{"net0:vnic:1500:up:e1", "net0:vnic\n", "::::\n"} {
+	for _, bad := range []string{"net0:vnic:1500:e1", "net0:vnic\n", ":::\n"} {
 		if links, err := parseLinks(bad); err == nil {
 			t.Errorf("%q gave %v", bad, links)
 		}
@@ -95,7 +95,7 @@ func FuzzParseLinks(f *testing.F) {
 		if strings.Contains(text, "\n") {
 			return
 		}
-		links, err = parseLinks("net0:vnic:1500:up:" + strings.NewReplacer(`\`, `\\`, ":", `\:`).Replace(text) + "\n")
+		links, err = parseLinks("net0:vnic:1500:" + strings.NewReplacer(`\`, `\\`, ":", `\:`).Replace(text) + "\n")
 		if err != nil || links["net0"].Over != text {
 			t.Errorf("as a field, %q gave %v, %v", text, links, err)
 		}
@@ -121,7 +121,7 @@ func BenchmarkParseList1000(b *testing.B) {
 }
 
 func BenchmarkParseLinks1000(b *testing.B) {
-	text := thousandLines("sled_7b24095a72df_%d:vnic:9000:up:underlay0\n")
+	text := thousandLines("sled_7b24095a72df_%d:vnic:9000:underlay0\n")
 	for b.Loop() {
 		if _, err := parseLinks(text); err != nil {
 			b.Fatal(err)

@@ -14,8 +14,6 @@ const shadowFile = "etc/shadow"
 // emptyPasswordHash is what OmniOS's installers and clone hooks write to make a password blank.
 const emptyPasswordHash = "$5$kr1VgdIt$OUiUAyZCDogH/uaxH71rMeQxvpDEY2yX.x0ZQRnmeb9"
 
-var blankRootPassword = regexp.MustCompile(`(?m)^root:(` + regexp.QuoteMeta(emptyPasswordHash) + `)?:`)
-
 // LockRootPassword replaces a blank root password, in the root of a zone that is not running, by one that nothing
 // matches. That is NP, since *LK* would also shut out SSH keys and cron. Any other password is left alone. A root
 // without etc/shadow gives fs.ErrNotExist.
@@ -27,6 +25,7 @@ func LockRootPassword(root *os.Root) error {
 	if !info.Mode().IsRegular() {
 		return fmt.Errorf("%s in %s is not a regular file", shadowFile, root.Name())
 	}
+	blankRootPassword := regexp.MustCompile(`(?m)^root:(` + regexp.QuoteMeta(emptyPasswordHash) + `)?:`)
 	content, err := root.ReadFile(shadowFile)
 	if err != nil || !blankRootPassword.Match(content) {
 		return err

@@ -123,7 +123,7 @@ func (z *Zones) EditConfig(ctx context.Context, name string, have, want zonecfg.
 		return err
 	}
 	err = z.edit(ctx, name, have, want)
-	if failure, ok := errors.AsType[*run.Error](err); !ok || failure.Exit == run.NoExit {
+	if run.ExitCode(err) == run.NoExit {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)

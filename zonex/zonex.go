@@ -33,36 +33,30 @@ var (
 // alreadyInstalled is a complaint after which zonecfg may still exit 0.
 const alreadyInstalled = " already installed; "
 
-// complaint is a text on stderr, and the failure it means.
-type complaint struct {
-	text string
-	kind error
+var zoneComplaints = []run.Complaint{
+	{Text: alreadyInstalled, Means: ErrExists},
+	{Text: "remain in zone after shutdown", Means: ErrBusy},
+	{Text: "': unable to unconfigure network interfaces in zone", Means: ErrBusy},
+	{Text: "': unable to unmount file systems in zone", Means: ErrBusy},
+	{Text: "': unable to destroy zone", Means: ErrBusy},
+	{Text: "': shutdown already in progress", Means: ErrBusy},
+	{Text: " failed: Device busy", Means: ErrBusy}, // a mount at boot, while some svcs -Z looks into the zone
+	{Text: " operation is invalid for ", Means: ErrState},
+	{Text: ": Zone state is invalid", Means: ErrState},
+	{Text: "': is already ", Means: ErrState},
+	{Text: "': must be installed before ", Means: ErrState},
+	{Text: "': must be mounted before ", Means: ErrState},
+	{Text: "': not running", Means: ErrState},
+	{Text: "': zone is incomplete; ", Means: ErrState},
+	{Text: "cannot manage a zone which is in state", Means: ErrState},
 }
 
-var zoneComplaints = []complaint{
-	{alreadyInstalled, ErrExists},
-	{"remain in zone after shutdown", ErrBusy},
-	{"': unable to unconfigure network interfaces in zone", ErrBusy},
-	{"': unable to unmount file systems in zone", ErrBusy},
-	{"': unable to destroy zone", ErrBusy},
-	{"': shutdown already in progress", ErrBusy},
-	{" failed: Device busy", ErrBusy}, // a mount at boot, while some svcs -Z looks into the zone
-	{" operation is invalid for ", ErrState},
-	{": Zone state is invalid", ErrState},
-	{"': is already ", ErrState},
-	{"': must be installed before ", ErrState},
-	{"': must be mounted before ", ErrState},
-	{"': not running", ErrState},
-	{"': zone is incomplete; ", ErrState},
-	{"cannot manage a zone which is in state", ErrState},
-}
-
-var linkComplaints = []complaint{
-	{"invalid link name '", ErrNoLink}, // names are checked first, so this one is well formed but absent
-	{"is not valid: object not found", ErrNoLink},
-	{"failed: object already exists", ErrExists},
-	{": link busy", ErrBusy},
-	{"persistent object on top of temporary object", ErrTemporary},
+var linkComplaints = []run.Complaint{
+	{Text: "invalid link name '", Means: ErrNoLink}, // names are checked first, so this one is well formed but absent
+	{Text: "is not valid: object not found", Means: ErrNoLink},
+	{Text: "failed: object already exists", Means: ErrExists},
+	{Text: ": link busy", Means: ErrBusy},
+	{Text: "persistent object on top of temporary object", Means: ErrTemporary},
 }
 
 // Zones runs the host's zone and link commands. It is safe for concurrent use, but the caller must serialise the
@@ -94,20 +88,7 @@ func (z *Zones) runOn(ctx context.Context, zone string, c run.Command) (run.Outp
 			return out, fmt.Errorf("%w: %w", ErrNoZone, err)
 		}
 	}
-	return out, classify(err, zoneComplaints)
-}
-
-func classify(err error, complaints []complaint) error {
-	failure, ok := errors.AsType[*run.Error](err)
-	if !ok || failure.Exit == run.NoExit {
-		return err
-	}
-	for _, complaint := range complaints {
-		if strings.Contains(failure.Stderr, complaint.text) {
-			return fmt.Errorf("%w: %w", complaint.kind, err)
-		}
-	}
-	return err
+	return out, run.Classify(err, zoneComplaints...)
 }
 
 // checkZone applies the rules for a user's zone, but lets the prefix of sledctl's own scratch zones through.

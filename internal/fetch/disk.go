@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"syscall"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/mikelolasagasti/xz"
 
+	"github.com/sledctl/sledctl/internal/fileio"
 	"github.com/sledctl/sledctl/internal/meter"
 )
 
@@ -61,18 +61,13 @@ func WriteDisk(ctx context.Context, image, device string, progress func(done, to
 }
 
 func writeDisk(ctx context.Context, image, device string, progress func(done, total int64)) error {
-	file, err := os.OpenFile(image, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO must not block
-	if err != nil {
+	file, info, err := fileio.OpenRegular(os.OpenFile, image)
+	if errors.Is(err, fileio.ErrNotRegular) {
+		return fmt.Errorf("%w: it is not a regular file", ErrFormat)
+	} else if err != nil {
 		return err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	if !info.Mode().IsRegular() {
-		return fmt.Errorf("%w: it is not a regular file", ErrFormat)
-	}
 	stored := bufio.NewReaderSize(meter.Reader(ctx, file, info.Size(), progress), blockSize)
 	unpacked, err := unpack(stored)
 	if err != nil {

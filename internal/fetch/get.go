@@ -18,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sledctl/sledctl/internal/fileio"
 	"github.com/sledctl/sledctl/internal/meter"
 )
 
@@ -70,23 +71,19 @@ func Get(ctx context.Context, address, sum, path string, progress func(done, tot
 
 // replace puts what fill writes at path, unless fill fails.
 func replace(path string, fill func(io.Writer) error) error {
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	names, err := folder.Readdirnames(0)
+	folder := filepath.Dir(path)
+	entries, err := os.ReadDir(folder)
 	if err != nil {
 		return err
 	}
 	prefix := "." + filepath.Base(path) + draftMark
-	for _, name := range names {
-		if strings.HasPrefix(name, prefix) {
-			_ = os.Remove(filepath.Join(folder.Name(), name)) // the next Get tries again
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), prefix) {
+			_ = os.Remove(filepath.Join(folder, entry.Name())) // the next Get tries again
 		}
 	}
 
-	draft, err := os.CreateTemp(folder.Name(), prefix)
+	draft, err := os.CreateTemp(folder, prefix)
 	if err != nil {
 		return err
 	}
@@ -101,7 +98,7 @@ func replace(path string, fill func(io.Writer) error) error {
 	if err := os.Rename(draft.Name(), path); err != nil {
 		return err
 	}
-	return folder.Sync()
+	return fileio.SyncFolder(folder)
 }
 
 func download(ctx context.Context, address string, to io.Writer, progress func(done, total int64)) error {

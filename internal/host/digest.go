@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sledctl/sledctl/internal/fileio"
 	"github.com/sledctl/sledctl/internal/meter"
 )
 
@@ -26,7 +27,7 @@ const digestPatience = time.Minute
 // Digest returns a regular file's SHA-256, in hex. It is remembered until the file changes or the host reboots, and
 // callers that ask at once share one reading. progress, which may be nil, hears of each part that this call reads.
 func (d *RunDir) Digest(ctx context.Context, path string, progress func(done, total int64)) (string, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0) // a FIFO must not block
+	file, _, err := fileio.OpenRegular(os.OpenFile, path)
 	if err != nil {
 		return "", err
 	}
@@ -87,9 +88,6 @@ func versionOf(file *os.File) (version, error) {
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
 		return version{}, &fs.PathError{Op: "stat", Path: file.Name(), Err: err}
-	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return version{}, fmt.Errorf("%s is not a regular file", file.Name())
 	}
 	return version{identity: fmt.Sprint(stat.Dev, stat.Ino, stat.Size), size: stat.Size, modified: stat.Mtim, changed: stat.Ctim}, nil
 }

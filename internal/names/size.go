@@ -3,6 +3,7 @@ package names
 import (
 	"fmt"
 	"math/big"
+	"strconv"
 	"strings"
 )
 
@@ -40,4 +41,16 @@ func unitShift(unit string) (uint, bool) {
 		}
 	}
 	return 0, false
+}
+
+// FormatSize writes a size in the largest of units that loses nothing. units is "KMGTPE" or a start of that.
+func FormatSize(size uint64, units string) string {
+	unit := ""
+	for _, larger := range units {
+		if size == 0 || size%1024 != 0 {
+			break
+		}
+		size, unit = size/1024, string(larger)
+	}
+	return strconv.FormatUint(size, 10) + unit
 }

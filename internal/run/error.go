@@ -69,6 +69,36 @@ func tail(text string) string {
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Cause }
 
+// ExitCode is NoExit unless err is the failure of a command that exited by itself.
+func ExitCode(err error) int {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure.Exit
+	}
+	return NoExit
+}
+
+// Complains reports whether err is the failure of a command that exited by itself, with text on stderr.
+func Complains(err error, text string) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Exit != NoExit && strings.Contains(failure.Stderr, text)
+}
+
+// Complaint is a text on stderr, and the failure that it means.
+type Complaint struct {
+	Text  string
+	Means error
+}
+
+// Classify wraps err in the meaning of the first of complaints that its command made.
+func Classify(err error, complaints ...Complaint) error {
+	for _, complaint := range complaints {
+		if Complains(err, complaint.Text) {
+			return fmt.Errorf("%w: %w", complaint.Means, err)
+		}
+	}
+	return err
+}
+
 // interruption turns a context's error into the cause of a failure.
 func interruption(err error, after time.Duration) error {
 	if errors.Is(err, context.DeadlineExceeded) {

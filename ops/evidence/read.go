@@ -14,9 +14,9 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
+	"github.com/sledctl/sledctl/internal/fileio"
 	"github.com/sledctl/sledctl/internal/run"
 )
 
@@ -50,19 +50,11 @@ type Piece struct {
 // ReadFrom gives the last limit bytes of what a regular file holds past from, in
 // whole lines. Secrets are masked before that cut is made.
 func ReadFrom(root *os.Root, name string, from, limit int64, secrets ...string) (Piece, error) {
-	// Opening a FIFO that a zone planted would otherwise block.
-	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, info, err := fileio.OpenRegular(root.OpenFile, name)
 	if err != nil {
 		return Piece{}, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return Piece{}, err
-	}
-	if !info.Mode().IsRegular() {
-		return Piece{}, fmt.Errorf("%s is not a regular file", name)
-	}
 	if from > info.Size() {
 		from = 0
 	}
@@ -84,7 +76,7 @@ func ReadFrom(root *os.Root, name string, from, limit int64, secrets ...string) 
 
 // serviceLogs lists a root's service logs, and reports whether those are all.
 func serviceLogs(root *os.Root) (files []string, all bool, err error) {
-	folder, err := root.OpenFile(logFolder, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	folder, err := root.OpenFile(logFolder, fileio.ReadNoWait, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, true, nil
 	} else if err != nil {

@@ -195,7 +195,7 @@ func IsGeneratedLink(name string) bool {
 func MACOf(in ledger.Intent, nic spec.NIC) string {
 	for _, text := range []string{nic.MAC, in.MACs[nic.Name]} {
 		if mac, err := names.ParseMAC(text); err == nil {
-			return net.HardwareAddr(mac[:]).String()
+			return mac.String()
 		}
 	}
 	sum := sha256.Sum256([]byte(string(in.ID) + "\x00mac\x00" + nic.Name))

@@ -57,28 +57,28 @@ func deviceOf(path string) uint64 {
 	return uint64(status.Dev) //nolint:unconvert // its type differs between systems
 }
 
-// ensureMounted reports whether the dataset exists, and whether it had to be mounted.
-func (h Home) ensureMounted(ctx context.Context, zfs *zfsx.ZFS, name string, dryRun bool) (found, mounted bool, err error) {
+// ensureMounted reports whether the dataset exists.
+func (h Home) ensureMounted(ctx context.Context, zfs *zfsx.ZFS, name string, dryRun bool) (found bool, err error) {
 	tree, err := zfs.Filesystems(ctx, name)
 	if err != nil && !errors.Is(err, zfsx.ErrNotFound) {
-		return false, false, err
+		return false, err
 	}
 	switch dataset, found := tree.Get(name); {
 	case !found && exists(h.folder()):
-		return false, false, fmt.Errorf("%s is not on the dataset %s; rename that dataset back, or set ledger.paths", h.folder(), name)
+		return false, fmt.Errorf("%s is not on the dataset %s; rename that dataset back, or set ledger.paths", h.folder(), name)
 	case !found:
-		return false, false, nil
+		return false, nil
 	case dataset.Mountpoint != h.mountpoint():
-		return true, false, fmt.Errorf("its dataset is not in its place; put it back with: zfs set mountpoint=%s %s", h.mountpoint(), name)
+		return true, fmt.Errorf("its dataset is not in its place; put it back with: zfs set mountpoint=%s %s", h.mountpoint(), name)
 	case dataset.Mounted:
-		return true, false, nil
+		return true, nil
 	case dryRun:
-		return true, false, fmt.Errorf("a dry run cannot read it until its dataset is mounted: zfs mount %s", name)
+		return true, fmt.Errorf("a dry run cannot read it until its dataset is mounted: zfs mount %s", name)
 	}
 	if err := zfs.Mount(ctx, name); err != nil && !errors.Is(err, zfsx.ErrMounted) {
-		return true, false, err
+		return true, err
 	}
-	return true, true, nil
+	return true, nil
 }
 
 func (h Home) create(ctx context.Context, zfs *zfsx.ZFS, name string, dryRun bool) error {
@@ -92,7 +92,7 @@ func (h Home) create(ctx context.Context, zfs *zfsx.ZFS, name string, dryRun boo
 	if err := zfs.Create(ctx, name, map[string]string{"mountpoint": h.mountpoint()}); err != nil && !errors.Is(err, zfsx.ErrExists) {
 		return err
 	}
-	found, _, err := h.ensureMounted(ctx, zfs, name, false)
+	found, err := h.ensureMounted(ctx, zfs, name, false)
 	if err == nil && !found {
 		err = zfsx.ErrNotFound
 	}

@@ -81,8 +81,7 @@ type Options struct {
 
 // Result is what Settle did, or in a dry run would do. Each text is one line, or empty.
 type Result struct {
-	Changed bool
-	Note    string
+	Note string
 	// Warning says why the ledger stays in the boot environment, where it still serves.
 	Warning string
 }
@@ -122,14 +121,14 @@ func (h Home) Settle(ctx context.Context, zfs *zfsx.ZFS, l *ledger.Ledger, optio
 }
 
 func (h Home) settle(ctx context.Context, zfs *zfsx.ZFS, name string, options Options) (Result, error) {
-	found, mounted, err := h.ensureMounted(ctx, zfs, name, options.DryRun)
+	found, err := h.ensureMounted(ctx, zfs, name, options.DryRun)
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Changed: true}
+	var result Result
 	switch {
 	case h.isLinked() && exists(h.folder()):
-		return Result{Changed: mounted, Note: "the ledger's dataset " + name + " is mounted"}, nil
+		return Result{Note: "the ledger's dataset " + name + " is mounted"}, nil
 	case exists(h.folder()) && (exists(h.link()) || exists(h.moving())):
 		result.Note = fmt.Sprintf("the ledger is in %s; this boot environment's older copy goes to %s", name, h.aside())
 	case exists(h.folder()):
@@ -139,7 +138,7 @@ func (h Home) settle(ctx context.Context, zfs *zfsx.ZFS, name string, options Op
 	case options.Create:
 		result.Note = "the ledger goes in " + name + ", which all boot environments share"
 	default:
-		return Result{Changed: mounted}, nil
+		return Result{}, nil
 	}
 	if !found {
 		err = h.create(ctx, zfs, name, options.DryRun)

@@ -116,7 +116,7 @@ func (h plainHost) wantSettled(zones ...string) {
 
 func TestNewLedgerStartsInTheDataset(t *testing.T) {
 	h := newHost(t)
-	if result := h.settleAs(h.open(), false); result.Changed || exists(h.mountpoint()) {
+	if result := h.settleAs(h.open(), false); result != (Result{}) || exists(h.mountpoint()) {
 		t.Fatalf("without a ledger: %+v", result)
 	}
 	h.settleAs(h.open(), true)

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/sledctl/sledctl/internal/fileio"
 )
 
 // move runs under the ledger's lock. It renames the old folder before copying it,
@@ -40,7 +42,7 @@ func (h Home) move() error {
 		}
 	}
 	parent := filepath.Dir(h.link())
-	return cmp.Or(os.MkdirAll(parent, 0o755), os.Symlink(h.folder(), h.link()), flush(parent))
+	return cmp.Or(os.MkdirAll(parent, 0o755), os.Symlink(h.folder(), h.link()), fileio.SyncFolder(parent))
 }
 
 // aside is a free name for a folder that has lost to the dataset's.
@@ -94,7 +96,7 @@ func copyFolder(from, to string) error {
 			return err
 		}
 	}
-	return flush(to)
+	return fileio.SyncFolder(to)
 }
 
 func copyFile(from, to string) error {
@@ -115,13 +117,5 @@ func rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	return flush(filepath.Dir(to))
-}
-
-func flush(folder string) error {
-	handle, err := os.Open(folder)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(handle.Sync(), handle.Close())
+	return fileio.SyncFolder(filepath.Dir(to))
 }

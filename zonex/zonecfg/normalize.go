@@ -3,7 +3,6 @@ package zonecfg
 import (
 	"cmp"
 	"maps"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -114,7 +113,7 @@ func squeezeSlashes(path string) string {
 
 func spellMAC(text string) string {
 	if mac, err := names.ParseMAC(text); err == nil {
-		return net.HardwareAddr(mac[:]).String()
+		return mac.String()
 	}
 	return text
 }

@@ -111,17 +111,13 @@ func (a alias) parse(text string) (r Resource, err error) {
 
 // format writes a limit so that parse reads it back exactly.
 func (a alias) format(limit uint64) string {
-	if a.rctl == CPUCap {
+	switch {
+	case a.bytes:
+		return names.FormatSize(limit, "KMGT")
+	case a.rctl == CPUCap:
 		return strconv.FormatFloat(float64(limit)/100, 'f', -1, 64)
 	}
-	unit := ""
-	for _, larger := range "KMGT" {
-		if !a.bytes || limit == 0 || limit%1024 != 0 {
-			break
-		}
-		limit, unit = limit/1024, string(larger)
-	}
-	return strconv.FormatUint(limit, 10) + unit
+	return strconv.FormatUint(limit, 10)
 }
 
 func (t Type) capped() bool { return t == cappedCPU || t == cappedMemory }

@@ -62,7 +62,7 @@ func New(changes ...Change) *Host {
 	world.Ledger.Records["db"] = record
 	h := &Host{Zone: facts.New(world, record, facts.Mode{Actor: facts.Operator}), Datasets: map[string]*zfsx.Dataset{}}
 	h.Known, h.Image = ^facts.Kind(0), facts.ImageID{Digest: "digest", Key: "key"}
-	h.Zones, h.Links = map[string]zonex.Zone{}, map[string]zonex.Link{"net0": {Name: "net0", Class: zonex.ClassPhys}}
+	h.Zones, h.Links = map[string]zonex.Zone{}, map[string]zonex.Link{"net0": {Name: "net0", Class: "phys"}}
 	h.Services = map[names.FMRI]smfx.Status{smfx.ManifestImport: {State: smfx.Online}}
 	h.Readback = facts.Readings{Services: map[names.FMRI]facts.Reading{}, Datasets: map[string]map[string]zfsx.Setting{}}
 	h.Storage.Imported = []zfsx.Pool{{Name: Pool.Name, GUID: Pool.GUID, Health: zfsx.Online}}
