@@ -45,7 +45,11 @@ type statement struct {
 // Apply makes an edit and asks for a refresh, which happens later: poll RunningView to see it. An edit that was
 // interrupted can be made again. It gives ErrNoService if the instance's service is absent.
 func (s *SMF) Apply(ctx context.Context, zone string, e Edit) error {
-	return editor(func(c run.Command) (run.Output, error) { return s.svccfgIn(ctx, zone, c) }).apply(ctx, e)
+	return s.editorIn(ctx, zone).apply(ctx, e)
+}
+
+func (s *SMF) editorIn(ctx context.Context, zone string) editor {
+	return func(c run.Command) (run.Output, error) { return s.svccfgIn(ctx, zone, c) }
 }
 
 // editor runs svccfg against one repository: a running zone's or a halted root's.
@@ -61,8 +65,11 @@ func (svccfg editor) apply(ctx context.Context, e Edit) error {
 		return fmt.Errorf("%s: %w", e.FMRI, err)
 	}
 	e.Set = set
+	if _, err := e.batch(nil); err != nil {
+		return fmt.Errorf("%s: %w", e.FMRI, err)
+	}
 	var types groupTypes
-	if e.mayShadowService() {
+	if _, managed := e.Own[enabledProperty]; !managed || e.mayShadowService() {
 		// In a dry run the zone may not have been started.
 		if types, err = svccfg.serviceGroups(e.FMRI); err != nil && !run.IsDryRun(ctx) {
 			return err
@@ -100,7 +107,7 @@ func (e Edit) missingGroups(set Properties) []string {
 func (e Edit) mayShadowService() bool {
 	composed := e.Composed.groups()
 	return slices.ContainsFunc(e.missingGroups(e.Set), func(group string) bool {
-		return e.Create || e.Composed == nil || slices.Contains(composed, group)
+		return e.Composed == nil || slices.Contains(composed, group)
 	})
 }
 
@@ -109,7 +116,7 @@ func (e Edit) batch(types groupTypes) ([]statement, error) {
 	// The service is selected even where the instance would do, so that its absence is told apart.
 	batch := []statement{selectService(e.FMRI)}
 	if e.Create {
-		batch = append(batch, statement{"add " + e.FMRI.Instance(), "Instance already exists."})
+		batch = append(batch, addInstance(e.FMRI))
 	}
 	batch = append(batch, statement{text: "select " + string(e.FMRI)})
 	for _, name := range e.Delete {
@@ -132,7 +139,7 @@ func (e Edit) batch(types groupTypes) ([]statement, error) {
 		if err != nil {
 			return nil, err
 		}
-		batch = append(batch, statement{"addpg " + group + " " + kind, "Property group already exists."})
+		batch = append(batch, addGroup(group, kind))
 	}
 	for _, name := range order {
 		values, err := quoteValues(set[name].Values)
@@ -145,6 +152,14 @@ func (e Edit) batch(types groupTypes) ([]statement, error) {
 }
 
 func selectService(fmri names.FMRI) statement { return statement{text: "select " + fmri.Service()} }
+
+func addInstance(fmri names.FMRI) statement {
+	return statement{"add " + fmri.Instance(), "Instance already exists."}
+}
+
+func addGroup(name, kind string) statement {
+	return statement{"addpg " + name + " " + kind, "Property group already exists."}
+}
 
 func deleteProperty(name names.Property) statement {
 	return statement{"delprop " + string(name), "No such property "}
@@ -193,7 +208,11 @@ func (svccfg editor) serviceGroups(fmri names.FMRI) (groupTypes, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseGroups(out.Stdout)
+	types, err := parseGroups(out.Stdout)
+	if err != nil {
+		return nil, err
+	}
+	return types, svccfg.checkImported(fmri, types)
 }
 
 func parseGroups(text string) (groupTypes, error) {

@@ -23,7 +23,7 @@ func planPackages(f *facts.Zone, p *step.Plan, lacks facts.Shortfall) {
 		return
 	}
 	p.Differs("it lacks the packages %s", some(lacks.Packages))
-	p.Append(step.Provision, inside(f, InstallPackages, some(lacks.Packages), func(ctx context.Context, h *step.Host) error {
+	p.Append(step.Provision, importing(f, InstallPackages, some(lacks.Packages), func(ctx context.Context, h *step.Host) error {
 		err := h.Zones.InstallPackages(ctx, f.Name(), f.Brand.Packager, lacks.Packages)
 		if errors.Is(err, zonex.ErrUnreachable) {
 			return step.Unmet{Err: err, Need: facts.NeedRepository, Advice: "the zone installs over its own network: check its nics and dns, and https_proxy"}
@@ -47,6 +47,7 @@ func awaitManifests(ctx context.Context, h *step.Host, f *facts.Zone) error {
 	declared = facts.Union(declared, []names.FMRI{smfx.ManifestImport})
 	return h.Effects.Await(ctx, "the packages' manifests were not imported", f.World.Policy.ServiceTimeout, func() (bool, error) {
 		states, err := h.SMF.States(ctx, f.Name(), declared)
-		return len(states[f.Name()]) == len(declared) && facts.IsOnline(states[f.Name()][smfx.ManifestImport]), err
+		pending := slices.ContainsFunc(declared, func(fmri names.FMRI) bool { return !isManaged(states[f.Name()][fmri]) })
+		return !pending && facts.IsOnline(states[f.Name()][smfx.ManifestImport]), err
 	})
 }

@@ -60,6 +60,11 @@ func Starting(f *facts.Zone, service names.FMRI, watch facts.Kind, reason string
 	return o.Advise("sledctl logs %s", f.Name())
 }
 
+// isManaged reports whether svc.startd has taken an instance on, which it does not with one that is only held.
+func isManaged(status smfx.Status) bool {
+	return status.State != smfx.Absent && status.State != smfx.Unseen
+}
+
 func online(f *facts.Zone, p *step.Plan, fmri names.FMRI) *facts.Obstacle {
 	// An instance is offline for a moment at every start, and asking why costs commands.
 	const moment = time.Second
@@ -76,7 +81,7 @@ func online(f *facts.Zone, p *step.Plan, fmri names.FMRI) *facts.Obstacle {
 		return nil
 	case status.State == smfx.Maintenance && !status.Moving:
 		return failed(string(fmri) + " is in maintenance")
-	case status.State == smfx.Absent || status.State == smfx.Unseen:
+	case !isManaged(status):
 		reason = string(fmri) + " is not there yet"
 	case status.State == smfx.Offline && !status.Moving && (f.Waited > moment || f.Mode.Actor == facts.Viewer):
 		if o := f.Ask(facts.Holdups); o.Is(facts.Unread) {
@@ -108,7 +113,7 @@ func Differences(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		switch drift, err := service.Drift(reading); {
 		case err != nil:
 			return facts.Fail("%v", err)
-		case reading.Absent && service.Dropped:
+		case reading.Running == nil && service.Dropped:
 			continue
 		case reading.Absent || reading.Running == nil:
 			p.Differs("%s is not set up", service.FMRI)
@@ -155,17 +160,22 @@ func servicesLive(f *facts.Zone, p *step.Plan) (worst *facts.Obstacle) {
 // switchFor returns the svcadm step that a service needs, or "".
 func switchFor(f *facts.Zone, service facts.Service) step.Kind {
 	status, exists := f.Services[service.FMRI]
-	switch {
-	case !exists, service.Disabled && status.State == smfx.Disabled:
+	switch owed := slices.Contains(f.Notes.Life.Restarts, service.FMRI); {
+	case !exists, service.Dropped && !isManaged(status), service.Disabled && status.State == smfx.Disabled && !owed:
 		return ""
 	case service.Disabled:
 		return DisableService
-	case slices.Contains(f.Notes.Life.Restarts, service.FMRI), status.State == smfx.Maintenance && f.Mode.Retry:
+	case owed, status.State == smfx.Maintenance && f.Mode.Retry:
 		return RestartService
 	case status.State == smfx.Disabled && !status.Moving:
 		return EnableService
 	}
 	return ""
+}
+
+// oweSwitch notes that the service is to be restarted or, if the spec has it off, disabled.
+func oweSwitch(h *step.Host, f *facts.Zone, fmri names.FMRI) error {
+	return h.NoteLife(f, func(life *facts.Life) { life.Restarts = facts.Union(life.Restarts, []names.FMRI{fmri}) })
 }
 
 // planSwitch plans a step once, however many reasons it has.
@@ -230,7 +240,7 @@ func tuneService(ctx context.Context, h *step.Host, f *facts.Zone, service facts
 		}
 	}
 	if !current.Absent && !service.Disabled {
-		if err := h.NoteLife(f, func(life *facts.Life) { life.Restarts = facts.Union(life.Restarts, []names.FMRI{service.FMRI}) }); err != nil {
+		if err := oweSwitch(h, f, service.FMRI); err != nil {
 			return err
 		}
 	}

@@ -16,7 +16,7 @@ var setup = contents(func(f *facts.Zone, p *step.Plan, lacks facts.Shortfall) {
 	for _, line := range lacks.Setup {
 		which := fmt.Sprint("line ", line.Number)
 		p.Differs("setup %s has not run", which)
-		p.Append(step.Provision, inside(f, RunSetup, which, func(ctx context.Context, h *step.Host) error {
+		p.Append(step.Provision, importing(f, RunSetup, which, func(ctx context.Context, h *step.Host) error {
 			if err := h.Zones.RunOnce(ctx, f.Name(), line.Text, line.Mark()); err != nil {
 				return fmt.Errorf("%s: %w", which, err)
 			}

@@ -102,7 +102,7 @@ func (s *system) changedManifests(dirs ...string) []importJob {
 			}
 			services, err := parseBundle(data, kindManifest)
 			s.reportImport(file, err)
-			jobs = append(jobs, importJob{Hash: hash, Services: services})
+			jobs = append(jobs, importJob{File: "/" + file, Hash: hash, Services: services})
 		}
 	}
 	return jobs

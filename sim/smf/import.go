@@ -3,17 +3,24 @@ package smf
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // temporaryPrefix names the copy of a service that exists while it is imported.
 const temporaryPrefix = "TEMP/"
 
+// manifestFiles is the group that names a service's manifests.
+const manifestFiles = "manifestfiles"
+
 // importJob is one manifest on its way into the repository.
 type importJob struct {
+	File     string
 	Hash     fileHash
 	Services []declaration
 	// Fresh says that the service in hand did not exist before.
-	Fresh  bool
+	Fresh bool
+	// Passed says that it takes no properties, since an instance had general/enabled before any import.
+	Passed bool
 	Failed bool
 }
 
@@ -85,12 +92,19 @@ func (s *system) importStage(job *importJob, d declaration, st stage) error {
 		if job.Fresh = svc == nil; job.Fresh {
 			svc = s.Repo.addService(d.Name.Service)
 		}
+		files := svc.Groups.find(manifestFiles)
+		job.Passed = !svc.Stock && (files == nil || len(files.Props) == 0) && slices.ContainsFunc(svc.Instances, (*instance).managed)
+		if job.Fresh || files != nil || svc.Stock {
+			key := strings.NewReplacer("/", "_", ".", "_").Replace(strings.TrimPrefix(job.File, "/"))
+			svc.Groups.overlay(&group{Name: manifestFiles, Type: groupFramework, Props: []property{text(key, job.File)}})
+		}
 		svc.Description, svc.Patterns, svc.Stock = d.Description, d.Patterns, false
 		for _, inst := range d.Instances {
 			svc.Patterns.overlay(inst.Patterns...)
 		}
 	case svc == nil:
 		return refusef("%s changed unexpectedly (deleted).", d.Name)
+	case job.Passed:
 	case st == stageServiceGroups:
 		return importGroups(job.Fresh, d, &svc.Groups, &svc.Imported)
 	case st == stageInstances:

@@ -35,7 +35,7 @@ func (e *session) importFiles(args statement) error {
 		if err != nil {
 			return err
 		}
-		return e.importAtOnce(&importJob{Hash: hash, Services: services})
+		return e.importAtOnce(&importJob{File: strings.TrimPrefix(file, e.getenv("PKG_INSTALL_ROOT")), Hash: hash, Services: services})
 	})
 }
 

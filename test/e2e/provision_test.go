@@ -208,8 +208,10 @@ func TestARepositoryOutOfReachIsAWait(t *testing.T) {
 	s.launch(0, nginxSpec("one", "a"))
 }
 
-func TestAServiceThatItsPackageEnablesEndsWithTheSpecsValues(t *testing.T) {
-	s := plainScene(t)
+const eagerFMRI = "svc:/site/eager:default"
+
+// publishEager offers a package whose manifest enables its service.
+func (s *scene) publishEager() {
 	manifest := `<?xml version="1.0"?>
 <!DOCTYPE service_bundle SYSTEM "/usr/share/lib/xml/dtd/service_bundle.dtd.1">
 <service_bundle type="manifest" name="eager"><service name="site/eager" type="service" version="1">
@@ -217,8 +219,44 @@ func TestAServiceThatItsPackageEnablesEndsWithTheSpecsValues(t *testing.T) {
 <exec_method type="method" name="start" exec=":true" timeout_seconds="10"/><exec_method type="method" name="stop" exec=":true" timeout_seconds="10"/>
 </service></service_bundle>`
 	s.Must(sim.Publish(s.Dir, sim.Package{Name: "eager", Files: map[string]string{"/lib/svc/manifest/site/eager.xml": manifest}}))
-	s.launch(0, "name: web\nbrand: sparse\npackages: [eager]\nservices: [{fmri: site/eager, properties: {config/role: a}}]")
-	sceneEqual(s, "its last start", s.Started("web", "svc:/site/eager:default")["config/role"], []string{"a"})
+}
+
+func TestAServiceThatItsPackageEnablesStartsOnlyWithTheSpecsValues(t *testing.T) {
+	t.Parallel()
+	const bare, packaged = "name: web\nbrand: sparse\n", "packages: [eager]\n"
+	const service = bare + "services: [{fmri: site/eager, properties: {config/role: a}}]\n"
+	for name, play := range map[string]func(*scene){
+		"at once":    func(s *scene) { s.launch(0, service+packaged) },
+		"by a setup": func(s *scene) { s.launch(0, service+"setup: [pkg install eager, sleep 0.1]") },
+		"after a reboot": func(s *scene) {
+			reach := s.fact("repositories", "host-only", "reachable")
+			s.json(3, "launch", "--wait", "0", "-f", s.Spec(service+packaged))
+			reach()
+			s.Reboot(sim.RebootOptions{})
+			s.OK("replay")
+		},
+		"after the wrong package": func(s *scene) {
+			s.mentions(s.launch(1, service+"packages: [tmux]").zone("web").Reason, "has no service for "+eagerFMRI)
+			s.launch(0, bare)
+			s.launch(0, service+packaged)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := plainScene(t)
+			s.publishEager()
+			play(s)
+			s.startedOnlyWith("web", eagerFMRI, "config/role", "a")
+		})
+	}
+	t.Run("disabled", func(t *testing.T) {
+		s := plainScene(t)
+		s.publishEager()
+		s.launch(0, bare+packaged+"services: [{fmri: site/eager, enabled: false}]")
+		s.mentions(s.Tool("svcprop", "-z", "web", "-C", eagerFMRI), "general/enabled boolean false")
+		starts, err := sim.Starts(s.Dir, "web")
+		s.Must(err)
+		sceneEqual(s, "whether it started", slices.ContainsFunc(starts, func(start sim.Start) bool { return start.FMRI == eagerFMRI }), false)
+	})
 }
 
 func TestAnLXZoneIsProvisioned(t *testing.T) {

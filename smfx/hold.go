@@ -1,0 +1,45 @@
+package smfx
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/sledctl/sledctl/internal/names"
+	"github.com/sledctl/sledctl/internal/run"
+)
+
+// manifestFiles is the group in which an import names a service's manifests.
+const manifestFiles = "manifestfiles"
+
+// Hold keeps an instance that is yet to be imported from starting, whatever its manifest says, until Enable, Disable
+// or the zone's halt. It can be repeated.
+//
+// It leaves general/enabled unset: svccfg imports no properties into a service that has that before its first import.
+func (s *SMF) Hold(ctx context.Context, zone string, fmri names.FMRI) error {
+	if err := checkFMRI(fmri); err != nil {
+		return err
+	}
+	return s.editorIn(ctx, zone).complete(fmri, []statement{
+		{"add " + strings.TrimPrefix(fmri.Service(), "svc:/"), "Service already exists."},
+		selectService(fmri),
+		// An import does not add this to a service that exists. If it stays empty, manifest-import deletes the service.
+		addGroup(manifestFiles, "framework"),
+		addInstance(fmri),
+		{text: "select " + string(fmri)},
+		addGroup("general_ovr", "framework P"),
+		{text: "setprop general_ovr/enabled = boolean: false"},
+	})
+}
+
+// checkImported gives ErrNoService for a service with these groups that only Hold has made.
+func (svccfg editor) checkImported(fmri names.FMRI, groups groupTypes) error {
+	if len(groups) != 1 || groups[manifestFiles] == "" {
+		return nil
+	}
+	out, err := svccfg.run(fmri, run.Query, []statement{selectService(fmri), {text: "listprop " + manifestFiles + "/*"}})
+	if err == nil && out.Stdout == "" {
+		return fmt.Errorf("%w: nothing has imported %s", ErrNoService, fmri.Service())
+	}
+	return err
+}
