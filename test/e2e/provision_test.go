@@ -211,14 +211,14 @@ func TestARepositoryOutOfReachIsAWait(t *testing.T) {
 const eagerFMRI = "svc:/site/eager:default"
 
 // publishEager offers a package whose manifest enables its service.
-func (s *scene) publishEager() {
+func publishEager(r *rig.Rig) {
 	manifest := `<?xml version="1.0"?>
 <!DOCTYPE service_bundle SYSTEM "/usr/share/lib/xml/dtd/service_bundle.dtd.1">
 <service_bundle type="manifest" name="eager"><service name="site/eager" type="service" version="1">
 <create_default_instance enabled="true"/>
 <exec_method type="method" name="start" exec=":true" timeout_seconds="10"/><exec_method type="method" name="stop" exec=":true" timeout_seconds="10"/>
 </service></service_bundle>`
-	s.Must(sim.Publish(s.Dir, sim.Package{Name: "eager", Files: map[string]string{"/lib/svc/manifest/site/eager.xml": manifest}}))
+	r.Must(sim.Publish(r.Dir, sim.Package{Name: "eager", Files: map[string]string{"/lib/svc/manifest/site/eager.xml": manifest}}))
 }
 
 func TestAServiceThatItsPackageEnablesStartsOnlyWithTheSpecsValues(t *testing.T) {
@@ -243,14 +243,14 @@ func TestAServiceThatItsPackageEnablesStartsOnlyWithTheSpecsValues(t *testing.T)
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := plainScene(t)
-			s.publishEager()
+			publishEager(s.Rig)
 			play(s)
 			s.startedOnlyWith("web", eagerFMRI, "config/role", "a")
 		})
 	}
 	t.Run("disabled", func(t *testing.T) {
 		s := plainScene(t)
-		s.publishEager()
+		publishEager(s.Rig)
 		s.launch(0, bare+packaged+"services: [{fmri: site/eager, enabled: false}]")
 		s.mentions(s.Tool("svcprop", "-z", "web", "-C", eagerFMRI), "general/enabled boolean false")
 		starts, err := sim.Starts(s.Dir, "web")

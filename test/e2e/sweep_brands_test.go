@@ -20,7 +20,22 @@ func brandScenarios() []sweepScenario {
 		byHand(r, "golden", "sparse")
 		return tortureKept("new", "clone_of: golden")
 	}
-	var scenarios []sweepScenario
+	scenarios := []sweepScenario{{name: "provision", host: sim.Options{Plain: true}, prepare: func(r *rig.Rig) []string {
+		publishEager(r)
+		return []string{"launch", "-f", r.Spec(`name: app
+brand: sparse
+packages: [eager]
+files: [{path: /etc/motd, content: hello}]
+setup: [touch /ran]
+services: [{fmri: site/eager, properties: {config/role: a}}]`)}
+	}, holds: func(r *rig.Rig) {
+		starts, _ := sim.Starts(r.Dir, "app") // none before its boot
+		for _, start := range starts {
+			if start.FMRI == eagerFMRI && len(start.Values["config/role"].Values) == 0 {
+				r.T.Error("the service started without the spec's values")
+			}
+		}
+	}}}
 	for _, brand := range []struct {
 		name string
 		spec func(*rig.Rig) string
