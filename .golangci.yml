@@ -37,8 +37,8 @@ linters:
         spec:
           list-mode: lax
           files: ["**/spec/*.go", "!$test"]
-          allow: [github.com/sledctl/sledctl/internal/names, github.com/sledctl/sledctl/zonex/]
-          deny: [{pkg: github.com/sledctl/sledctl, desc: spec imports only internal/names and the pure packages under zonex}]
+          allow: [github.com/sledctl/sledctl/internal/names, github.com/sledctl/sledctl/internal/fileio, github.com/sledctl/sledctl/zonex/]
+          deny: [{pkg: github.com/sledctl/sledctl, desc: spec imports only internal/names and internal/fileio and the pure packages under zonex}]
         ledger:
           list-mode: lax
           files: ["**/ledger/*.go", "!$test"]

@@ -20,9 +20,8 @@ import (
 	"github.com/spf13/cast"
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/sledctl/sledctl/internal/fileio"
 	"github.com/sledctl/sledctl/ops"
 )
 
@@ -169,13 +168,14 @@ func readText(name string, limit int) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	if len(text) > limit {
-		return "", fmt.Errorf("%s is larger than %s, which is the limit", name, size(uint64(limit)))
-	} else if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if err != nil {
+		return "", err
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err
+	if len(data) > limit {
+		return "", fmt.Errorf("%s is larger than %s, which is the limit", name, size(uint64(limit)))
+	}
+	return fileio.Text(data)
 }
 
 func parseText(text string) (string, error) {

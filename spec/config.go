@@ -23,9 +23,7 @@ func (z Zone) Config(b Bindings) zonecfg.Config {
 	return defaults.With(z.Zonecfg.With(fields))
 }
 
-// Overlaps returns, as joined *Error values, each setting that a spec has in two fields, or that is sledctl's own.
-func (z Zone) Overlaps() error { return joinErrors(z.overlaps()) }
-
+// overlaps returns each setting that a spec has in two fields, or that is sledctl's own.
 func (z Zone) overlaps() []*Error {
 	var c checker
 	reserved := map[zonecfg.Key]string{

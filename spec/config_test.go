@@ -57,10 +57,10 @@ func TestConfig(t *testing.T) {
 			set allowed-address=192.0.2.7/24; set defrouter=192.0.2.1; end
 			add net; set physical=z0; set allowed-address=fd00::7/64; set defrouter=fd00::1; end`},
 		"a lease leaves the link open": {
-			spec.Zone{Brand: "sparse", NICs: []spec.NIC{{Name: "a", Addresses: []string{"dhcp", "fd00::7/64"}}}},
+			spec.Zone{Brand: "sparse", NICs: []spec.NIC{{Name: "a", Link: "z0", Addresses: []string{"dhcp", "fd00::7/64"}}}},
 			plain + "set brand=sparse; add net; set physical=z0; end"},
 		"lx": {spec.Zone{Brand: "lx", NICs: []spec.NIC{
-			{Name: "a", Addresses: []string{"192.0.2.7/24", "addrconf"}, Gateways: []string{"192.0.2.1"}},
+			{Name: "a", Link: "z0", Addresses: []string{"192.0.2.7/24", "addrconf"}, Gateways: []string{"192.0.2.1"}},
 		}}, plain + `set brand=lx; add attr; set name=kernel-version; set type=string; set value=4.4; end
 			add net; set physical=z0; add property (name=ips,value="192.0.2.7/24,addrconf")
 			add property (name=gateway,value=192.0.2.1); add property (name=primary,value=true); end`},
@@ -71,7 +71,7 @@ func TestConfig(t *testing.T) {
 			spec.Zone{Brand: "ipkg", NICs: []spec.NIC{{Name: "c", Link: "igb0", Addresses: []string{"192.0.2.7/24"}}}, Zonecfg: script(t, "set ip-type=shared")},
 			"set brand=ipkg; set autoboot=false; set ip-type=shared; add net; set physical=igb0; set address=192.0.2.7/24; end"},
 		"a guest": {
-			spec.Zone{Brand: "bhyve", Disks: []spec.Disk{{Name: "boot"}, {Name: "more"}}, CDROMs: []string{"/iso/a"}}, plain + `set brand=bhyve
+			spec.Zone{Brand: "bhyve", Disks: []spec.Disk{{Name: "boot", Dataset: "tank/boot"}, {Name: "more", SizeBytes: 1 << 30}}, CDROMs: []string{"/iso/a"}}, plain + `set brand=bhyve
 			add attr; set name=bootdisk; set type=string; set value=tank/boot; end; add device; set match=/dev/zvol/rdsk/tank/boot; end
 			add attr; set name=disk0; set type=string; set value=tank/more; end; add device; set match=/dev/zvol/rdsk/tank/more; end
 			add attr; set name=cdrom; set type=string; set value=/iso/a; end
@@ -94,7 +94,8 @@ func TestConfig(t *testing.T) {
 			if diff := cmp.Diff(script(t, test.want), test.zone.Config(b)); diff != "" {
 				t.Error(diff)
 			}
-			if err := test.zone.Overlaps(); err != nil {
+			test.zone.Name, test.zone.Zonepath = "z", "/zones/z"
+			if err := test.zone.Check(); err != nil {
 				t.Error(err)
 			}
 		})
@@ -108,12 +109,13 @@ func TestOverlaps(t *testing.T) {
 		"zonecfg: net z0 is already set by nics":             {NICs: []spec.NIC{{Name: "a", Link: "z0"}}, Zonecfg: script(t, "add net; set physical=z0; end")},
 		"zonecfg: autoboot: sledctl starts the zone itself":  {Zonecfg: script(t, "set autoboot=true")},
 		"attrs: attr resolvers is already set by dns":        {DNS: spec.DNS{Servers: []string{"192.0.2.53"}}, Attrs: map[string]string{"resolvers": "192.0.2.54"}},
-		"attrs: attr bootdisk is already set by disks":       {Disks: []spec.Disk{{Name: "a"}}, Attrs: map[string]string{"bootdisk": "tank/b"}},
+		"attrs: attr bootdisk is already set by disks":       {Disks: []spec.Disk{{Name: "a", SizeBytes: 1 << 30}}, Attrs: map[string]string{"bootdisk": "tank/b"}},
 		"attrs: attr cdrom0 is already set by cdroms":        {CDROMs: []string{"/a"}, Attrs: map[string]string{"cdrom0": "/b"}},
 		"attrs: attr sledctl-owner: this is sledctl's proof": {Attrs: map[string]string{"sledctl-owner": "x"}},
 		"cdroms: fs /a is already set by mounts":             {CDROMs: []string{"/a"}, Mounts: []spec.Mount{{Source: "/a", Dir: "/a"}}},
 	} {
-		if err := zone.Overlaps(); err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+		zone.Name, zone.Brand = "z", "bhyve"
+		if err := zone.Check(); err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

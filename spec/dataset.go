@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sledctl/sledctl/internal/names"
 )
@@ -64,7 +65,9 @@ var zfsProperties = map[string]zfsProperty{
 	"xattr":                {"on off", nil, filesystem},
 }
 
-var compressionLevel = regexp.MustCompile(`^(gzip-[1-9]|zstd-(1?[1-9]|10|fast-[1-9][0-9]*))$`)
+var compressionLevel = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(gzip-[1-9]|zstd-(1?[1-9]|10|fast-[1-9][0-9]*))$`)
+})
 
 func anySize(uint64) error { return nil }
 
@@ -157,7 +160,7 @@ func checkDatasetProperty(kind datasetKind, name, value string) error {
 		return errors.New("the value is empty; leave the property out instead")
 	case property.only != "" && property.only != kind:
 		return fmt.Errorf("only %s has this property", property.only)
-	case !native, slices.Contains(words, value), name == "compression" && compressionLevel.MatchString(value):
+	case !native, slices.Contains(words, value), name == "compression" && compressionLevel().MatchString(value):
 		return nil
 	case property.number == nil:
 		return checkChoice(value, words)

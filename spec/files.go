@@ -45,7 +45,7 @@ func (f *File) form() form {
 	case f.Template:
 		content = string(f.Content)
 	case f.isText():
-		content = escape(string(f.Content))
+		content = Literal(string(f.Content))
 	default:
 		// A templateText that is empty is not written.
 		encoded, contentKind = base64.StdEncoding.EncodeToString(f.Content), templateText
@@ -79,14 +79,14 @@ func (f *File) form() form {
 		var err error
 		switch {
 		case source != "" && d.room >= 0:
-			f.Content, err = readSource(d.hostPath(Bindings{}.expand(source)))
+			f.Content, err = readSource(d.hostPath(Text(source)))
 			d.room -= len(f.Content)
 		case encoded != "":
 			f.Content, err = base64.StdEncoding.DecodeString(encoded)
 		case hasVariable(content):
 			f.Content, f.Template = []byte(content), true
 		default:
-			f.Content = []byte(Bindings{}.expand(content))
+			f.Content = []byte(Text(content))
 		}
 		if len(f.Content) > maxFileBytes {
 			err = errFileSize

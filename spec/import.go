@@ -35,14 +35,14 @@ func (i Imported) Remarks() []string { return slices.Concat(i.Losses, i.Notes) }
 // where that loses nothing, and otherwise stays under zonecfg. Its errors are *Error values joined.
 func FromConfig(name string, c zonecfg.Config, around Surroundings) (Imported, error) {
 	c = withStockDefaults(c.Normalize())
-	z := Zone{Name: name, Zonepath: escape(c.Properties["zonepath"]), Brand: brand.Name(c.Properties["brand"]), Root: Keep}
+	z := Zone{Name: name, Zonepath: Literal(c.Properties["zonepath"]), Brand: brand.Name(c.Properties["brand"]), Root: Keep}
 	// sledctl turns autoboot off in its own zones, so there it says nothing.
 	if c.Properties["autoboot"] != "true" && c.Attr(zonecfg.OwnerAttr) == "" {
 		z.OnBoot = StopOnBoot
 	}
 	c = c.Without("zonename", "zonepath", "brand", "autoboot", zonecfg.Attr.Key(zonecfg.OwnerAttr))
 	defaults := z.Config(Bindings{})
-	m := importer{want: defaults.With(c), source: withoutDefaults(c, defaults).MapValues(escape), around: around}
+	m := importer{want: defaults.With(c), source: withoutDefaults(c, defaults).MapValues(Literal), around: around}
 	m.zone, m.problems, _ = m.complete(z)
 
 	m.privileges()

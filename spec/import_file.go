@@ -1,19 +1,18 @@
 package spec
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"path"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/sledctl/sledctl/internal/fileio"
 	"github.com/sledctl/sledctl/zonex/zadm"
 	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
@@ -60,11 +59,11 @@ func importText(file string, data []byte, zoneName string) ([]Imported, error) {
 	if len(data) > MaxImportBytes {
 		return nil, fmt.Errorf("the file is larger than %d MiB, which is the limit", MaxImportBytes>>20)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+	text, err := fileio.Text(data)
+	if err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return nil, errors.New("the file is not valid UTF-8; save it as UTF-8")
 	}
-	found, err := readZones(file, []byte(lineEnds.Replace(string(text))), zoneName)
+	found, err := readZones(file, []byte(text), zoneName)
 	if err != nil {
 		return nil, err
 	}
@@ -83,16 +82,12 @@ func importText(file string, data []byte, zoneName string) ([]Imported, error) {
 	return zones, nil
 }
 
-var (
-	lineEnds  = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	firstLine = regexp.MustCompile(`(?m)^[ \t]*([^#\s].*)`)
-	// A zonecfg script has neither a colon nor an equals sign right after its first word.
-	yamlStart = regexp.MustCompile(`^(\{|//|---|%YAML|["']?[\w.-]+["']?[ \t]*:)`)
-	tomlStart = regexp.MustCompile(`^(\[|["']?[\w.-]+["']?[ \t]*=)`)
-)
-
 // readZones gives every format as a zadm.Zone, which is a configuration with what lies around it.
 func readZones(file string, text []byte, zoneName string) ([]zadm.Zone, error) {
+	firstLine := regexp.MustCompile(`(?m)^[ \t]*([^#\s].*)`)
+	// A zonecfg script has neither a colon nor an equals sign right after its first word.
+	yamlStart := regexp.MustCompile(`^(\{|//|---|%YAML|["']?[\w.-]+["']?[ \t]*:)`)
+	tomlStart := regexp.MustCompile(`^(\[|["']?[\w.-]+["']?[ \t]*=)`)
 	var document *yaml.Node
 	var err error
 	switch first := firstLine.FindSubmatch(text); {
@@ -157,14 +152,16 @@ func importZone(zone zadm.Zone, name string) (Imported, error) {
 	return imported, err
 }
 
-var leadingZero = regexp.MustCompile(`^(.*\D0\d*)(\d)$`)
+var leadingZero = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(.*\D0\d*)(\d)$`)
+})
 
 // fixLinkNames renames a link such as vm010, which zadm offers for the zone vm01 and dladm refuses. Only a link that
 // the brand makes is renamed: nothing outside the zone knows its name.
 func fixLinkNames(nets []zonecfg.Resource) (notes []string) {
 	for _, net := range nets {
-		if link := net.Name(); net.Properties["global-nic"] != "" && leadingZero.MatchString(link) {
-			net.Properties["physical"] = leadingZero.ReplaceAllString(link, "${1}_$2")
+		if link := net.Name(); net.Properties["global-nic"] != "" && leadingZero().MatchString(link) {
+			net.Properties["physical"] = leadingZero().ReplaceAllString(link, "${1}_$2")
 			notes = append(notes, fmt.Sprintf("The link %s is named %s here, since dladm refuses a number with a leading zero", link, net.Name()))
 		}
 	}

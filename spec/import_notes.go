@@ -18,9 +18,9 @@ import (
 func MarshalImported(zones []Imported) ([]byte, error) {
 	documents := make([][]byte, len(zones))
 	for i, imported := range zones {
-		text, err := marshalZone(imported.Zone)
+		text, err := Marshal([]Zone{imported.Zone}, ShowSecrets)
 		if err != nil {
-			return nil, fmt.Errorf("writing the spec of %s: %w", imported.Zone.Name, err)
+			return nil, err
 		}
 		for _, note := range imported.Remarks() {
 			documents[i] = fmt.Appendf(documents[i], "# %s\n", strings.Map(printable, note))

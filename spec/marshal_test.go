@@ -47,7 +47,7 @@ func awkwardText() *rapid.Generator[string] {
 }
 
 func drawZone(t *rapid.T, name string) Zone {
-	template := rapid.Map(awkwardText(), escape)
+	template := rapid.Map(awkwardText(), Literal)
 	zone := fullZone()
 	zone.Name, zone.NeedsTime = name+"${index}", rapid.Bool().Draw(t, "time")
 	zone.Caps = Caps{CPUPercent: rapid.Uint64Range(0, 1_000_000).Draw(t, "cpus"), MemoryBytes: rapid.Uint64Range(1<<20, 1<<63-1).Draw(t, "memory")}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/sledctl/sledctl/internal/names"
 )
@@ -73,12 +74,14 @@ func (z Zone) withSecrets(mode SecretMode) Zone {
 	})
 }
 
-var notInVariable = regexp.MustCompile(`\W`)
+var notInVariable = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\W`)
+})
 
 // secretVariable names a secret by its label, and keeps it apart from its namesakes by a digest of its place.
 func secretVariable(label string, place ...string) string {
 	digest := sha256.Sum256([]byte(strings.Join(place, " ") + "\n"))
-	return fmt.Sprintf("${var.secret_%s_%x}", notInVariable.ReplaceAllString(label, "_"), digest[:6])
+	return fmt.Sprintf("${var.secret_%s_%x}", notInVariable().ReplaceAllString(label, "_"), digest[:6])
 }
 
 // maskedBeside hides what is secret in z or in other, with the mask ifChanged where the two differ. A file that is

@@ -55,21 +55,18 @@ func (b *templateBuilder) addLiteral(text string) { b.literal.WriteString(text) 
 
 func (b *templateBuilder) addVariable(name string) {
 	b.literal.WriteByte('{')
-	escaped := escape(b.literal.String())
+	escaped := Literal(b.literal.String())
 	b.done.WriteString(escaped[:len(escaped)-1] + "${" + name + "}")
 	b.literal.Reset()
 }
 
-func (b *templateBuilder) String() string { return b.done.String() + escape(b.literal.String()) }
-
-// Literal returns the template that stands for just that text.
-func Literal(text string) string { return escape(text) }
+func (b *templateBuilder) String() string { return b.done.String() + Literal(b.literal.String()) }
 
 // Text undoes Literal.
 func Text(template string) string { return Bindings{}.expand(template) }
 
-// escape doubles each run of dollars that ends at a brace.
-func escape(literal string) string {
+// Literal returns the template that stands for just that text: it doubles each run of dollars that ends at a brace.
+func Literal(literal string) string {
 	var out strings.Builder
 	for {
 		before, after, found := strings.Cut(literal, "${")

@@ -114,7 +114,8 @@ func (f resourceForm) schema() *jsonschema.Schema {
 
 // configuration applies zonecfg's rules to attrs and zonecfg, and then to all that the spec makes of them.
 func (c *checker) configuration(z Zone) {
-	if len(z.Attrs) == 0 && z.Zonecfg.IsZero() {
+	// No other field can set what another does.
+	if len(z.Attrs)+len(z.CDROMs)+len(z.Disks) == 0 && z.Zonecfg.IsZero() {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(z.Attrs)) {

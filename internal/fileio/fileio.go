@@ -1,4 +1,4 @@
-// Package fileio holds the few ways of opening and syncing files that several packages need and package os lacks.
+// Package fileio holds the few ways of opening, reading and syncing files that several packages need and package os lacks.
 package fileio
 
 import (
@@ -7,7 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // ReadNoWait is O_RDONLY for a name that may be a FIFO's, which would otherwise wait for a writer.
@@ -30,6 +34,12 @@ func OpenRegular(open func(string, int, fs.FileMode) (*os.File, error), name str
 		return nil, nil, cmp.Or(err, file.Close())
 	}
 	return file, info, nil
+}
+
+// Text decodes a file as people save it, with any byte-order mark and line ending.
+func Text(data []byte) (string, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
 }
 
 // SyncFolder makes the changes to a folder's entries durable.
