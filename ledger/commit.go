@@ -40,7 +40,7 @@ type written struct {
 // place of each of replaced. A file that already matches is not touched.
 func (s *session) planWrites(sides []side, replaced []*file) (writes []write) {
 	for n, side := range sides {
-		c := side.storable(s.options.HistoryLimit)
+		c := side.storable(s.ledger.options.HistoryLimit)
 		for i, f := range s.view.files {
 			if replace := n == 0 && slices.Contains(replaced, f); replace || slices.Contains(side.files, f) && !f.matches(c) {
 				writes = append(writes, write{index: i, file: f, content: c, whole: replace || f.damage != nil})
@@ -59,45 +59,45 @@ func (s *session) commit(ctx context.Context, writes []write) (after *view, take
 	}
 	// A process that is killed while it waits for a disk keeps its locks. The fences
 	// guard the copies from here on, so a slow write lets go of the common lock.
-	defer time.AfterFunc(s.watchdog.Brief()/2, s.unlock).Stop()
+	defer time.AfterFunc(s.ledger.watchdog.Brief()/2, s.unlock).Stop()
 	pending := slices.Clone(writes)
 	for waited := 0; len(pending) > 0; {
 		select {
 		case result := <-results:
 			files[result.index], errs[result.index], taken = result.file, result.err, taken || result.err == nil
 			pending = slices.DeleteFunc(pending, func(w write) bool { return w.index == result.index })
-		case <-time.After(s.watchdog.Brief()):
+		case <-time.After(s.ledger.watchdog.Brief()):
 			waited++
 			pending = slices.DeleteFunc(pending, func(w write) bool {
-				if ctx.Err() == nil && time.Duration(waited)*s.watchdog.Brief() < s.patience(w, files) {
+				if ctx.Err() == nil && time.Duration(waited)*s.ledger.watchdog.Brief() < s.patience(w, files) {
 					return false
 				}
-				s.markOverdue(w.file.path)
+				s.ledger.markOverdue(w.file.path)
 				files[w.index], errs[w.index] = hungFile(w.file.path), fmt.Errorf("%s: %w", w.file.path, watchdog.ErrHung)
 				return true
 			})
 		}
 	}
-	return s.publish(files), taken, errors.Join(errs...)
+	return s.ledger.publish(files), taken, errors.Join(errs...)
 }
 
 // patience is how long a write is waited for: longest while no copy has its content.
 func (s *session) patience(w write, files []*file) time.Duration {
 	switch {
 	case !slices.ContainsFunc(files, func(f *file) bool { return f.matches(w.content) }):
-		return s.soleDeadline()
-	case s.isOverdue(w.file.path):
-		return s.watchdog.Brief()
+		return s.ledger.soleDeadline()
+	case s.ledger.isOverdue(w.file.path):
+		return s.ledger.watchdog.Brief()
 	}
-	return s.watchdog.Deadline
+	return s.ledger.watchdog.Deadline
 }
 
 // start fences the copy, and writes to it on a goroutine that may be left behind.
 func (s *session) start(w write, results chan<- written) {
-	fence := s.fence(w.file.path)
+	fence := s.ledger.fence(w.file.path)
 	if w.obstacle == nil {
 		// Others hold a fence only for the instant that it takes to test it.
-		ctx, cancel := context.WithTimeout(context.Background(), s.watchdog.Deadline)
+		ctx, cancel := context.WithTimeout(context.Background(), s.ledger.watchdog.Deadline)
 		defer cancel()
 		_, w.obstacle = fence.TryLockContext(ctx, lockRetry)
 	}
@@ -107,7 +107,7 @@ func (s *session) start(w write, results chan<- written) {
 	}
 	go func() {
 		result := w.run()
-		_ = os.Remove(s.overdue(w.file.path)) // there is seldom one
+		_ = os.Remove(s.ledger.overdue(w.file.path)) // there is seldom one
 		_ = fence.Unlock()
 		results <- result
 	}()

@@ -25,7 +25,7 @@ var (
 
 // session is one turn at the files, under the lock that all processes share.
 type session struct {
-	*Ledger
+	ledger *Ledger
 	// view is what the copies held when the lock was taken.
 	view *view
 	// unlock lets other processes in early. It may be called again.
@@ -34,7 +34,7 @@ type session struct {
 
 func (s *session) end() {
 	s.unlock()
-	<-s.turn
+	<-s.ledger.turn
 }
 
 func (l *Ledger) withLockDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -67,7 +67,7 @@ func (l *Ledger) enter(ctx, waiting context.Context, mode lockMode, depth depth)
 	known = slices.Concat(l.loadFiles(ctx, l.files(ctx), depth, known, nil), known)
 
 	lock := flock.New(l.options.LockFile, flock.SetPermissions(fileMode))
-	s := &session{Ledger: l, unlock: sync.OnceFunc(func() { _ = lock.Unlock() })} // our own descriptor cannot fail to unlock
+	s := &session{ledger: l, unlock: sync.OnceFunc(func() { _ = lock.Unlock() })} // our own descriptor cannot fail to unlock
 	if _, err := mode(lock, waiting, lockRetry); err != nil {
 		s.end()
 		if waiting.Err() != nil {

@@ -188,7 +188,7 @@ func (w *walker) checkFreelist() error {
 
 // traversal is the walk of one tree.
 type traversal struct {
-	*walker
+	walker  *walker
 	kind    uint32
 	visit   visitor
 	lastKey []byte
@@ -196,7 +196,7 @@ type traversal struct {
 
 // descend walks the page id, whose parent says that it begins with firstKey.
 func (t *traversal) descend(id uint64, level int, firstKey []byte) error {
-	page, err := t.page(id, level)
+	page, err := t.walker.page(id, level)
 	if err != nil {
 		return err
 	}

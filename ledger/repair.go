@@ -124,7 +124,7 @@ func (s *session) planRepair(ctx context.Context, from string, dirs []string) ([
 	}
 	writes := s.planWrites([]side{kept}, replaced)
 	for i, w := range writes {
-		obstacle, err := watchdog.Do(ctx, s.watchdog, folderOf(w.file.path), func(*watchdog.Pulse) error { return w.foresee() })
+		obstacle, err := watchdog.Do(ctx, s.ledger.watchdog, folderOf(w.file.path), func(*watchdog.Pulse) error { return w.foresee() })
 		writes[i].obstacle = cmp.Or(err, obstacle)
 	}
 	return writes, nil
@@ -184,7 +184,7 @@ func (s *session) decide(ctx context.Context, from string) (kept side, replaced 
 
 func (s *session) source(ctx context.Context, from string) (*content, error) {
 	from = absolute(from)
-	f, err := watchdog.Do(ctx, s.watchdog, folderOf(from), func(pulse *watchdog.Pulse) *file {
+	f, err := watchdog.Do(ctx, s.ledger.watchdog, folderOf(from), func(pulse *watchdog.Pulse) *file {
 		path := from
 		if isFolder(path) {
 			path = filepath.Join(path, FileName)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/engine"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/observe"
 	"github.com/sledctl/sledctl/ops/plan"
@@ -27,7 +28,9 @@ const dealtWith zfsx.ContentKind = "dealt with"
 
 // poolTender is replay's care of pools: it finishes those that are recorded, and claims blank disks.
 type poolTender struct {
-	*poolMaker
+	e     *Engine
+	s     *engine.Session
+	maker *poolMaker
 	// contents spares a disk that stays in its slot a second look.
 	contents          map[zfsx.Disk]zfsx.ContentKind
 	nextScan, retried time.Time
@@ -48,7 +51,7 @@ func (t *poolTender) tend(ctx context.Context, converged <-chan struct{}) error 
 			pause = observe.Backoff(t.busySince)
 		}
 		ended := converged
-		if t.waiting() {
+		if t.maker.waiting() {
 			ended = nil
 		}
 		select {
@@ -64,16 +67,19 @@ func (t *poolTender) tend(ctx context.Context, converged <-chan struct{}) error 
 func (t *poolTender) round(ctx context.Context) error {
 	if t.s.Request.Endless && time.Since(t.retried) > retryFailed {
 		t.retried = time.Now()
-		maps.DeleteFunc(t.reports, func(_ string, r report.NewPool) bool { return r.Outcome != report.StillWaiting })
+		maps.DeleteFunc(t.maker.reports, func(_ string, r report.NewPool) bool { return r.Outcome != report.StillWaiting })
 		maps.DeleteFunc(t.contents, func(_ zfsx.Disk, holds zfsx.ContentKind) bool { return holds == zfsx.Unreadable })
 	}
-	due := func(pool string) bool { r, tried := t.reports[pool]; return !tried || r.Outcome == report.StillWaiting }
+	due := func(pool string) bool {
+		r, tried := t.maker.reports[pool]
+		return !tried || r.Outcome == report.StillWaiting
+	}
 	blank, scanErr := t.scan(ctx)
 	world, err := t.s.World(ctx)
 	if err != nil {
 		return err
 	}
-	if len(blank) == 0 && !t.waiting() && !slices.ContainsFunc(world.NewPools(), func(entry ledger.Shared) bool { return due(entry.Dataset) }) {
+	if len(blank) == 0 && !t.maker.waiting() && !slices.ContainsFunc(world.NewPools(), func(entry ledger.Shared) bool { return due(entry.Dataset) }) {
 		t.busySince = time.Time{}
 		return scanErr
 	} else if t.busySince.IsZero() {
@@ -85,7 +91,7 @@ func (t *poolTender) round(ctx context.Context) error {
 		}
 		return err
 	}
-	if err = t.finish(ctx, due); err == nil && len(blank) > 0 {
+	if err = t.maker.finish(ctx, due); err == nil && len(blank) > 0 {
 		err = t.s.Executor.WithLock(ctx, disksLock, func() error { return t.claim(ctx, blank) })
 	}
 	if errors.Is(err, ErrRefused) {
@@ -103,7 +109,7 @@ func (t *poolTender) forbidden(ctx context.Context, world facts.World) (string, 
 	case world.Doubted:
 		return "a copy of the ledger is away; to go on without it: sledctl replay --alone", nil
 	}
-	if enabled, err := t.isEnabled(ctx, smfx.SledAgent); !enabled {
+	if enabled, err := t.e.isEnabled(ctx, smfx.SledAgent); !enabled {
 		return "", unknown(err)
 	}
 	return string(smfx.SledAgent) + " is enabled, which claims disks itself", nil
@@ -112,9 +118,9 @@ func (t *poolTender) forbidden(ctx context.Context, world facts.World) (string, 
 // scan returns the names of the blank disks that disks.claim matches. diskinfo is slow on a
 // real host, so it gets a small share of the time.
 func (t *poolTender) scan(ctx context.Context) (blank []string, err error) {
-	if len(t.settings.ClaimDisks) > 0 && time.Now().After(t.nextScan) {
+	if len(t.e.settings.ClaimDisks) > 0 && time.Now().After(t.nextScan) {
 		began := time.Now()
-		listed, err := t.host.ZFS.Disks(ctx)
+		listed, err := t.e.host.ZFS.Disks(ctx)
 		t.nextScan = time.Now().Add(min(max(2*time.Second, 20*time.Since(began)), time.Minute))
 		if err == nil {
 			err = t.examineNew(ctx, listed)
@@ -134,12 +140,12 @@ func (t *poolTender) scan(ctx context.Context) (blank []string, err error) {
 func (t *poolTender) examineNew(ctx context.Context, listed []zfsx.Disk) error {
 	maps.DeleteFunc(t.contents, func(disk zfsx.Disk, _ zfsx.ContentKind) bool { return !slices.Contains(listed, disk) })
 	listed = slices.DeleteFunc(listed, func(disk zfsx.Disk) bool {
-		return t.contents[disk] != "" || !slices.ContainsFunc(t.settings.ClaimDisks, func(glob string) bool {
+		return t.contents[disk] != "" || !slices.ContainsFunc(t.e.settings.ClaimDisks, func(glob string) bool {
 			matched, _ := path.Match(glob, disk.Product)
 			return matched
 		})
 	})
-	found, err := t.s.Look.Examine(ctx, t.settings.HostRoot, byName(listed))
+	found, err := t.s.Look.Examine(ctx, t.e.settings.HostRoot, byName(listed))
 	if err != nil {
 		return err
 	}
@@ -153,11 +159,11 @@ func (t *poolTender) examineNew(ctx context.Context, listed []zfsx.Disk) error {
 
 // claim makes pools on those of the disks that are still blank and have none recorded.
 func (t *poolTender) claim(ctx context.Context, named []string) error {
-	host, err := t.look(ctx)
+	host, err := t.maker.look(ctx)
 	if err != nil {
 		return err
 	}
-	disks, err := t.examine(ctx, func(disk ledger.Disk) bool { return slices.Contains(named, disk.Name) })
+	disks, err := t.maker.examine(ctx, func(disk ledger.Disk) bool { return slices.Contains(named, disk.Name) })
 	if err != nil {
 		return err
 	}
@@ -167,13 +173,13 @@ func (t *poolTender) claim(ctx context.Context, named []string) error {
 	}
 	disks = slices.DeleteFunc(disks, func(disk facts.Disk) bool {
 		_, recorded := host.World.NewPoolOn(disk.Disk)
-		likeAnM2 := slices.Contains(internal, disk.Product) && !slices.Contains(t.settings.ClaimDisks, disk.Product)
+		likeAnM2 := slices.Contains(internal, disk.Product) && !slices.Contains(t.e.settings.ClaimDisks, disk.Product)
 		if likeAnM2 {
 			t.s.Journal.Warn("disks.claim: %s is left alone: it is of the M.2s' model, %s", disk.Name, disk.Product)
 		}
 		return recorded || likeAnM2 || disk.Contents.Kind != zfsx.Blank
 	})
-	entries, err := t.design(ctx, host, disks, "")
+	entries, err := t.maker.design(ctx, host, disks, "")
 	for disk := range t.contents {
 		isIt := func(d facts.Disk) bool { return d.Name == disk.Name }
 		designed := slices.ContainsFunc(entries, func(entry ledger.Shared) bool { return entry.Design.Disk.Name == disk.Name })
@@ -184,18 +190,18 @@ func (t *poolTender) claim(ctx context.Context, named []string) error {
 	for _, entry := range entries {
 		t.s.Journal.Log(ledger.Event{Kind: ledger.Request, Text: "claimed " + entry.Design.Disk.Name + ", by " + t.s.Request.Text})
 	}
-	return cmp.Or(t.advance(ctx, host, entries, disks), err)
+	return cmp.Or(t.maker.advance(ctx, host, entries, disks), err)
 }
 
 // internalProducts are the product names of the M.2s in use.
 func (t *poolTender) internalProducts(ctx context.Context, host plan.PoolHost) (products []string, err error) {
-	disks, err := t.host.ZFS.Disks(ctx)
+	disks, err := t.e.host.ZFS.Disks(ctx)
 	for pool, tree := range host.Storage.Trees {
 		if err != nil || host.World.RoleOf(pool, tree) != facts.InternalPool {
 			continue
 		}
 		var devices []string
-		devices, err = t.host.ZFS.Devices(ctx, pool.Name)
+		devices, err = t.e.host.ZFS.Devices(ctx, pool.Name)
 		for _, disk := range disks {
 			if slices.Contains(devices, disk.Name) {
 				products = append(products, disk.Product)

@@ -27,8 +27,9 @@ const disksLock = "disks"
 
 // poolMaker makes pools, for pools create and for replay.
 type poolMaker struct {
-	*Engine
-	s *engine.Session
+	settings Settings
+	zfs      *zfsx.ZFS
+	s        *engine.Session
 
 	mu sync.Mutex
 	// reports are by the pool's name.
@@ -36,7 +37,7 @@ type poolMaker struct {
 }
 
 func (e *Engine) newPoolMaker(s *engine.Session) *poolMaker {
-	return &poolMaker{Engine: e, s: s, reports: map[string]report.NewPool{}}
+	return &poolMaker{settings: e.settings, zfs: e.host.ZFS, s: s, reports: map[string]report.NewPool{}}
 }
 
 func (m *poolMaker) results() []report.NewPool {
@@ -96,7 +97,7 @@ func (m *poolMaker) design(ctx context.Context, host plan.PoolHost, disks []fact
 		}
 		if o != nil {
 			errs = append(errs, refusal(disk.Name, o))
-		} else if err := m.host.ZFS.CheckNewPool(ctx, plan.PoolOf(entry, disk.Name)); step.MayLiveOn(ctx, err) {
+		} else if err := m.zfs.CheckNewPool(ctx, plan.PoolOf(entry, disk.Name)); step.MayLiveOn(ctx, err) {
 			return nil, unknown(err)
 		} else if failure, ok := errors.AsType[*run.Error](err); ok {
 			errs = append(errs, refusedf("%s: refused: zpool create would fail: %s", disk.Name, facts.OneLine(cmp.Or(failure.Stderr, err.Error()))))

@@ -56,12 +56,12 @@ func (e *Engine) Replay(ctx context.Context, request Request, replay Replay) (*r
 
 // convergeAndTend makes pools beside the zones' work, so that a slow disk holds back no zone.
 func (e *Engine) convergeAndTend(ctx context.Context, s *engine.Session, job engine.Job) (*report.Result, error) {
-	tender := &poolTender{poolMaker: e.newPoolMaker(s)}
+	tender := &poolTender{e: e, s: s, maker: e.newPoolMaker(s)}
 	converged, tended := make(chan struct{}), make(chan error)
 	go func() { tended <- tender.tend(ctx, converged) }()
 	result, err := converge(ctx, s, job)
 	close(converged)
-	tendErr, pools := <-tended, tender.results()
+	tendErr, pools := <-tended, tender.maker.results()
 	if err == nil && ctx.Err() == nil && !s.Request.DryRun && slices.ContainsFunc(pools, func(p report.NewPool) bool { return p.Outcome == report.Done }) {
 		// A set may have been judged before its new pool was finished.
 		before := result

@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/engine"
 	"github.com/sledctl/sledctl/ops/facts"
@@ -22,11 +22,9 @@ import (
 // mostSnapshots of one zone bound its record, which holds a spec for each.
 const mostSnapshots = 64
 
-var labelForm = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}$`)
-
 // CheckLabel rejects what cannot name a snapshot.
 func CheckLabel(label string) error {
-	if !labelForm.MatchString(label) {
+	if names.CheckName("label", label, 64, "_.:-") != nil {
 		return Usagef("the label %.80q must be 1 to 64 letters, digits and _.:-, and start with a letter or digit", label)
 	}
 	return nil
