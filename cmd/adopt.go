@@ -26,7 +26,7 @@ stopped; start NAME starts it. Release gives a zone back.`,
 	request, specs := changeFlags(c, 0), addSpecFlags(c)
 	all := c.Flags().Bool("all", false, "every zone of the host, and all that a lost ledger has left")
 	c.RunE = func(c *cobra.Command, names []string) (err error) {
-		adopt := ops.Adopt{Names: names}
+		adopt := ops.Adopt{Names: names, All: *all}
 		if err = oneSource(len(names) > 0, *all, len(specs.files) > 0); err != nil {
 			return err
 		} else if len(specs.files) > 0 {
@@ -34,7 +34,7 @@ stopped; start NAME starts it. Release gives a zone back.`,
 		} else if len(specs.vars) > 0 {
 			err = ops.Usagef("--set goes with -f FILE")
 		}
-		if adopt.All = *all; err != nil {
+		if err != nil {
 			return err
 		}
 		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*report.Result, error) {

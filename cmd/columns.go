@@ -116,10 +116,9 @@ func zoneTable(zones []report.ZoneReport, chosen []string) *table {
 	return rows
 }
 
-var endsInUUID = regexp.MustCompile(`^(.*[0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-
 // shortenPools cuts a name that ends in a UUID to a prefix that --pool takes, unless two pools would then look alike.
 func shortenPools(zones []report.ZoneReport) []report.ZoneReport {
+	endsInUUID := regexp.MustCompile(`^(.*[0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 	short, whole := slices.Clone(zones), map[string]string{}
 	for i, zone := range zones {
 		prefix := endsInUUID.ReplaceAllString(zone.Pool, "$1")

@@ -69,11 +69,10 @@ func (d *draft) findSecrets(masked, shown *yaml.Node) {
 	}
 }
 
-// wholeVariable is a variable that is a value by itself, quoted or not, with its key and what ends it.
-var wholeVariable = regexp.MustCompile(`(?m)(\w*)([:,\[-] *)["']?(\$\{var\.\w+\})["']?( *(?:[\]}#,]|$))`)
-
 // withSecrets writes them into the text, as a variable's value cannot hold variables as a secret can. Lines keep their numbers.
 func (d *draft) withSecrets(text string) string {
+	// wholeVariable is a variable that is a value by itself, quoted or not, with its key and what ends it.
+	wholeVariable := regexp.MustCompile(`(?m)(\w*)([:,\[-] *)["']?(\$\{var\.\w+\})["']?( *(?:[\]}#,]|$))`)
 	restore := func(found string) string {
 		parts := wholeVariable.FindStringSubmatch(found)
 		secret, known := d.secrets[parts[3]]

@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -117,7 +116,7 @@ func (a *app) printLedger(report *ops.LedgerReport, err error, done string) {
 	}
 	copies := table{headings: []string{"HEALTH", "GEN", "COPY"}}
 	for _, c := range report.Copies {
-		copies.add(string(c.Health), strconv.FormatUint(c.Generation, 10), c.Path)
+		copies.add(string(c.Health), decimal(c.Generation), c.Path)
 		if c.Health != ledger.Good && (report.ID != "" || c.Detail != "") {
 			a.out.paint(yellow, "%s\n", strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", c.Path, c.Health, c.Detail), ": "))
 		}

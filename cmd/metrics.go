@@ -3,11 +3,9 @@ package cmd
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
-
-	dto "github.com/prometheus/client_model/go"
-	"github.com/prometheus/common/expfmt"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops"
@@ -15,23 +13,23 @@ import (
 	"github.com/sledctl/sledctl/ops/report"
 )
 
-type gauge struct{ *dto.MetricFamily }
-
-type gauges []gauge
-
-func (g *gauges) add(name, help string) gauge {
-	family := gauge{&dto.MetricFamily{Name: new("sledctl_" + name), Help: &help, Type: dto.MetricType_GAUGE.Enum()}}
-	*g = append(*g, family)
-	return family
+// gauges is Prometheus's text format. Every name, label and help text is a constant that needs no escaping.
+type gauges struct {
+	text strings.Builder
+	name string
 }
 
-// set takes a label's name and its value, or nothing.
-func (g gauge) set(value int, label ...string) {
-	metric := &dto.Metric{Gauge: &dto.Gauge{Value: new(float64(value))}}
-	if len(label) > 0 {
-		metric.Label = []*dto.LabelPair{{Name: &label[0], Value: &label[1]}}
-	}
-	g.Metric = append(g.Metric, metric)
+// add starts a gauge, to which set and setFor then add values.
+func (g *gauges) add(name, help string) *gauges {
+	g.name = "sledctl_" + name
+	fmt.Fprintf(&g.text, "# HELP %s %s\n# TYPE %[1]s gauge\n", g.name, help)
+	return g
+}
+
+func (g *gauges) set(value int) { fmt.Fprintf(&g.text, "%s %g\n", g.name, float64(value)) }
+
+func (g *gauges) setFor(label, is string, value int) {
+	fmt.Fprintf(&g.text, "%s{%s=%q} %g\n", g.name, label, is, float64(value))
 }
 
 func countOf[T any](list []T, is func(T) bool) int {
@@ -56,18 +54,15 @@ func (a *app) printMetrics(health *ops.Health, err error) error {
 	if err == nil {
 		all.describe(health)
 	}
-	for _, family := range all {
-		_, writeErr := expfmt.MetricFamilyToText(a.out, family.MetricFamily)
-		err = cmp.Or(err, writeErr)
-	}
-	return err
+	_, writeErr := fmt.Fprint(a.out, all.text.String())
+	return cmp.Or(err, writeErr)
 }
 
 func (g *gauges) describe(health *ops.Health) {
 	zones := func(is func(report.ZoneReport) bool) int { return countOf(health.Zones, is) }
-	byState := g.add("zones", "Recorded zones by state.")
+	g.add("zones", "Recorded zones by state.")
 	for _, state := range []facts.State{facts.Running, facts.Starting, facts.Waiting, facts.Failed, facts.Stopping, facts.Stopped} {
-		byState.set(zones(func(z report.ZoneReport) bool { return z.State == state }), "state", string(state))
+		g.setFor("state", string(state), zones(func(z report.ZoneReport) bool { return z.State == state }))
 	}
 	g.add("zones_down", "Zones that should run, are not paused and are not running.").
 		set(zones(func(z report.ZoneReport) bool {
@@ -81,22 +76,22 @@ func (g *gauges) describe(health *ops.Health) {
 	g.add("rollouts", "Sets with an unfinished roll-out.").set(countOf(health.Sets, func(z report.ZoneReport) bool { return z.Rollout != "" }))
 	g.add("rollouts_halted", "Sets whose roll-out has halted at a failure.").
 		set(countOf(health.Sets, func(z report.ZoneReport) bool { return strings.HasSuffix(z.Rollout, "halted") }))
-	waits := g.add("waits", "Zones and sets by what they wait for.")
+	g.add("waits", "Zones and sets by what they wait for.")
 	for _, need := range facts.Needs {
-		waits.set(countOf(health.All(), func(z report.ZoneReport) bool {
+		g.setFor("reason", string(need), countOf(health.All(), func(z report.ZoneReport) bool {
 			// A set also reports its worst member's need, which is no second wait.
 			return z.Need == need && (!z.IsSet || zones(func(m report.ZoneReport) bool { return m.Set == z.Name && m.Need == need }) == 0)
-		}), "reason", string(need))
+		}))
 	}
 	g.add("cleanup_owed", "Zones whose cleanup is unfinished.").set(zones(func(z report.ZoneReport) bool { return z.State == facts.Stopping }))
 	g.add("leaks", "Datasets and links that look leaked.").set(len(health.Leaked))
 	g.add("leaked_bytes", "Space used by datasets that look leaked.").set(int(totalBytes(health.Leaked)))
 
-	copies := g.add("ledger_copies", "Copies of the ledger by health.")
+	g.add("ledger_copies", "Copies of the ledger by health.")
 	for _, kind := range []ledger.Health{
 		ledger.Good, ledger.Stale, ledger.Damaged, ledger.Missing, ledger.Away, ledger.Hung, ledger.Unwritable, ledger.Foreign, ledger.Newer, ledger.Forked,
 	} {
-		copies.set(countOf(health.Copies, func(c ledger.Copy) bool { return c.Health == kind }), "health", string(kind))
+		g.setFor("health", string(kind), countOf(health.Copies, func(c ledger.Copy) bool { return c.Health == kind }))
 	}
 	g.add("ledger_forked", "Whether the ledger's copies have forked.").set(oneIf(health.Forked))
 	g.add("ledger_generation", "Changes of intent so far.").set(int(health.Generation))

@@ -32,19 +32,11 @@ func (a *app) resume() *cobra.Command {
 }
 
 func (a *app) withPause(c *cobra.Command, done string, pause func(ops.Request) *ledger.Pause) *cobra.Command {
-	request, selected := changeFlags(c, 0), addSelectFlags(c, true)
-	c.RunE = func(c *cobra.Command, names []string) error {
-		selection, err := selected.selection(c, names)
-		if err != nil {
-			return err
-		}
-		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*report.Result, error) {
-			result, err := e.Pause(c.Context(), r, selection, pause(r))
-			a.printRecorded(result, done)
-			return result, err
-		})
-	}
-	return c
+	return a.onSelected(c, func(e *ops.Engine, r ops.Request, selection ops.Selection) (*report.Result, error) {
+		result, err := e.Pause(c.Context(), r, selection, pause(r))
+		a.printRecorded(result, done)
+		return result, err
+	})
 }
 
 // printRecorded stands in for progress where a verb only writes intent.

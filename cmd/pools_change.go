@@ -1,8 +1,6 @@
 package cmd
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/sledctl/sledctl/ops"
@@ -95,7 +93,7 @@ func (a *app) printNewPool(pool report.NewPool, dryRun bool) {
 		if dryRun {
 			s = a.out
 		}
-		s.paint(colourOf(pool.Outcome), "%s\n", fmt.Sprintf("%s: pool %s: %s: %s", pool.Disk, pool.Name, pool.Outcome, pool.Reason))
+		s.paint(colourOf(pool.Outcome), "%s: pool %s: %s: %s\n", pool.Disk, pool.Name, pool.Outcome, pool.Reason)
 		printAdvice(s, pool.Advice)
 	case a.quiet:
 	case !pool.Changed:

@@ -16,7 +16,7 @@ const longWait = 5 * time.Second
 // progress shows events: a line for each zone and for each cause of a wait, and
 // with -v for each step. On a terminal, what is under way is redrawn below them.
 type progress struct {
-	*app
+	app    *app
 	dryRun bool
 
 	mu sync.Mutex
@@ -48,11 +48,11 @@ func (a *app) newProgress(dryRun bool) *progress {
 	return &progress{app: a, dryRun: dryRun, steps: map[string][]step{}, waits: map[string]*wait{}, causes: map[string]string{}}
 }
 
-func (p *progress) chatty() bool { return p.verbose || !p.quiet && !p.json }
+func (p *progress) chatty() bool { return p.app.verbose || !p.app.quiet && !p.app.json }
 
 func (p *progress) addLine(zone, text string) *liveLine {
-	if p.live == nil && p.err.isTerminal() && !p.quiet && !p.json {
-		p.live = startLive(p.out, p.err)
+	if p.live == nil && p.app.err.isTerminal() && !p.app.quiet && !p.app.json {
+		p.live = startLive(p.app.out, p.app.err)
 	}
 	return p.live.add(yellow, zone, text)
 }
@@ -85,8 +85,8 @@ func (p *progress) show(event report.Event) {
 	}
 	zone, text := event.Zone, event.Text
 	detail := func(c colour, text string) {
-		if p.verbose {
-			p.err.paint(c, "%s (%s)\n", about(zone, text), took(event.Took))
+		if p.app.verbose {
+			p.app.err.paint(c, "%s (%s)\n", about(zone, text), took(event.Took))
 		}
 	}
 	switch event.Kind {
@@ -106,16 +106,16 @@ func (p *progress) show(event report.Event) {
 	case report.Progressed:
 		p.transfer(event)
 	case report.Noted:
-		if p.verbose || p.showNotes && p.chatty() {
-			p.err.paint(dim, "%s\n", about(zone, text))
+		if p.app.verbose || p.app.showNotes && p.chatty() {
+			p.app.err.paint(dim, "%s\n", about(zone, text))
 		}
 	case report.Warned:
-		p.printWarnings([]string{text})
+		p.app.printWarnings([]string{text})
 	case report.WaitBegan:
 		p.beginWait(event)
 	case report.PoolSettled:
-		if p.endWait(zone); !p.dryRun && !p.json {
-			p.printNewPool(*event.Pool, false)
+		if p.endWait(zone); !p.dryRun && !p.app.json {
+			p.app.printNewPool(*event.Pool, false)
 		}
 	case report.Settled:
 		p.endWait("")
@@ -154,7 +154,7 @@ func (p *progress) transfer(event report.Event) {
 	}
 	line := p.addLine(event.Zone, text)
 	if p.steps[event.Zone] = append(p.steps[event.Zone], step{event.Text, true, line}); line == nil && p.chatty() {
-		p.err.printf("%s\n", about(event.Zone, text))
+		p.app.err.printf("%s\n", about(event.Zone, text))
 	}
 }
 
@@ -172,14 +172,14 @@ func (p *progress) beginWait(event report.Event) {
 	}
 	w := p.waits[cause]
 	mention := func() {
-		if p.verbose || p.chatty() && !w.mentioned {
+		if p.app.verbose || p.chatty() && !w.mentioned {
 			w.mentioned = true
-			p.err.printf("%s\n", about(event.Zone, event.Text))
-			printHiddenCause(p.err, event.Text, event.Cause)
-			printAdvice(p.err, event.Advice)
+			p.app.err.printf("%s\n", about(event.Zone, event.Text))
+			printHiddenCause(p.app.err, event.Text, event.Cause)
+			printAdvice(p.app.err, event.Advice)
 		}
 	}
-	if p.verbose || event.Advice != "" || event.Zone == "" {
+	if p.app.verbose || event.Advice != "" || event.Zone == "" {
 		mention()
 	} else if w.line == nil {
 		time.AfterFunc(longWait, func() {
@@ -216,15 +216,15 @@ func (p *progress) settle(event report.Event) {
 		p.live.footer.set("", fmt.Sprintf("working, %d finished", p.settled))
 	}
 	switch {
-	case p.streaming && p.json:
+	case p.app.streaming && p.app.json:
 		printJSONLine(p.app, zone)
-	case p.dryRun || p.json, zone.Outcome == report.StillWaiting && !p.streaming:
+	case p.dryRun || p.app.json, zone.Outcome == report.StillWaiting && !p.app.streaming:
 	case zone.Outcome != report.Done:
-		printZone(p.err, zone)
-	case p.quiet:
+		printZone(p.app.err, zone)
+	case p.app.quiet:
 	case zone.Changed:
-		p.out.paint(green, "%s (%s)\n", headline(zone), took(event.Took))
+		p.app.out.paint(green, "%s (%s)\n", headline(zone), took(event.Took))
 	case zone.Reason != "":
-		p.out.printf("%s\n", headline(zone))
+		p.app.out.printf("%s\n", headline(zone))
 	}
 }

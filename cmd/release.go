@@ -17,15 +17,7 @@ and loses sledctl's attr and tags. It gets autoboot if replay would have started
 it at boot. Nothing is halted or destroyed.`,
 		Example: "  sledctl release web1 --dry-run\n  sledctl release --all",
 	}
-	request, selected := changeFlags(c, 0), addSelectFlags(c, true)
-	c.RunE = func(c *cobra.Command, names []string) error {
-		selection, err := selected.selection(c, names)
-		if err != nil {
-			return err
-		}
-		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*report.Result, error) {
-			return e.Release(c.Context(), r, selection)
-		})
-	}
-	return c
+	return a.onSelected(c, func(e *ops.Engine, r ops.Request, selection ops.Selection) (*report.Result, error) {
+		return e.Release(c.Context(), r, selection)
+	})
 }

@@ -31,12 +31,8 @@ the same as launch --restart NAME.`,
 }
 
 func (a *app) launchRecorded(c *cobra.Command, launch ops.Launch) *cobra.Command {
-	request, selected := changeFlags(c, 0), addSelectFlags(c, true)
-	c.RunE = func(c *cobra.Command, names []string) (err error) {
-		if launch.Selection, err = selected.selection(c, names); err != nil {
-			return err
-		}
-		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*report.Result, error) { return e.Launch(c.Context(), r, launch) })
-	}
-	return c
+	return a.onSelected(c, func(e *ops.Engine, r ops.Request, selection ops.Selection) (*report.Result, error) {
+		launch.Selection = selection
+		return e.Launch(c.Context(), r, launch)
+	})
 }

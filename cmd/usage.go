@@ -12,14 +12,6 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// Cobra's errors have no types, so they are known by their text.
-var (
-	unknownWord  = regexp.MustCompile(`^unknown command "(.*)" for `)
-	wrongCount   = regexp.MustCompile(`^(accepts|requires) .* arg\(s\)`)
-	clashingFlag = regexp.MustCompile(`\[([\w-]+) ([\w-]+)[^[]*\] were all set$`)
-	missingFlag  = regexp.MustCompile(`^required flag\(s\) "([^"]*)"`)
-)
-
 // valueForms say what a flag of each type takes.
 var valueForms = map[string]string{
 	"duration": "a time with its unit, such as 30s or 5m",
@@ -30,6 +22,13 @@ var valueForms = map[string]string{
 
 // explainUsage says what is wrong with a command line that cobra has refused, and what to do next.
 func explainUsage(c *cobra.Command, err error) string {
+	// Cobra's errors have no types, so they are known by their text.
+	var (
+		unknownWord  = regexp.MustCompile(`^unknown command "(.*)" for `)
+		wrongCount   = regexp.MustCompile(`^(accepts|requires) .* arg\(s\)`)
+		clashingFlag = regexp.MustCompile(`\[([\w-]+) ([\w-]+)[^[]*\] were all set$`)
+		missingFlag  = regexp.MustCompile(`^required flag\(s\) "([^"]*)"`)
+	)
 	text, path := err.Error(), c.CommandPath()
 	form := fmt.Sprintf("\n  usage: %s", strings.TrimSuffix(c.UseLine(), " [flags]"))
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
@@ -73,13 +72,12 @@ func didYouMean(words []string) string {
 	return "; did you mean " + strings.Join(words, " or ") + "?"
 }
 
-var helpLine = regexp.MustCompile(`(.{1,80})( |$)`)
-
 // fitHelp keeps help within 80 columns, by filling each paragraph that has a longer line.
 func fitHelp(root *cobra.Command) {
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 80 "))
 	help := root.HelpFunc()
 	root.SetHelpFunc(func(c *cobra.Command, args []string) {
+		helpLine := regexp.MustCompile(`(.{1,80})( |$)`)
 		paragraphs := strings.Split(c.Long, "\n\n")
 		for i, text := range paragraphs {
 			if slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool { return len(line) > 80 }) {

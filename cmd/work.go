@@ -51,6 +51,19 @@ func (a *app) change(c *cobra.Command, request ops.Request, verb func(*ops.Engin
 	return cmp.Or(err, outcomeError(result.Outcome()))
 }
 
+// onSelected makes c a command that changes the recorded zones which its operands and flags select.
+func (a *app) onSelected(c *cobra.Command, verb func(*ops.Engine, ops.Request, ops.Selection) (*report.Result, error)) *cobra.Command {
+	request, selected := changeFlags(c, 0), addSelectFlags(c, true)
+	c.RunE = func(c *cobra.Command, names []string) error {
+		selection, err := selected.selection(c, names)
+		if err != nil {
+			return err
+		}
+		return a.change(c, *request, func(e *ops.Engine, r ops.Request) (*report.Result, error) { return verb(e, r, selection) })
+	}
+	return c
+}
+
 // commandLine is for the history, so it leaves out the values of --set, which may be secrets.
 func commandLine(c *cobra.Command) string {
 	const mostArgs = 8
