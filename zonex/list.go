@@ -88,7 +88,8 @@ func parseList(out run.Output) (map[string]Zone, error) {
 		}
 	}
 	for line := range strings.Lines(out.Stdout) {
-		zone, err := parseZone(strings.TrimSuffix(line, "\n"))
+		// A copy, so that a Zone that is kept does not keep the whole listing alive.
+		zone, err := parseZone(strings.Clone(strings.TrimSuffix(line, "\n")))
 		if err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -20,6 +21,9 @@ const (
 	// sweep is how often --follow judges every zone, whatever it has noticed.
 	sweep = time.Minute
 )
+
+// A crowd's time goes to its commands, so collecting garbage more often costs it little, and saves a third of its memory.
+const largeCrowd, crowdGCPercent = 256, 40
 
 // Job is what sets one verb's convergence apart from another's.
 type Job struct {
@@ -235,6 +239,9 @@ func (c *supervisor) dispatch(ctx context.Context, since time.Time, zones map[st
 			delete(c.outdated, name)
 			c.session.Judge.board.drop(name)
 		}
+	}
+	if len(c.active) > largeCrowd {
+		debug.SetGCPercent(crowdGCPercent)
 	}
 	c.session.Look.Watching(len(drivers))
 	for _, d := range drivers {

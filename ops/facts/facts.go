@@ -227,7 +227,12 @@ func (f *Zone) Mask(text string) string {
 }
 
 // Forget makes the planner ask for these facts again.
-func (f *Zone) Forget(kinds Kind) { f.Known &^= kinds }
+func (f *Zone) Forget(kinds Kind) {
+	// A zone that has booted seldom asks for the links again, and each in a crowd would hold a listing of its own.
+	if f.Known &^= kinds; kinds&Links != 0 {
+		f.Links = nil
+	}
+}
 
 // Fail notes that a fact could not be read.
 func (f *Zone) Fail(kind Kind, err error) {

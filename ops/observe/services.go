@@ -54,7 +54,8 @@ func (o *Observer) servicesOf(ctx context.Context, f *facts.Zone, since time.Tim
 	var err error
 	switch {
 	case shared:
-	case o.crowd.Load() > fewZones:
+	// One that has blocked on its import would wait out a shared listing that began too early.
+	case o.crowd.Load() > fewZones && !f.Imported:
 		states, err = o.services.get(ctx, since)
 	default:
 		// Naming an instance that is not imported yet makes svcs scan the whole repository.

@@ -55,11 +55,11 @@ func launchFleet(b *testing.B, size int) fleet {
 }
 
 // logged has the command log on for a while.
-func (f fleet) logged(do func()) {
-	f.Must(sim.SetCommandLog(f.Dir, true))
-	f.Must(sim.ClearCommands(f.Dir))
+func (s *sled) logged(do func()) {
+	s.Must(sim.SetCommandLog(s.Dir, true))
+	s.Must(sim.ClearCommands(s.Dir))
 	do()
-	f.Must(sim.SetCommandLog(f.Dir, false))
+	s.Must(sim.SetCommandLog(s.Dir, false))
 }
 
 // fillHistory repeats the events of the launch until the history holds all it can.

@@ -48,13 +48,13 @@ func BenchmarkIdleFollow(b *testing.B) {
 	time.Sleep(period)
 
 	began := time.Now()
-	ownBefore, childrenBefore := cpuTime(f.Rig, pid)
+	ownBefore, childrenBefore := cpuTime(pid)
 	sizes := make([]mebibytes, repeats(b, 4)*int(period/pace))
 	for i := range sizes {
 		time.Sleep(pace)
 		sizes[i] = memory(pid, "VmRSS")
 	}
-	own, children := cpuTime(f.Rig, pid)
+	own, children := cpuTime(pid)
 	watched := time.Since(began)
 	follow.terminate()
 

@@ -24,10 +24,15 @@ func BenchmarkJobs(b *testing.B) {
 	}{{"zones", 300, handOver}, {"files", 500, provide}, {"members", 100, rollOut}, {"megabytes", 4000, fillDisk}} {
 		b.Run(j.things, func(b *testing.B) {
 			table := costTable{unit: j.things, sizes: []int{j.size / 10, j.size}, cells: map[string]map[int]*cost{}}
+			row := newRow(b, "one run of each", noLatency)
 			for _, size := range table.sizes {
-				j.run(b, size, func(s *sled, label string, args ...string) { table.add(label, size, sledctl(s.Rig, args...)) })
+				j.run(b, size, func(s *sled, label string, args ...string) {
+					var result outcome
+					s.logged(func() { result = sledctl(s.Rig, args...) })
+					table.add(label, size, result)
+					row.note(fmt.Sprintf("%s, %d %s: %d commands, %s of sledctl's own CPU", label, size, j.things, len(s.Since(0)), short(result.cpu)))
+				})
 			}
-			newRow(b, "one run of each", noLatency)
 			must(b, table.print())
 		})
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -23,7 +22,9 @@ const patience = 20 * time.Minute
 type outcome struct {
 	took time.Duration
 	// peak is its own highest resident size, without its children's.
-	peak   mebibytes
+	peak mebibytes
+	// cpu is its own CPU time too, in the kernel's ticks.
+	cpu    time.Duration
 	output string
 }
 
@@ -67,7 +68,7 @@ func start(r *rig.Rig, program string, args ...string) process {
 		err = cmd.Wait()
 		result.took, result.output = time.Since(began), output.String()
 	})
-	watchers.Go(func() { result.peak = watchPeak(ctx, cmd.Process.Pid) })
+	watchers.Go(func() { result.peak, result.cpu = watch(ctx, cmd.Process.Pid) })
 	return process{r, cmd, func() (outcome, error) {
 		const shown = 2000
 		if watchers.Wait(); err == nil {
@@ -91,16 +92,17 @@ func (p process) terminate() {
 	p.wait()
 }
 
-// watchPeak samples the kernel's high-water mark, so it can miss only what the last moments add. The figure that wait4
+// watch samples the kernel's high-water mark and CPU time, so it can miss only what the last moments add. The figure that wait4
 // gives would not do: it includes the children, and on Linux the size of this process, from which the program forked.
-func watchPeak(ctx context.Context, pid int) (peak mebibytes) {
+func watch(ctx context.Context, pid int) (peak mebibytes, cpu time.Duration) {
 	began := time.Now()
 	for {
 		select {
 		case <-ctx.Done():
-			return peak
+			return peak, cpu
 		case <-time.After(max(2*time.Millisecond, time.Since(began)/100)):
-			peak = max(peak, memory(pid, "VmHWM"))
+			own, _ := cpuTime(pid)
+			peak, cpu = max(peak, memory(pid, "VmHWM")), max(cpu, own)
 		}
 	}
 }
@@ -114,18 +116,14 @@ func memory(pid int, field string) mebibytes {
 	return mebibytes(kibibytes / 1024)
 }
 
-// cpuTime gives the user and system time of a process, and that of the children it has waited for.
-func cpuTime(r *rig.Rig, pid int) (own, children time.Duration) {
-	r.T.Helper()
+// cpuTime returns the user and system time of a process, and that of the children it has waited for. Both are 0 once it has ended.
+func cpuTime(pid int) (own, children time.Duration) {
 	const tick, firstTime = 10 * time.Millisecond, 11
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	r.Must(err)
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	_, afterName, _ := strings.Cut(string(stat), ") ")
 	var spent [4]time.Duration
-	for i, field := range strings.Fields(afterName)[firstTime:][:len(spent)] {
-		ticks, err := strconv.Atoi(field)
-		r.Must(err)
-		spent[i] = time.Duration(ticks) * tick
+	if fields := strings.Fields(afterName); len(fields) > firstTime {
+		_, _ = fmt.Sscan(strings.Join(fields[firstTime:], " "), &spent[0], &spent[1], &spent[2], &spent[3])
 	}
-	return spent[0] + spent[1], spent[2] + spent[3]
+	return (spent[0] + spent[1]) * tick, (spent[2] + spent[3]) * tick
 }
