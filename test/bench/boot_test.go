@@ -66,17 +66,21 @@ func (s *sled) insertPools(repeat int) (arrivals []time.Time) {
 // BenchmarkColdBoot times the process that brings 13 zones back after a reboot, with all ten pools there, until it
 // exits with every service online. The baseline's polls have no jitter here.
 func BenchmarkColdBoot(b *testing.B) {
+	var profile []string
 	ours, baseline := race(b, gimlet, repeats(b, 5), withThirteen, func(s *sled, _ int) (took times) {
 		s.steady = true
 		s.reboot(sim.RebootOptions{})
 		began := time.Now()
 		s.modelled(func() { took = times{s.startReplay(thirteen()).wait().took} })
-		s.onlineSince(began, thirteen())
+		if s.onlineSince(began, thirteen()); s.baseline == "" {
+			profile = timeline(s.Since(0))
+		}
 		return took
 	})
 	row := newRow(b, "replay of 13 zones on 10 pools", underModel)
 	row.faster(ours, "baseline", baseline, 2)
 	row.within(ours, "floor", bootAndImport, 1.15)
+	row.note(profile...)
 }
 
 // BenchmarkGatedBoot is the cold boot of a real sled's shape: DNS and NTP, then the clock, then 11 zones that need

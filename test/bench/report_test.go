@@ -1,11 +1,14 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sledctl/sledctl/sim"
 )
 
 // The labels that say what a time is a time of.
@@ -59,7 +62,34 @@ func newRow(b *testing.B, work, label string) row {
 	return r
 }
 
-func (row) note(finding string) { fmt.Printf("          %s\n", finding) }
+func (row) note(findings ...string) {
+	for _, finding := range findings {
+		fmt.Printf("          %s\n", finding)
+	}
+}
+
+// timeline has a line for each kind of command: how many ran, and from when to when.
+func timeline(commands []sim.Command) (lines []string) {
+	var kinds []string
+	byKind := map[string][]sim.Command{}
+	for _, c := range commands {
+		kind := c.Tool
+		if len(c.Args) > 2 && c.Args[0] == "-z" {
+			kind += " " + c.Args[2]
+		} else if len(c.Args) > 0 {
+			kind += " " + c.Args[0]
+		}
+		if byKind[kind] = append(byKind[kind], c); len(byKind[kind]) == 1 {
+			kinds = append(kinds, kind)
+		}
+	}
+	for _, kind := range kinds {
+		ran, began := byKind[kind], commands[0].Start
+		last := slices.MaxFunc(ran, func(a, b sim.Command) int { return cmp.Compare(a.End, b.End) })
+		lines = append(lines, fmt.Sprintf("%4d %s, from %s to %s", len(ran), kind, short(time.Duration(ran[0].Start-began)), short(time.Duration(last.End-began))))
+	}
+	return lines
+}
 
 func (r row) judge(finding, target string, met bool) {
 	verdict := "MISSED"

@@ -111,6 +111,7 @@ func BenchmarkCollectLeaks(b *testing.B) {
 	s := newSled(b, sim.Options{U2: 1, RealZFS: true, NoCommandLog: true})
 	prefix := s.pools[0].Name + "/zone/oxz_"
 	s.Must(s.zfs("create", s.pools[0].Name+"/zone"))
+	var profile []string
 	side := func(program string, args ...string) func(int) times {
 		return func(int) times {
 			var group errgroup.Group
@@ -119,7 +120,10 @@ func BenchmarkCollectLeaks(b *testing.B) {
 				group.Go(func() error { return s.zfs("create", fmt.Sprint(prefix, "propolis-server_", i)) })
 			}
 			s.Must(group.Wait())
-			result := start(s.Rig, program, args...).wait()
+			var result outcome
+			if s.logged(func() { result = start(s.Rig, program, args...).wait() }); program == s.Binary {
+				profile = timeline(s.Since(0))
+			}
 			if left := strings.Count(s.Tool("zfs", "list", "-H", "-o", "name"), prefix); left > 0 {
 				b.Fatalf("%s left %d datasets:\n%s", program, left, result.output)
 			}
@@ -129,5 +133,7 @@ func BenchmarkCollectLeaks(b *testing.B) {
 	ours, shell := alternate(repeats(b, 3),
 		side(s.Binary, "gc", "--unowned", prefix+"*", "--min-age", "0s", "--yes"),
 		side("/bin/sh", "-c", pipeline, "sh", prefix))
-	newRow(b, fmt.Sprintf("gc of %d leaked datasets", leaks), realZFS()).faster(ours, "pipeline", shell, 5)
+	row := newRow(b, fmt.Sprintf("gc of %d leaked datasets", leaks), realZFS())
+	row.faster(ours, "pipeline", shell, 5)
+	row.note(profile...)
 }
