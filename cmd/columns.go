@@ -150,7 +150,7 @@ func notes(zone report.ZoneReport) string {
 
 func decimal(n uint64) string { return strconv.FormatUint(n, 10) }
 
-// uptime gives the two largest units.
+// uptime returns the two largest units.
 func uptime(seconds uint64) string {
 	switch minutes := seconds / 60; {
 	case minutes >= 24*60:

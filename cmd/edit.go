@@ -64,7 +64,7 @@ An edit that is invalid, is refused or is only a dry run stays in its file, and
 	return c
 }
 
-// recordedSpec gives the one spec that the name stands for, and a generation that is no newer than it.
+// recordedSpec returns the one spec that the name stands for, and a generation that is no newer than it.
 func recordedSpec(ctx context.Context, engine *ops.Engine, name string) (spec.Zone, uint64, error) {
 	state, err := engine.Ledger.Read(ctx)
 	if err != nil {

@@ -52,7 +52,7 @@ func outcomeError(outcome report.Outcome) error {
 	}
 }
 
-// exit says what went wrong, and gives the code for it.
+// exit says what went wrong, and returns the code for it.
 func (a *app) exit(c *cobra.Command, err error) ExitCode {
 	var code ExitCode
 	if err == nil || errors.As(err, &code) && !errors.Is(err, errInterrupted) {

@@ -44,7 +44,7 @@ var (
 	errNoReader    = errors.New("standard output cannot be written")
 )
 
-// Main runs sledctl and gives its exit code.
+// Main runs sledctl and returns its exit code.
 func Main(args []string, streams Streams) int {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
@@ -79,7 +79,7 @@ func Main(args []string, streams Streams) int {
 	return int(code)
 }
 
-// NewRoot gives the tree of commands, for generating man pages and completions.
+// NewRoot returns the tree of commands, for generating man pages and completions.
 func NewRoot(streams Streams) *cobra.Command { return newApp(streams).root() }
 
 func newApp(streams Streams) *app {

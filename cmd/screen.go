@@ -69,7 +69,7 @@ func (s *screen) width() int {
 	return max(width, 0)
 }
 
-// top gives as much of the text as a terminal shows without scrolling.
+// top returns as much of the text as a terminal shows without scrolling.
 func (s *screen) top(text string) string {
 	width, height, err := term.GetSize(s.fd)
 	if err != nil || width == 0 {

@@ -73,7 +73,7 @@ func (t *table) printWithin(s *screen, room int) {
 	s.printf("%s", trimmed.String())
 }
 
-// fit gives the width of each column that there is room for.
+// fit returns the width of each column that there is room for.
 func (t *table) fit(room int) []int {
 	natural := make([]int, len(t.headings))
 	for _, row := range append([][]string{t.headings}, t.rows...) {

@@ -13,7 +13,7 @@ import (
 	"github.com/sledctl/sledctl/zonex"
 )
 
-// Export gives the recorded specs: a set's once, and none that is being removed. Each says which of its zones are stopped or paused.
+// Export returns the recorded specs: a set's once, and none that is being removed. Each says which of its zones are stopped or paused.
 func (e *Engine) Export(ctx context.Context, selection Selection) ([]spec.Zone, error) {
 	state, err := e.Ledger.Read(ctx)
 	if err != nil {

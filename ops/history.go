@@ -17,7 +17,7 @@ type History struct {
 	Last int
 }
 
-// History gives events in the order that they happened, whatever the clock said, and the revisions of what is named.
+// History returns events in the order that they happened, whatever the clock said, and the revisions of what is named.
 func (e *Engine) History(ctx context.Context, history History) ([]ledger.Event, []Revision, error) {
 	state, err := e.Ledger.Read(ctx)
 	if err != nil {

@@ -30,7 +30,7 @@ type LedgerReport struct {
 	Warnings   []string        `json:"warnings,omitempty"`
 }
 
-// LedgerStatus checks every copy. It gives a report even with an error.
+// LedgerStatus checks every copy. It returns a report even with an error.
 func (e *Engine) LedgerStatus(ctx context.Context) (*LedgerReport, error) {
 	copies, err := e.Ledger.Verify(ctx)
 	report := &LedgerReport{Copies: append([]ledger.Copy{}, copies...)}
@@ -46,7 +46,7 @@ func (e *Engine) LedgerStatus(ctx context.Context) (*LedgerReport, error) {
 	return report, err
 }
 
-// places gives the folders that may hold a copy, and an error for each that may not.
+// places returns the folders that may hold a copy, and an error for each that may not.
 func (e *Engine) places(ctx context.Context, s *engine.Session) (kind ledger.HostKind, dirs []string, unfit []error, err error) {
 	storage, err := s.Look.AllStorage(ctx, s.Began)
 	if err != nil {

@@ -144,7 +144,7 @@ func (r *PoolsReport) addExported(importable []zfsx.Importable) {
 	}
 }
 
-// poolReports gives the imported pools and the recorded ones, problems first.
+// poolReports returns the imported pools and the recorded ones, problems first.
 func poolReports(world facts.World, storage facts.Pools) []PoolReport {
 	byGUID := map[uint64]*PoolReport{}
 	for _, pool := range storage.Imported {

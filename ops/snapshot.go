@@ -222,7 +222,7 @@ func answerOnStorage(ctx context.Context, s *engine.Session, f *facts.Zone, sinc
 	})
 }
 
-// checkEach asks about each zone, side by side, and gives all objections as one error.
+// checkEach asks about each zone, side by side, and returns all objections as one error.
 func checkEach(ctx context.Context, s *engine.Session, world facts.World, names []string, check func(i int, f *facts.Zone) *facts.Obstacle) error {
 	records := make([]*ledger.Record, len(names))
 	for i, name := range names {

@@ -43,7 +43,7 @@ type statement struct {
 }
 
 // Apply makes an edit and asks for a refresh, which happens later: poll RunningView to see it. An edit that was
-// interrupted can be made again. It gives ErrNoService if the instance's service is absent.
+// interrupted can be made again. It returns ErrNoService if the instance's service is absent.
 func (s *SMF) Apply(ctx context.Context, zone string, e Edit) error {
 	return s.editorIn(ctx, zone).apply(ctx, e)
 }

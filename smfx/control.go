@@ -56,7 +56,7 @@ func (e *BlockedError) Error() string {
 	return fmt.Sprintf("%s is %s", e.FMRI, e.Status.State)
 }
 
-// AwaitImport blocks until ManifestImport is online in a zone whose boot has returned, or ctx ends. It gives a
+// AwaitImport blocks until ManifestImport is online in a zone whose boot has returned, or ctx ends. It returns a
 // *BlockedError if that instance, or one that it requires, is in maintenance, and ErrUnavailable if the repository goes
 // away after it has answered. A dry run does not wait.
 func (s *SMF) AwaitImport(ctx context.Context, zone string) error {

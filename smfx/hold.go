@@ -32,7 +32,7 @@ func (s *SMF) Hold(ctx context.Context, zone string, fmri names.FMRI) error {
 	})
 }
 
-// checkImported gives ErrNoService for a service with these groups that only Hold has made.
+// checkImported returns ErrNoService for a service with these groups that only Hold has made.
 func (svccfg editor) checkImported(fmri names.FMRI, groups groupTypes) error {
 	if len(groups) != 1 || groups[manifestFiles] == "" {
 		return nil

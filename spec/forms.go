@@ -46,7 +46,7 @@ type textForm[T ~string] struct {
 	// choices are offered by the schema; Check enforces them, unless they are open.
 	choices []T
 	open    bool
-	// tidy, if set, gives the one spelling that is kept.
+	// tidy, if set, returns the one spelling that is kept.
 	tidy func(d *decoder, text string) T
 }
 
@@ -210,7 +210,7 @@ func (f listForm[T]) schema() *jsonschema.Schema {
 // mapForm is a map of text with keys of the user's choice.
 type mapForm struct {
 	values *map[string]string
-	// tidy, if set, gives the one spelling that is kept.
+	// tidy, if set, returns the one spelling that is kept.
 	tidy func(key, value string) string
 }
 

@@ -82,7 +82,7 @@ func importText(file string, data []byte, zoneName string) ([]Imported, error) {
 	return zones, nil
 }
 
-// readZones gives every format as a zadm.Zone, which is a configuration with what lies around it.
+// readZones returns every format as a zadm.Zone, which is a configuration with what lies around it.
 func readZones(file string, text []byte, zoneName string) ([]zadm.Zone, error) {
 	firstLine := regexp.MustCompile(`(?m)^[ \t]*([^#\s].*)`)
 	// A zonecfg script has neither a colon nor an equals sign right after its first word.

@@ -54,7 +54,7 @@ func newJSONParser(text []byte) *jsonParser {
 	return &jsonParser{decoder: decoder, text: text, line: 1}
 }
 
-// document gives a list's zones one by one, so that only one is in memory.
+// document returns a list's zones one by one, so that only one is in memory.
 func (p *jsonParser) document() (*yaml.Node, *Error) {
 	for {
 		p.values = 0

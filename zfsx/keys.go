@@ -54,7 +54,7 @@ func (z *ZFS) KeyOf(ctx context.Context, dataset string) (Key, error) {
 	}, nil
 }
 
-// LoadKey loads a key from secret or, if that is empty, from its file. It never prompts, and mounts nothing. It gives
+// LoadKey loads a key from secret or, if that is empty, from its file. It never prompts, and mounts nothing. It returns
 // ErrKeyAbsent if there is no key to try yet, and ErrWrongKey if ZFS refuses the one there is, in a dry run too. One
 // that is loaded already is no error.
 func (z *ZFS) LoadKey(ctx context.Context, key Key, secret []byte) error {
@@ -69,7 +69,7 @@ func (z *ZFS) LoadKey(ctx context.Context, key Key, secret []byte) error {
 	return nil
 }
 
-// CheckKey gives LoadKey's errors and loads nothing. The dataset may be unlocked.
+// CheckKey returns LoadKey's errors and loads nothing. The dataset may be unlocked.
 func (z *ZFS) CheckKey(ctx context.Context, key Key, secret []byte) error {
 	return z.loadKey(ctx, key, secret, run.Query, "load-key", "-n")
 }

@@ -73,7 +73,7 @@ func (p NewPool) arguments() ([]string, error) {
 	return slices.Concat(args, rootOptions, []string{p.Name, p.Disk}), err
 }
 
-// CheckNewPool gives those of CreatePool's errors that zpool can foresee, and writes nothing.
+// CheckNewPool returns those of CreatePool's errors that zpool can foresee, and writes nothing.
 func (z *ZFS) CheckNewPool(ctx context.Context, p NewPool) error {
 	args, err := p.arguments()
 	if err != nil {

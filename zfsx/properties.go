@@ -114,7 +114,7 @@ func (s Setting) IsReset(prop string) bool {
 	return !s.Local
 }
 
-// readBack gives the one spelling that equal values of prop share.
+// readBack returns the one spelling that equal values of prop share.
 func readBack(prop, value string) string {
 	kind := kindOfProperty(prop)
 	switch {
@@ -140,7 +140,7 @@ func portable(prop, value string) string {
 	return value
 }
 
-// uninheritedDefault gives the default of a property that zfs inherit refuses.
+// uninheritedDefault returns the default of a property that zfs inherit refuses.
 func uninheritedDefault(prop string) (string, bool) {
 	if kind := kindOfProperty(prop); kind == spaceLimit || kind == countLimit {
 		return "none", true

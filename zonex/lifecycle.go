@@ -94,7 +94,7 @@ func (z *Zones) Unmount(ctx context.Context, name string) error {
 	return z.zoneadm(ctx, name, "unmount")
 }
 
-// Shutdown stops a zone's services in order and then the zone. After grace it gives run.ErrTimeout, while the
+// Shutdown stops a zone's services in order and then the zone. After grace it returns run.ErrTimeout, while the
 // shutdown carries on. It never falls back to Halt.
 func (z *Zones) Shutdown(ctx context.Context, name string, grace time.Duration) error {
 	return z.hooked(ctx, name, run.Command{Args: []string{"shutdown"}, Class: run.Change, Timeout: grace})

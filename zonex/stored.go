@@ -57,7 +57,7 @@ func (z *Zones) ReadConfig(ctx context.Context, name string) (zonecfg.Config, er
 	return config, nil
 }
 
-// configFile gives ErrNoZone only where the folder is there, so that a wrong host_root never makes a zone look absent.
+// configFile returns ErrNoZone only where the folder is there, so that a wrong host_root never makes a zone look absent.
 func (z *Zones) configFile(name string) ([]byte, error) {
 	if err := checkZone(name); err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (z *Zones) export(ctx context.Context, name string) (zonecfg.Config, error)
 }
 
 // CreateConfig creates a zone's configuration, or replaces that of a zone that is only configured. On a zone in any
-// other state it changes nothing and gives an error that is both ErrExists and ErrState.
+// other state it changes nothing and returns an error that is both ErrExists and ErrState.
 //
 // zonecfg saves what it has even after an error, so a failure may leave part of the configuration.
 func (z *Zones) CreateConfig(ctx context.Context, name string, c zonecfg.Config) error {

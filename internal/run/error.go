@@ -30,7 +30,7 @@ type Error struct {
 	secrets []string
 }
 
-// NewError gives the failure of c. Callers need it for a command that exits 0 although its output shows it failed.
+// NewError returns the failure of c. Callers need it for a command that exits 0 although its output shows it failed.
 func NewError(ctx context.Context, c Command, out Output, cause error) *Error {
 	secrets := c.secrets(ctx)
 	e := &Error{Command: c.masked(secrets), Exit: NoExit, Stderr: out.Stderr, Cause: cause, secrets: secrets}
@@ -43,7 +43,7 @@ func NewError(ctx context.Context, c Command, out Output, cause error) *Error {
 	return e
 }
 
-// Error gives the command, how it ended and what it complained of, with secrets masked.
+// Error returns the command, how it ended and what it complained of, with secrets masked.
 func (e *Error) Error() string {
 	text := e.Command + ": "
 	if e.Cause != nil {

@@ -47,7 +47,7 @@ type Piece struct {
 	Skipped, End int64
 }
 
-// ReadFrom gives the last limit bytes of what a regular file holds past from, in
+// ReadFrom returns the last limit bytes of what a regular file holds past from, in
 // whole lines. Secrets are masked before that cut is made.
 func ReadFrom(root *os.Root, name string, from, limit int64, secrets ...string) (Piece, error) {
 	file, info, err := fileio.OpenRegular(root.OpenFile, name)
@@ -148,7 +148,7 @@ func (r *Reader) sources(zonepath, root *os.Root) (sources []source, all bool, e
 	return sources, all, err
 }
 
-// Next gives the logs' new lines under headings, and names what it cut. It may give
+// Next returns the logs' new lines under headings, and names what it cut. It may give
 // both text and an error.
 func (r *Reader) Next() (string, error) {
 	zonepath, err := os.OpenRoot(r.Zonepath)
@@ -210,7 +210,7 @@ func heading(file string) string {
 	return headingStart + strings.TrimSuffix(path.Base(file), ".log") + headingEnd
 }
 
-// Pick gives the part of a saved text that Reader.Only would have given, or "".
+// Pick returns the part of a saved text that Reader.Only would have given, or "".
 func Pick(text, file string) string {
 	var out strings.Builder
 	picking := false

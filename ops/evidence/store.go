@@ -35,7 +35,7 @@ type Copy struct {
 	Zone string
 }
 
-// Of gives a zone's copies, newest first.
+// Of returns a zone's copies, newest first.
 func (s Store) Of(zone string) []Copy {
 	return slices.DeleteFunc(s.all(), func(c Copy) bool { return c.Zone != zone })
 }

@@ -56,7 +56,7 @@ func (h Home) isLinked() bool {
 	return target == h.folder()
 }
 
-// Paths gives ledger.Options.Paths. They lead to the right copy even before Settle
+// Paths returns ledger.Options.Paths. They lead to the right copy even before Settle
 // has run in this boot environment. It runs no command.
 func (h Home) Paths() []string {
 	switch {

@@ -159,7 +159,7 @@ func (o *Observer) sourcesOf(ctx context.Context, intents []ledger.Intent, since
 	return sources, nil
 }
 
-// brandLogs gives the ends of the logs in which the brand says why a zone did not start.
+// brandLogs returns the ends of the logs in which the brand says why a zone did not start.
 func brandLogs(f *facts.Zone) (parts []string) {
 	const tailBytes = 1024
 	zonepath, err := os.OpenRoot(f.Zonepath())

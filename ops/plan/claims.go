@@ -98,7 +98,7 @@ func (c claim) keys() []string {
 	return keys
 }
 
-// nicsOf gives each net as a NIC without a name.
+// nicsOf returns each net as a NIC without a name.
 func nicsOf(config zonecfg.Config) (nics []spec.NIC) {
 	for _, net := range config.Of(zonecfg.Net) {
 		nic := spec.NIC{Link: net.Name(), Over: net.Properties["global-nic"], Addresses: []string{net.Address()}}

@@ -27,7 +27,7 @@ type element struct {
 	Children   []element  `xml:",any"`
 }
 
-// ParseXML reads /etc/zones/NAME.xml, and gives what Parse gives for that zone's export, except that physical memory
+// ParseXML reads /etc/zones/NAME.xml, and returns what Parse returns for that zone's export, except that physical memory
 // is never rounded.
 func ParseXML(data []byte) (Config, error) {
 	_, c, err := ParseNamedXML(data)
