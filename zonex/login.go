@@ -30,7 +30,7 @@ func quote(texts ...string) string {
 }
 
 // Exec runs a shell line as root in a running zone, with no input. The line's own failure is a *run.Error with its
-// exit status; a signal returns that or ErrKilled. A deadline ends zlogin, but the line may carry on in the zone.
+// exit status; a signal gives that or ErrKilled. A deadline ends zlogin, but the line may carry on in the zone.
 func (z *Zones) Exec(ctx context.Context, zone, line string, class run.Class) (run.Output, error) {
 	return z.exec(ctx, zone, line, line, class)
 }
@@ -85,7 +85,7 @@ func (z *Zones) Console(zone string) (path string, argv []string, err error) {
 }
 
 // Shell returns the program, and its argv from the name on, that runs command in a zone with each word as it is.
-// Without a command it returns a login shell.
+// Without a command it starts a login shell.
 func (z *Zones) Shell(zone string, command []string) (path string, argv []string, err error) {
 	if len(command) == 0 {
 		return z.interactive(zone, zone)

@@ -16,7 +16,7 @@ const emptyPasswordHash = "$5$kr1VgdIt$OUiUAyZCDogH/uaxH71rMeQxvpDEY2yX.x0ZQRnme
 
 // LockRootPassword replaces a blank root password, in the root of a zone that is not running, by one that nothing
 // matches. That is NP, since *LK* would also shut out SSH keys and cron. Any other password is left alone. A root
-// without etc/shadow returns fs.ErrNotExist.
+// without etc/shadow is fs.ErrNotExist.
 func LockRootPassword(root *os.Root) error {
 	info, err := root.Lstat(shadowFile)
 	if err != nil {

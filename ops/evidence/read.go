@@ -148,7 +148,7 @@ func (r *Reader) sources(zonepath, root *os.Root) (sources []source, all bool, e
 	return sources, all, err
 }
 
-// Next returns the logs' new lines under headings, and names what it cut. It may give
+// Next returns the logs' new lines under headings, and names what it cut. It may return
 // both text and an error.
 func (r *Reader) Next() (string, error) {
 	zonepath, err := os.OpenRoot(r.Zonepath)
