@@ -40,6 +40,7 @@ func (e *Engine) Launch(ctx context.Context, request Request, launch Launch) (*r
 		}
 		if err == nil && ctx.Err() == nil && !request.DryRun {
 			e.undoFailures(ctx, s, result, d, launch.Rollback)
+			withdrawRejected(ctx, s, result, d)
 		}
 		warnOfOldImages(ctx, s, result, d)
 		return result, err

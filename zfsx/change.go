@@ -3,6 +3,7 @@ package zfsx
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,7 +36,12 @@ func (z *ZFS) make(ctx context.Context, verb []string, props map[string]string, 
 	if err != nil {
 		return err
 	}
-	return z.change(ctx, "zfs", args...)
+	// This is all that a new dataset's quota or reservation gets, if it is too small or too large.
+	err = z.change(ctx, "zfs", args...)
+	if errors.Is(err, ErrNoSpace) && cmp.Or(props["quota"], props["refquota"], props["reservation"], props["refreservation"]) != "" {
+		return complaint{err, ErrRejected}
+	}
+	return err
 }
 
 // makeArgs builds the command of a verb whose last operand is a new dataset.

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -233,6 +234,22 @@ func TestRollbackOutlivesTheImageFile(t *testing.T) {
 	s.run(0, "launch", "--replace", "app")
 	s.Unchanged(func() { s.mentions(s.run(4, "rollback", "app"), "an OS update has outdated") })
 	s.runsEditions("three")
+}
+
+func TestRejectedPropertyLeavesNoNewZone(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 2})
+	data := func(properties string) string {
+		return "data: [{name: a}, {name: b, properties: {" + properties + "}}]"
+	}
+	bad := data("quota: 2G, reservation: 3G")
+	report := s.launch(1, s.spec("app", bad), s.spec("cru${index}", specEachU2, bad), s.spec("small", data("quota: 1K")), s.spec("good"))
+	for _, name := range []string{"app", "cru1", "small"} {
+		s.mentions(report.zone(name).Reason, "not recorded", "ZFS rejects")
+	}
+	sceneEqual(s, "the records", slices.Sorted(maps.Keys(s.Ledger().Records)), []string{"good"})
+	s.Check()
+	s.launch(0, s.spec("app", data("quota: 2G")))
 }
 
 func TestRejectedPropertyDoesNotStayRecorded(t *testing.T) {
