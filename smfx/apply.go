@@ -251,6 +251,10 @@ func (s *SMF) svccfgIn(ctx context.Context, zone string, c run.Command) (run.Out
 		}
 		s.oldSvccfg.Store(true)
 	}
+	return s.ownSvccfg(ctx, zone, c)
+}
+
+func (s *SMF) ownSvccfg(ctx context.Context, zone string, c run.Command) (run.Output, error) {
 	// zlogin hands its words to a shell in the zone; these are all fixed.
 	if err := names.CheckZone(zone); err != nil {
 		return run.Output{}, err

@@ -34,6 +34,8 @@ const (
 	ComposedView
 	// OwnView is the current values of the instance alone.
 	OwnView
+	// PreviousView is the snapshot that was taken before the last import of a service that was there already.
+	PreviousView
 )
 
 // Properties reads all of an instance's properties with one command. Its errors never hold a value.
@@ -42,6 +44,8 @@ func (s *SMF) Properties(ctx context.Context, zone string, fmri names.FMRI, view
 	switch view {
 	case RunningView:
 		c.Args = []string{"-s", "running"}
+	case PreviousView:
+		c.Args = []string{"-s", "previous"}
 	case ComposedView:
 		c.Args = []string{"-c"}
 	case OwnView:

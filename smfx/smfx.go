@@ -30,7 +30,7 @@ const Global = "global"
 var (
 	ErrNoService  = errors.New("no such service")
 	ErrNoInstance = errors.New("no such instance")
-	ErrNoSnapshot = errors.New("the instance has no running snapshot yet")
+	ErrNoSnapshot = errors.New("the instance has no such snapshot yet")
 	// ErrUnavailable means that the zone is absent, is not running, or has a repository that is not up yet.
 	ErrUnavailable = errors.New("the zone's repository does not answer")
 )

@@ -25,6 +25,18 @@ type Reading struct {
 	Running, Own, Composed smfx.Properties
 	// Manifest has the manifest's own instance values of the properties that left the spec.
 	Manifest smfx.Properties
+	// Previous is read only for a zone that has had other secrets.
+	Previous smfx.Properties
+}
+
+// Retains reports whether the snapshot previous has one of these values, where the running one has another.
+func (r Reading) Retains(secrets []string) bool {
+	for name, value := range r.Previous {
+		if !SameValue(value, r.Running[name]) && slices.ContainsFunc(value.Values, func(text string) bool { return slices.Contains(secrets, text) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // Holdup is a dependency of a service that will not come online by itself.

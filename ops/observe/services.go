@@ -142,6 +142,11 @@ func (o *Observer) readBack(ctx context.Context, f *facts.Zone) (facts.Readings,
 	for _, service := range f.WantedServices() {
 		group.Go(func() error {
 			reading, err := o.ReadService(ctx, f, service)
+			if err == nil && reading.Running != nil && len(f.Record.OldSecrets) > 0 {
+				if reading.Previous, err = o.host.SMF.Properties(ctx, f.Name(), service.FMRI, smfx.PreviousView); errors.Is(err, smfx.ErrNoSnapshot) {
+					err = nil
+				}
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			readings.Services[service.FMRI] = reading

@@ -22,6 +22,7 @@ import (
 // The steps for the services of a running zone.
 const (
 	TuneService    step.Kind = "configure service"
+	ForgetSecrets  step.Kind = "clear old secrets from"
 	RestartService step.Kind = "restart"
 	EnableService  step.Kind = "enable"
 	DisableService step.Kind = "disable"
@@ -132,10 +133,33 @@ func Differences(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	return nil
 }
 
+// planForgetting is for an instance that has the spec's values. Its snapshot start takes them when it next comes online.
+func planForgetting(f *facts.Zone, p *step.Plan, fmri names.FMRI) {
+	reading := f.Readback.Services[fmri]
+	manifests := reading.Running.Manifests()
+	if len(manifests) == 0 || !reading.Retains(f.Record.OldSecrets) {
+		return
+	}
+	p.Differs("a snapshot of %s has a secret that has left the spec", fmri)
+	// In turn, since two imports of one service break each other.
+	p.Append(step.Configure, step.New(ForgetSecrets, string(fmri), func(ctx context.Context, h *step.Host) error {
+		if err := h.Effects.Local(func() error { return forgetProfile(f) }); err != nil {
+			return err
+		}
+		return h.SMF.Reimport(ctx, f.Name(), manifests)
+	}))
+}
+
 func servicesLive(f *facts.Zone, p *step.Plan) (worst *facts.Obstacle) {
 	if f.NeedsReadback() {
 		if o := Differences(f, p); o != nil || p.Has(step.Configure) {
 			return o
+		}
+		for _, fmri := range f.FMRIs() {
+			planForgetting(f, p, fmri)
+		}
+		if p.Has(step.Configure) {
+			return nil
 		}
 	}
 	for _, service := range f.WantedServices() {

@@ -92,6 +92,9 @@ func (s *system) importStage(job *importJob, d declaration, st stage) error {
 		if job.Fresh = svc == nil; job.Fresh {
 			svc = s.Repo.addService(d.Name.Service)
 		}
+		for _, inst := range svc.Instances {
+			inst.Previous = inst.composed().copyOf(false)
+		}
 		files := svc.Groups.find(manifestFiles)
 		job.Passed = !svc.Stock && (files == nil || len(files.Props) == 0) && slices.ContainsFunc(svc.Instances, (*instance).managed)
 		if job.Fresh || files != nil || svc.Stock {

@@ -149,8 +149,10 @@ type instance struct {
 	// Running is the running snapshot, already composed.
 	Running    groups
 	HasRunning bool
-	Status     status
-	service    *service
+	// Previous and Started are the snapshots taken before its last import, and at its last start.
+	Previous, Started groups
+	Status            status
+	service           *service
 }
 
 func (i *instance) name() name { return name{i.service.Name, i.Name} }

@@ -173,7 +173,7 @@ func willFail(exec string) bool {
 func (s *system) finishStart(inst *instance) {
 	if !inst.Status.Failing {
 		s.log(inst, `Method "start" exited with status 0.`)
-		inst.Status.Faults = 0
+		inst.Status.Faults, inst.Started = 0, inst.Running.copyOf(false)
 		s.enter(inst, stateOnline)
 		return
 	}

@@ -116,7 +116,9 @@ func (q *query) source(r *repository, sub subject) (groups, error) {
 		return ownGroups(r, sub.name), nil
 	case inst == nil:
 		return nil, q.fatal(exitFatal, "Only instances have snapshots.")
-	case oneOf("initial|last-import|previous|start", snapshot):
+	case snapshot == "previous" && inst.Previous != nil:
+		return inst.Previous, nil
+	case oneOf("initial|last-import|start", snapshot):
 		return nil, tool.NotModelled("svcprop -s %s", snapshot)
 	case snapshot == "running" && inst.HasRunning:
 		return inst.Running, nil

@@ -107,6 +107,28 @@ func TestNoServiceEverStartsWithOtherValues(t *testing.T) {
 	}
 }
 
+func TestAnOldSecretLeavesSMFsSnapshots(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	service := siteService{name: "app"}
+	image := s.imageWith(service)
+	launch := func(secret string) {
+		s.launch(0, specWithValues(image, service, "config/key: {value: "+secret+", secret: true}", "root: keep"))
+	}
+	// As an update of its package does, which leaves the values of the time in the snapshot previous.
+	importAgain := func() { s.inZone("app", "svccfg import /var/svc/manifest/site/app.xml") }
+	launch("hunter-one")
+	importAgain()
+	launch("hunter-two")
+	root := s.Zone("app").Root()
+	sceneEqual(s, "the files with the secret that left while it ran", s.filesHolding(root, "hunter-one"), nil)
+	importAgain()
+	s.OK("stop", "app")
+	launch("hunter-three")
+	s.OK("stop", "app")
+	sceneEqual(s, "the files with the secret that left while it was halted", s.filesHolding(root, "hunter-two"), nil)
+}
+
 func TestAPackageRootsServiceNeverStartsWithOldValues(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, sim.Options{Plain: true, Seed: 7})

@@ -43,3 +43,19 @@ func (svccfg editor) checkImported(fmri names.FMRI, groups groupTypes) error {
 	}
 	return err
 }
+
+// Manifests are the paths, inside its zone, that an instance with these composed values was imported from.
+func (p Properties) Manifests() (files []string) {
+	for _, name := range p.sortedNames() {
+		if name.Group() == manifestFiles && p[name].Type == names.AString {
+			files = append(files, p[name].Values...)
+		}
+	}
+	return files
+}
+
+// Reimport imports a running zone's manifests again, which changes no value and refreshes their instances. It is the
+// one way to replace the snapshot previous that cannot stop with properties deleted, as revert can.
+func (s *SMF) Reimport(ctx context.Context, zone string, manifests []string) error {
+	return editor(func(c run.Command) (run.Output, error) { return s.ownSvccfg(ctx, zone, c) }).load("import", "/", manifests...)
+}
