@@ -182,6 +182,8 @@ type Progress struct {
 	Failure *Failure `json:"failure,omitempty"`
 	// Blocker names what last blocked cleanup.
 	Blocker string `json:"debt,omitempty"`
+	// Seeding is the value of Launches while an installer may have replaced the root's dataset with one that has no tag.
+	Seeding uint64 `json:"seeding,omitempty"`
 	// Aside lists, sorted, old roots that could not be destroyed and were renamed.
 	Aside []string `json:"aside,omitempty"`
 	// Extra is what the zone's configuration has held that no spec speaks of.

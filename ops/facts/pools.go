@@ -9,8 +9,6 @@ import (
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zfsx"
-	"github.com/sledctl/sledctl/zonex"
-	"github.com/sledctl/sledctl/zonex/brand"
 )
 
 // ErrSlow is a listing that is still under way.
@@ -176,9 +174,8 @@ func (f *Zone) Root() *zfsx.Dataset { return f.Held(RootPlace(f.Record.Intent)) 
 
 // remade reports whether the brand's installer has put this dataset in the place of the tagged root.
 func (f *Zone) remade(dataset *zfsx.Dataset) bool {
-	zone := f.Listed()
-	return dataset != nil && dataset.Name == f.Record.Root && f.Brand.Source == brand.Seed && !dataset.Owner.Local &&
-		!slices.Contains(f.Record.Made, dataset.Name) && f.OwnsZone() && zone.State != zonex.Configured && zone.Path == dataset.Mountpoint
+	return dataset != nil && dataset.Name == f.Record.Root && !dataset.Owner.Local && f.Record.Seeding > f.Record.Freed &&
+		!slices.Contains(f.Record.Made, dataset.Name) && (f.Listed().State == "" || f.OwnsZone())
 }
 
 // Doomed are the record's datasets that it may come to destroy without another word from the operator.

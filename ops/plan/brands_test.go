@@ -96,7 +96,7 @@ func TestWhatMayChangeOfADisk(t *testing.T) {
 func TestImagesAndSeeds(t *testing.T) {
 	const lx = "configure + create p/zone/db > install, tag p/zone/db, mark ready p/zone/db > record the data > boot"
 	kept := func(h *Host) { h.AddOwned(facts.SharedID, "p/image"); h.AddOwned(facts.SharedID, "p/image/ab") }
-	remade := All(ofBrand("lx", spec.Image{Path: "/i"}), Foreign(Root), Zone(zonex.Incomplete))
+	remade := All(ofBrand("lx", spec.Image{Path: "/i"}), Foreign(Root), Zone(zonex.Incomplete), func(h *Host) { h.Record.Seeding = 1 })
 	Rows{
 		"to fetch":          {ofBrand("lx", byURL), "create parent p/image > fetch an image into p/image/ab > " + lx},
 		"fetched":           {All(ofBrand("lx", byURL), kept, imageFile(byURL, facts.ImageFile{Digest: "ab"})), lx},

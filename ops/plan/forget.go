@@ -104,7 +104,7 @@ func (g GivingUp) move(d *facts.Draft, old *ledger.Record) bool {
 	record := *old
 	record.Volumes = slices.DeleteFunc(slices.Clone(old.Volumes), func(v ledger.Volume) bool { return g.isDead(v.Pool) })
 	if g.isDead(old.Pool) {
-		record.Pool, record.Root, record.Aside = ledger.Pool{}, "", nil
+		record.Pool, record.Root, record.Aside, record.Seeding = ledger.Pool{}, "", nil, 0
 		record.Provisioned, record.AdoptedSetup, record.Addressed, record.Routers = ledger.Provisioned{}, nil, false, nil
 	}
 	isLost := func(dataset string) bool {

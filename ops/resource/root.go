@@ -191,10 +191,15 @@ func newRoot(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 func installRoot(f *facts.Zone, p *step.Plan, properties map[string]string) {
 	p.Then(step.Make, rootChain, create(f.Record.Root, properties))
 	p.Append(step.Install, step.New(Install, "", func(ctx context.Context, h *step.Host) error {
+		if f.Brand.Source == brand.Seed {
+			if err := noteSeeding(ctx, h, f, f.Record.Launches); err != nil {
+				return err
+			}
+		}
 		return install(ctx, h, f, f.Name(), facts.RootPlace(f.Record.Intent))
 	}))
 	if f.Brand.Source == brand.Seed {
-		p.Append(step.Install, tag(f, f.Record.Root))
+		p.Append(step.Install, tagRoot(f))
 		if f.Spec.Caps.RootBytes > 0 {
 			p.Append(step.Install, quota(f))
 		}
@@ -214,10 +219,24 @@ func tag(f *facts.Zone, dataset string) step.Step {
 	})
 }
 
-// retag claims a root that the installer has remade. Until then the zone is the only proof that it is ours.
+// noteSeeding is in the ledger, as a sled's reboot takes the zone that would otherwise show whose the root is.
+func noteSeeding(ctx context.Context, h *step.Host, f *facts.Zone, launches uint64) error {
+	return h.Progress(ctx, f.Record, func(r *ledger.Record) { r.Seeding = launches })
+}
+
+func tagRoot(f *facts.Zone) step.Step {
+	return step.New(Tag, f.Record.Root, func(ctx context.Context, h *step.Host) error {
+		if err := tag(f, f.Record.Root).Do(ctx, h); err != nil {
+			return err
+		}
+		return noteSeeding(ctx, h, f, 0)
+	})
+}
+
+// retag claims a root that the installer has remade.
 func retag(f *facts.Zone, p *step.Plan) {
 	if root := f.Root(); root != nil && !root.Owner.Local {
-		p.Then(step.Preserve, configurationChain, tag(f, root.Name))
+		p.Then(step.Preserve, configurationChain, tagRoot(f))
 	}
 }
 

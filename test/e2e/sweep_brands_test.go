@@ -36,6 +36,9 @@ services: [{fmri: site/eager, properties: {config/role: a}}]`)}
 			}
 		}
 	}}}
+	scenarios = append(scenarios, sweepScenario{name: "lx-sled", host: sim.Options{U2: 1}, prepare: func(r *rig.Rig) []string {
+		return []string{"launch", "-f", r.Spec(lx(r))}
+	}})
 	for _, brand := range []struct {
 		name string
 		spec func(*rig.Rig) string
