@@ -22,7 +22,7 @@ import (
 
 var toolNames = []string{
 	"zfs", "zpool", "diskinfo", "fstyp", "prtvtoc", "zoneadm", "zonecfg", "zlogin", "zonename", "dladm",
-	"svccfg", "svcadm", "svcs", "svcprop", "uname", "timesync", "route", "beadm", "pkg", "prctl", "rcapadm", "bhyvectl",
+	"svccfg", "svcadm", "svcs", "svcprop", "uname", "timesync", "route", "beadm", "pkg", "prctl", "rcapadm", "bhyvectl", "pgrep",
 }
 
 // exitBroken is the exit code when the simulator itself fails.
@@ -171,6 +171,8 @@ func (b *sandbox) run(call *tool.Call) int {
 		return call.Exit(b.zones.Pkg(call))
 	case "prctl":
 		return call.Exit(b.zones.Prctl(call))
+	case "pgrep":
+		return call.Exit(b.zones.Pgrep(call))
 	case "rcapadm":
 		return call.Exit(b.zones.Rcapadm(call))
 	case "bhyvectl":

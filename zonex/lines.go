@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"strconv"
 	"strings"
 
 	"github.com/sledctl/sledctl/internal/run"
@@ -35,6 +36,16 @@ func (z *Zones) runLine(ctx context.Context, zone, line, script string, class ru
 	script = "{ " + script + "; } && echo " + finished + "\n"
 	_, err := z.login(ctx, zone, "sh", line, run.Command{Stdin: script, Class: class, ComplainsOnStdout: true})
 	return err
+}
+
+// Runs reports whether the zone with that id has a process of that name.
+func (z *Zones) Runs(ctx context.Context, id int, process string) (bool, error) {
+	const exitNone = 1
+	_, err := z.runner.Run(ctx, run.Command{Tool: "pgrep", Args: []string{"-x", "-z", strconv.Itoa(id), process}})
+	if failure, ok := errors.AsType[*run.Error](err); ok && failure.Exit == exitNone && failure.Stderr == "" {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // InitReady returns nil once a zone without SMF runs commands and, if it has systemd, that has mounted its filesystems

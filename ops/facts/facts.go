@@ -48,6 +48,7 @@ const (
 	Services
 	Readback
 	Holdups
+	Initless
 	Unbooted
 	Network
 	Lacks
@@ -57,8 +58,8 @@ const (
 
 	// Basics are what every verdict on a zone rests on.
 	Basics = Zones | Storage | Config | Notes
-	// Inside are read by running commands in the zone.
-	Inside = Unbooted | Network | Lacks | Unready
+	// Inside are read from the zone's processes, or by running commands in it.
+	Inside = Initless | Unbooted | Network | Lacks | Unready
 )
 
 // Actor is who a verdict is for.
@@ -195,6 +196,8 @@ type Zone struct {
 	Readback                 Readings
 	// Holdups maps an offline service to the dependency that keeps it so.
 	Holdups map[names.FMRI]Holdup
+	// Initless means that the brand's starter is still there.
+	Initless bool
 	// Unbooted says why the zone cannot be provisioned yet, and Unready how its ready line failed; "" if all is well.
 	Unbooted, Unready string
 	Network           NetworkGap

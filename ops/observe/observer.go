@@ -215,6 +215,8 @@ func (o *Observer) read(ctx context.Context, f *facts.Zone, kind facts.Kind, sin
 		f.Readback, err = o.readBack(ctx, f)
 	case facts.Holdups:
 		f.Holdups, err = o.holdupsOf(ctx, f)
+	case facts.Initless:
+		f.Initless, err = o.host.Zones.Runs(ctx, f.Listed().ID, f.Brand.Starter)
 	case facts.Unbooted, facts.Network, facts.Lacks, facts.Unready:
 		err = o.readInside(ctx, f, kind)
 	case facts.Diagnosis:

@@ -32,7 +32,7 @@ const (
 // over, since a write before then can be lost or can break the import.
 var startup = Resource{Live: func(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	if !f.Brand.SMF {
-		return nil
+		return initStarted(f)
 	}
 	if o := askSMF(f, facts.Services); o != nil {
 		return o
@@ -41,6 +41,19 @@ var startup = Resource{Live: func(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 }}
 
 var services = Resource{Up: prepareServices, Live: servicesLive}
+
+// initStarted is for a brand whose zone shows as running even if its init never starts.
+func initStarted(f *facts.Zone) *facts.Obstacle {
+	if f.Brand.Starter == "" || !looksInside(f) {
+		return nil
+	}
+	if o := f.Ask(facts.Initless); o != nil || !f.Initless {
+		return o
+	}
+	o := Starting(f, "", facts.Initless, "its init has not started")
+	o.Detail = fmt.Sprintf("%s says why on the console: watch sledctl console %[2]s during sledctl restart %[2]s", f.Brand.Starter, f.Name())
+	return o
+}
 
 // askSMF is Ask, where a repository that has gone means a zone that is going.
 func askSMF(f *facts.Zone, kind facts.Kind) *facts.Obstacle {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sledctl/sledctl/sim/packages"
@@ -49,6 +50,28 @@ func (h *Host) bootLX(root *rootfs.Root, entry zones.Entry, config zones.Config)
 		}
 		return nil
 	}))
+}
+
+// Pgrep is the pgrep command, for the one process that is modelled: an lxinit that has failed.
+func (h *Host) Pgrep(call *tool.Call) error {
+	options, operands, err := tool.Getopt(call.Args, "xz:")
+	if err != nil || !options.Has('z') || !slices.Equal(operands, []string{"lxinit"}) {
+		return tool.NotModelled("pgrep, other than with -z for lxinit")
+	}
+	entries, err := h.store.List()
+	for _, entry := range entries {
+		if strconv.Itoa(entry.ID) != options.Value('z') {
+			continue
+		}
+		if live, err := h.store.Live(entry.Name); err != nil {
+			return err
+		} else if live.Hung != "" {
+			const firstPID = 1000
+			call.Printf("%d\n", firstPID+entry.ID)
+			return nil
+		}
+	}
+	return cmp.Or(err, tool.Exitf(1, ""))
 }
 
 func (h *Host) linuxUname(p *shell.Process) error {

@@ -3,6 +3,8 @@ package e2e_test
 import (
 	"os"
 	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -80,6 +82,45 @@ func TestAnUntaggedLXRootIsTaggedBeforeItsZoneGoes(t *testing.T) {
 	s.ClearFaults()
 	s.OK("launch", "app")
 	s.purgeAll()
+}
+
+func TestAnUntaggedLXRootIsKnownAfterASledsReboot(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	s.Must(sim.SetBrand(s.Dir, "lx", true))
+	spec := s.Spec("name: app\nbrand: lx\nroot: disposable\nimages: " + lxStream(s.Rig))
+	s.Fault(sim.Fault{Tool: "zoneadm", Match: "install", ChangingOnly: true, Effect: sim.KillCaller, After: true})
+	s.Run("launch", "-f", spec).Exits(rig.Killed)
+	s.ClearFaults()
+	s.Quiet()
+	s.Reboot(sim.RebootOptions{})
+	s.OK("replay")
+
+	// Once the install is over, a dataset without the tag is another's again.
+	s.Reboot(sim.RebootOptions{})
+	root := s.Record("app").Root
+	s.Tool("zfs", "destroy", "-r", root)
+	s.Tool("zfs", "create", root)
+	s.changesNothing(4, "replay")
+	s.Tool("zfs", "destroy", root)
+	s.purgeAll()
+}
+
+func TestAnLXZoneWithoutItsInitIsNotRunning(t *testing.T) {
+	s := brandScene(t, "lx")
+	spec := "name: app\nbrand: lx\nimages: " + seedOf(s.Rig, "alpine", nil)
+	s.launch(0, spec)
+	s.forgetCommands()
+	s.OK("status", "--check")
+	sceneEqual(s, "a look for the init of a verified zone", slices.ContainsFunc(s.Since(s.mark), func(c sim.Command) bool { return c.Tool == "pgrep" }), false)
+
+	init := filepath.Join(s.Zone("app").Root(), "sbin/init")
+	s.Must(os.Rename(init, init+".away"))
+	s.setting("timeouts.service", "300ms")
+	s.mentions(s.json(1, "restart", "app").zone("app").Reason, "its init has not started")
+	s.run(1, "status", "--check")
+	s.Must(os.Rename(init+".away", init))
+	s.OK("restart", "app")
 }
 
 func TestALateLXErrorShowsTheZoneLog(t *testing.T) {

@@ -50,6 +50,8 @@ type Brand struct {
 	SMF bool
 	// VM means that the zone runs a guest: no command can be run in it, and a halt is graceful.
 	VM bool
+	// Starter is the process that a boot begins with, and that stays unless it gets as far as executing init.
+	Starter string
 	// PowerOff is the command, before the zone's name is appended to its last word, that ends a guest at once.
 	PowerOff []string
 	Packager Packager
@@ -70,7 +72,7 @@ var table = []Brand{
 	fromPackages("lipkg", IPS, "a:c:d:e:k:P:psuv"),
 	fromPackages("sparse", IPS, "sv"),
 	fromPackages("pkgsrc", Pkgin, "sv"),
-	{Name: "lx", Source: Seed, InstallOptions: "s:t:", Clonable: true, NetProperties: true, Attrs: map[string]string{"kernel-version": "4.4"}},
+	{Name: "lx", Source: Seed, InstallOptions: "s:t:", Clonable: true, NetProperties: true, Starter: "lxinit", Attrs: map[string]string{"kernel-version": "4.4"}},
 	{Name: "illumos", Source: Seed, InstallOptions: "s:t:", NestedRoot: true, SMF: true},
 	{Name: "bhyve", VM: true, PowerOff: []string{"bhyvectl", "--force-poweroff", "--vm="}, Logs: []string{"root/tmp/init.log"},
 		ZadmAttrs: map[string]string{
