@@ -29,7 +29,7 @@ var (
 	staleConf    = Change(func(h *Host) { h.Lacks.Files = []spec.File{conf} })
 	notReady     = Change(func(h *Host) { h.Unready = "exit status 1" })
 	outOfTime    = Change(func(h *Host) { h.Waited = time.Hour })
-	unseenInside = Change(func(h *Host) { h.Forget(facts.Inside) })
+	unseenInside = Change(func(h *Host) { h.Forget(facts.Inside &^ facts.Initless) })
 )
 
 // expanded is for the changes that ask the facts about the spec.

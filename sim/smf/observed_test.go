@@ -160,10 +160,13 @@ func TestAHaltedRootIsEditedFromTheHost(t *testing.T) {
 		equal(f, offline("select "+app+"\nsetprop config/address = unrefreshed\nlistprop config/address"), "config/address  astring  unrefreshed\n")
 		f.bootAndSettle()
 		offline("select " + app + "\ndelprop config/address\nrefresh")
+		if data, _ := os.ReadFile(database); !strings.Contains(string(data), "secret") {
+			f.Error("the snapshot start lost its value without a start")
+		}
+		f.bootAndSettle()
 		if data, _ := os.ReadFile(database); strings.Contains(string(data), "secret") || !strings.Contains(string(data), "unknown") {
 			f.Error("the repository does not hold just the manifest's value")
 		}
-		f.bootAndSettle()
 		equal(f, f.addresses(app), []string{"secret", "secret", "unknown"})
 	})
 }
