@@ -18,6 +18,7 @@ import (
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/plan"
 	"github.com/sledctl/sledctl/ops/report"
+	"github.com/sledctl/sledctl/ops/resource"
 	"github.com/sledctl/sledctl/ops/step"
 	"github.com/sledctl/sledctl/smfx"
 	"github.com/sledctl/sledctl/spec"
@@ -329,6 +330,13 @@ func (a *adoption) match(ctx context.Context, record ledger.Record) *facts.Obsta
 		if o := a.session.Judge.Answer(ctx, f, time.Now(), plan.Mismatch); o != nil {
 			return o
 		}
+	}
+	// A mount that was added by hand counts too.
+	if !config.IsZero() {
+		record.Extra = facts.ExtraBeside(&record, config, f.Declared())
+	}
+	if o := a.session.Judge.Answer(ctx, f, time.Now(), resource.AskSources); o != nil {
+		return o
 	}
 	a.zones = append(a.zones, f)
 	return nil

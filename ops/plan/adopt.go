@@ -155,6 +155,9 @@ func Adopted(f *facts.Zone, progress ledger.Progress) ledger.Progress {
 		}
 	}
 	progress = resource.AsSetUp(f, progress)
+	if pools := resource.SourcePools(f); len(pools) > 0 {
+		progress.SourcePools = pools
+	}
 	if !f.Config.IsZero() {
 		progress.Extra = facts.ExtraBeside(f.Record, f.Config, f.Declared())
 	}

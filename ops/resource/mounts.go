@@ -7,51 +7,118 @@ import (
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/zonex"
 )
 
 // RecordSources notes the pools that a zone's mounts lie on. Nothing else shows that once a pool is away.
 const RecordSources step.Kind = "record the pools of its mounts"
 
 // mounts are the host paths that a zone loops in. None may be the bare folder under a dataset that is not mounted.
-var mounts = Resource{Up: func(f *facts.Zone, p *step.Plan) *facts.Obstacle {
-	const watch = facts.Paths | facts.AllStorage
-	pools := map[string]ledger.Pool{}
+var mounts = Resource{Up: mountsUp, Live: mountsLive, Down: mountsDown}
+
+// sourceFacts show which pool holds the source of a mount.
+const sourceFacts = facts.Paths | facts.AllStorage
+
+func mountsUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	for _, path := range f.MountSources() {
-		if o := f.Ask(watch); o != nil {
+		if o := f.Ask(sourceFacts); o != nil {
 			return o
 		}
 		if o := openSource(f, p, path); o != nil {
 			return o
 		}
 		source := f.Paths.Mounts[path]
-		pool, holder := f.AllStorage.Holder(source.Real)
-		was, recorded := f.Record.SourcePools[path]
-		_, away := f.AllStorage.Tree(was)
-		switch {
-		case recorded && away != nil && (source.Empty || source.Missing):
-			away.Reason, away.Watch = path+", the source of a mount, was on a pool: "+away.Reason, watch
+		_, holder := f.AllStorage.Holder(source.Real)
+		switch away := sourceAway(f, path); {
+		case away != nil:
+			away.Reason, away.Watch = path+", the source of a mount, was on a pool: "+away.Reason, sourceFacts
 			return away.Advise("bring that pool back, or put what the zone is to see in %s", path)
 		case holder != nil && !holder.Mounted:
-			return facts.Wait(facts.NeedMount, watch, "%s, the source of a mount, lies in %s, which is not mounted", path, holder.Name).
+			return facts.Wait(facts.NeedMount, sourceFacts, "%s, the source of a mount, lies in %s, which is not mounted", path, holder.Name).
 				Advise("zfs mount %s", holder.Name)
 		case source.Missing:
-			return facts.Wait(facts.NeedPath, watch, "%s, the source of a mount, does not exist", path)
+			return facts.Wait(facts.NeedPath, sourceFacts, "%s, the source of a mount, does not exist", path)
 		case source.Empty && f.AllStorage.Unknown() != nil:
 			o := f.AllStorage.Unknown()
-			o.Reason, o.Watch = path+", the source of a mount, is empty, and "+o.Reason, watch
+			o.Reason, o.Watch = path+", the source of a mount, is empty, and "+o.Reason, sourceFacts
 			return o
 		}
 		p.Meet(facts.NeedPath, path)
-		if recorded && f.AllStorage.Listings[was.Name].Err != nil {
+	}
+	p.Add(step.Complete, recordSources(f)...)
+	return nil
+}
+
+// sourceAway objects if the pool that last held a source is away, and nothing has taken its place.
+func sourceAway(f *facts.Zone, path string) *facts.Obstacle {
+	was, recorded := f.Record.SourcePools[path]
+	if source := f.Paths.Mounts[path]; !recorded || !source.Empty && !source.Missing {
+		return nil
+	}
+	_, away := f.AllStorage.Tree(was)
+	return away
+}
+
+// SourcePools is what the record is to hold of its mounts, once AskSources has no objection.
+func SourcePools(f *facts.Zone) map[string]ledger.Pool {
+	pools := map[string]ledger.Pool{}
+	for _, path := range f.MountSources() {
+		pool, holder := f.AllStorage.Holder(f.Paths.Mounts[path].Real)
+		if was, recorded := f.Record.SourcePools[path]; sourceAway(f, path) != nil || recorded && f.AllStorage.Listings[was.Name].Err != nil {
 			pools[path] = was
 		} else if holder != nil && facts.Identify(pool) != f.Record.Pool && !f.World.Policy.IsRoot(pool) {
 			pools[path] = facts.Identify(pool)
 		}
 	}
-	if !maps.Equal(pools, f.Record.SourcePools) {
-		p.Add(step.Complete, step.New(RecordSources, "", func(ctx context.Context, h *step.Host) error {
-			return h.Progress(ctx, f.Record, func(r *ledger.Record) { r.SourcePools = pools })
-		}))
+	return pools
+}
+
+// AskSources objects unless SourcePools can be told.
+func AskSources(f *facts.Zone) *facts.Obstacle {
+	if len(f.MountSources()) == 0 {
+		return nil
 	}
-	return nil
-}}
+	return f.Ask(sourceFacts)
+}
+
+func recordSources(f *facts.Zone) []step.Step {
+	pools := SourcePools(f)
+	if maps.Equal(pools, f.Record.SourcePools) {
+		return nil
+	}
+	return []step.Step{step.New(RecordSources, "", func(ctx context.Context, h *step.Host) error {
+		return h.Progress(ctx, f.Record, func(r *ledger.Record) { r.SourcePools = pools })
+	})}
+}
+
+// catchUp is for a running zone that the first release may have started, in a command that writes to the ledger anyway.
+// It holds up nothing: what cannot be read now is read at the next start.
+func catchUp(f *facts.Zone) ([]step.Step, *facts.Obstacle) {
+	if f.Record.SourcePools != nil || f.Listed().State != zonex.Running || !f.OwnsZone() || f.Mode.Actor != facts.Operator {
+		return nil, nil
+	}
+	if o := AskSources(f); o.Is(facts.Unread) {
+		return nil, o
+	} else if o != nil {
+		return nil, nil
+	}
+	return recordSources(f), nil
+}
+
+func mountsLive(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if !f.HasBeenUp() || f.Notes.Verified.Revision == f.Record.Revision {
+		return nil
+	}
+	steps, o := catchUp(f)
+	p.Add(step.Tune, steps...)
+	return o
+}
+
+func mountsDown(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if f.Record.Want != ledger.Stopped {
+		return nil
+	}
+	steps, o := catchUp(f)
+	p.Add(step.Halt, steps...)
+	return o
+}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/sim"
 )
@@ -145,6 +146,42 @@ func TestAMountWaitsForTheDatasetUnderItsSource(t *testing.T) {
 	s.Must(os.MkdirAll(source, 0o755))
 	report := s.json(3, "replay", "--wait", "0")
 	for _, name := range []string{"direct", "linked", "raw"} {
+		s.waits(report, name, facts.NeedPool, other.Name)
+	}
+	s.Must(os.RemoveAll(other.Mountpoint))
+	s.insert(other, sim.Insertion{})
+	s.OK("stop", "--all")
+}
+
+func TestAMountIsGuardedBeforeTheZonesNextStart(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 2})
+	home, other := s.View().U2s()[0], s.View().U2s()[1]
+	s.Plant(func() { s.Tool("zfs", "create", other.Name+"/share") })
+	source := s.dataset(other.Name + "/share").Mountpoint
+	spec := func(name string, more ...string) string {
+		return s.spec(name, append(more, specPool(home), "mounts: [{source: "+source+", dir: /share}]")...)
+	}
+	zones := []string{"again", "changed", "stopped"}
+	s.launch(0, spec("again"), spec("changed"), spec("stopped"))
+	for _, name := range zones {
+		rewrite(s.Rig, name, func(r *ledger.Record) { r.SourcePools = nil })
+	}
+	s.changesNothing(0, "replay")
+	s.OK("adopt", "again")
+	s.launch(0, spec("changed", "labels: {a: b}"))
+	s.OK("stop", "stopped")
+	s.isOfFormat1()
+
+	s.installByHand("hand")
+	s.Tool("zonecfg", "-z", "hand", "add fs; set dir=/share; set special="+source+"; set type=lofs; end")
+	s.OK("adopt", "-f", s.Spec("name: hand\nimages: [demo.tar.gz]"))
+
+	s.Reboot(sim.RebootOptions{})
+	s.pull(other)
+	s.Must(os.MkdirAll(source, 0o755))
+	report := s.json(3, "start", "--all", "--wait", "0")
+	for _, name := range append(zones, "hand") {
 		s.waits(report, name, facts.NeedPool, other.Name)
 	}
 	s.Must(os.RemoveAll(other.Mountpoint))
