@@ -7,6 +7,8 @@ BIN     ?= bin
 DIST    ?= dist
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= illumos-amd64 linux-amd64 linux-arm64
+# Tests at a time: more than a small machine has cores, since many of them mostly wait.
+PARALLEL ?= 6
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 0)
 
 export CGO_ENABLED := 0
@@ -29,7 +31,7 @@ demo: build
 test torture: export CGO_ENABLED :=
 
 test:
-	$(GO) test -timeout 30m ./...
+	$(GO) test -timeout 30m -parallel $(PARALLEL) ./...
 
 lint: vet
 	golangci-lint run --allow-parallel-runners ./...
@@ -91,7 +93,7 @@ conformance:
 	GOOS=illumos GOARCH=amd64 $(GO) test -c -o '$(BIN)/conformance/' ./zfsx ./zonex ./smfx
 
 torture:
-	SLEDCTL_TORTURE=all $(GO) test -timeout 0 -run 'Sweep|Race|Model|RoundTrip|ZFSBlankDisk|IdleDisk' ./test/e2e
+	SLEDCTL_TORTURE=all $(GO) test -timeout 0 -parallel $(PARALLEL) -run 'Sweep|Race|Model|RoundTrip|ZFSBlankDisk|IdleDisk' ./test/e2e
 
 soak:
 	SLEDCTL_SOAK=10000 $(GO) test -timeout 0 -v -run Soak ./test/e2e

@@ -1,5 +1,11 @@
 // Command sledsim makes and drives a simulated illumos host. Started through a
 // sandbox's bin folder, it is one of that host's commands instead.
+//
+// A command lives for milliseconds, so the runtime is spared its look at cgroups and its naming of mappings.
+//
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
 package main
 
 import (

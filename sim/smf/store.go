@@ -55,13 +55,18 @@ func load(zone Zone) (*system, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	_, body, _ := bytes.Cut(data, []byte(summaryEnd))
-	s := new(system)
-	if err := gob.NewDecoder(bytes.NewReader(body)).Decode(s); err != nil {
+	s, err := decodeSystem(data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", statePath(zone), err)
 	}
 	s.Repo.link()
 	return s, nil
+}
+
+func decodeSystem(data []byte) (*system, error) {
+	_, body, _ := bytes.Cut(data, []byte(summaryEnd))
+	s := new(system)
+	return s, gob.NewDecoder(bytes.NewReader(body)).Decode(s)
 }
 
 // locked calls use with the zone's state, caught up to the present, under its lock.

@@ -229,7 +229,7 @@ func (p *pool) save() error {
 			stale = append(stale, p.shelfPath(d))
 		}
 		if d.shelf, d.shelved = "", string(data); len(data) > 0 {
-			d.shelf = strconv.FormatUint(newGUID(), 36)
+			d.shelf = strconv.FormatUint(newGUID(), 10)
 			if err := os.WriteFile(p.shelfPath(d), data, 0o644); err != nil {
 				return err
 			}

@@ -107,40 +107,53 @@ func TestSweepOfHandovers(t *testing.T) {
 				r.OK(scenario.before...)
 			}
 			r.Must(sim.ClearCommands(r.Dir))
-			restore := r.Save()
-			r.OK(command...)
-			for _, c := range sweepShare(t, name, 4*len(scenarios), sweepCases(r.Since(0), "stop")) {
-				t.Run(c.name, func(t *testing.T) {
-					s := &scene{Rig: r.For(t)}
-					s.Must(restore())
-					guid := s.dataset(data).GUID
-					s.Fault(c.fault)
-					s.With(c.timeouts()...).Run(command...)
-					s.ClearFaults()
-					if s.Quiet(); c.recovery.reboot {
-						s.Reboot(sim.RebootOptions{})
+			var trace []sim.Command
+			rewind, guid, taken := r.Save(), (&scene{Rig: r}).dataset(data).GUID, sweepSteps{}
+			prints := r.Fingerprinter(func() {
+				r.OK(command...)
+				trace = r.Since(0)
+			})
+			finish := func(s *scene, recovery sweepRecovery) {
+				if recovery.reboot {
+					s.Reboot(sim.RebootOptions{})
+				}
+				// A zone that is still wholly sledctl's needs replay to start after a boot.
+				if app := s.Ledger().Records["app"]; recovery.verb == "replay" || name == "release" && app != nil && app.Disposal == "" {
+					if replay := s.Run("replay", "--wait", "0"); replay.Exit != 0 {
+						replay.Says("sledctl " + command[0])
 					}
-					// A zone that is still wholly sledctl's needs replay to start after a boot.
-					if app := s.Ledger().Records["app"]; c.recovery.verb == "replay" || name == "release" && app != nil && app.Disposal == "" {
-						if replay := s.Run("replay", "--wait", "0"); replay.Exit != 0 {
-							replay.Says("sledctl " + command[0])
+				}
+				s.OK(command...)
+				if name == "purge-data" {
+					sceneEqual(s, "the data", []any{s.dataset(moved).GUID, s.dataset(moved).Zoned}, []any{guid, true})
+					s.Disown(moved)
+					s.CheckEmpty()
+					return
+				}
+				if name == "adopt" {
+					s.OK("replay")
+					s.Check()
+					s.OK("release", "app")
+				}
+				sceneEqual(s, "the host", asFound(s.Rig), found)
+				sceneEqual(s, "the running zones", s.running(), []string{"app"})
+				sceneEqual(s, "the records", len(s.Ledger().Records), 0)
+			}
+			for _, c := range sweepShare(t, name, 4*len(scenarios), sweepCases(trace, "stop")) {
+				t.Run(c.name, func(t *testing.T) {
+					r := r.For(t)
+					r.Must(rewind())
+					r.Fault(c.fault)
+					r.With(c.timeouts()...).Run(command...)
+					r.ClearFaults()
+					r.Quiet()
+					left, restore := prints.Of(r), r.Save()
+					for _, recovery := range c.recoveries {
+						if taken.isNew(sweepStep{from: left, what: recovery.String()}) {
+							r.Must(restore())
+							t.Run(recovery.String(), func(t *testing.T) { finish(&scene{Rig: r.For(t)}, recovery) })
 						}
 					}
-					s.OK(command...)
-					if name == "purge-data" {
-						sceneEqual(s, "the data", []any{s.dataset(moved).GUID, s.dataset(moved).Zoned}, []any{guid, true})
-						s.Disown(moved)
-						s.CheckEmpty()
-						return
-					}
-					if name == "adopt" {
-						s.OK("replay")
-						s.Check()
-						s.OK("release", "app")
-					}
-					sceneEqual(s, "the host", asFound(s.Rig), found)
-					sceneEqual(s, "the running zones", s.running(), []string{"app"})
-					sceneEqual(s, "the records", len(s.Ledger().Records), 0)
 				})
 			}
 		})

@@ -13,6 +13,12 @@ func poolScenarios() []sweepScenario {
 			r.Must(err)
 			return []string{"pools", "create", disk, "--yes"}
 		}},
+		{name: "pools-forget", host: sim.Options{U2: 2}, prepare: func(r *rig.Rig) []string {
+			r.OK("launch", "-f", r.Spec(rig.Demo("app")))
+			dead := r.Record("app").Pool.Name
+			(&scene{Rig: r}).killDisk(dead)
+			return []string{"pools", "forget", dead, "--yes"}
+		}, unheard: func(r *rig.Rig) bool { return r.Record("app").Incarnation == 1 }},
 		{name: "replay-locked", host: host, prepare: func(r *rig.Rig) []string {
 			tortureRunning(r, tortureDisposable("old"))
 			r.Reboot(sim.RebootOptions{Cold: true})

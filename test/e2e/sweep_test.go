@@ -15,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/sim"
 	"github.com/sledctl/sledctl/test/testhost/rig"
 )
@@ -44,7 +43,7 @@ type sweepEffect struct {
 func sweepEffects(changing bool) []sweepEffect {
 	effects := []sweepEffect{
 		{"kill", sim.Fault{Effect: sim.KillCaller}},
-		{"orphan", sim.Fault{Effect: sim.KillCaller, Survive: true, Delay: 100 * time.Millisecond}},
+		{"orphan", sim.Fault{Effect: sim.KillCaller, Survive: true, Delay: 150 * time.Millisecond}},
 		{"fail", sim.Fault{Effect: sim.Fail}},
 		{"hang", sim.Fault{Effect: sim.Hang}},
 	}
@@ -71,12 +70,16 @@ func (r sweepRecovery) String() string {
 	return r.verb
 }
 
+// sweepCase is one run of the command with one fault, and the recoveries from what that leaves.
 type sweepCase struct {
-	// name is COMMAND.N/EFFECT/RECOVERY, and kind is the effect.
+	// name is COMMAND.N/EFFECT, and kind is the effect.
 	name, kind string
 	fault      sim.Fault
-	recovery   sweepRecovery
+	recoveries []sweepRecovery
 }
+
+// overlaps reports whether the recovery starts while the command that outlived sledctl is still at work.
+func (c sweepCase) overlaps(recovery sweepRecovery) bool { return c.fault.Survive && !recovery.reboot }
 
 // sweepVerb is the subcommand, for the tools that have one.
 func sweepVerb(c sim.Command) string {
@@ -89,8 +92,8 @@ func sweepVerb(c sim.Command) string {
 	return c.Args[0]
 }
 
-// sweepCases has cases for every command of a run without faults. A changing command meets every effect with every
-// recovery. One that only reads meets every effect, with the recoveries in turn.
+// sweepCases gives every command of a run without faults every effect, with every recovery. An overlap needs a run of its
+// own, so an orphan that only reads meets the recoveries without a reboot in turn.
 func sweepCases(trace []sim.Command, command string) (cases []sweepCase) {
 	var recoveries []sweepRecovery
 	for _, verb := range []string{"again", "replay", "stop"} {
@@ -110,19 +113,20 @@ func sweepCases(trace []sim.Command, command string) (cases []sweepCase) {
 			site += "-change"
 		}
 		for e, effect := range sweepEffects(command.Changing) {
-			fault := effect.fault
-			fault.Tool, fault.Match, fault.ChangingOnly, fault.Nth = command.Tool, verb, command.Changing, nth
+			c := sweepCase{name: fmt.Sprintf("%s.%d/%s", site, nth, effect.name), kind: effect.name, fault: effect.fault}
+			c.fault.Tool, c.fault.Match, c.fault.ChangingOnly, c.fault.Nth = command.Tool, verb, command.Changing, nth
 			for n, recovery := range recoveries {
-				if command.Changing || n == (i+e)%len(recoveries) {
-					cases = append(cases, sweepCase{fmt.Sprintf("%s.%d/%s/%s", site, nth, effect.name, recovery), effect.name, fault, recovery})
+				if command.Changing || !c.overlaps(recovery) || n == (i+e)%len(recoveries) {
+					c.recoveries = append(c.recoveries, recovery)
 				}
 			}
+			cases = append(cases, c)
 		}
 	}
 	return cases
 }
 
-// sweepShare picks the cases of one scenario, out of so many, that the environment asks for.
+// sweepShare picks the cases of one scenario, out of so many, that the environment asks for. A share has one recovery a fault.
 func sweepShare(t *testing.T, scenario string, scenarios int, cases []sweepCase) []sweepCase {
 	t.Helper()
 	if pattern := os.Getenv("SLEDCTL_CASE"); pattern != "" {
@@ -130,7 +134,12 @@ func sweepShare(t *testing.T, scenario string, scenarios int, cases []sweepCase)
 		if err != nil {
 			t.Fatalf("SLEDCTL_CASE: %v", err)
 		}
-		return slices.DeleteFunc(cases, func(c sweepCase) bool { return !wanted.MatchString(scenario + "/" + c.name) })
+		for i, c := range cases {
+			cases[i].recoveries = slices.DeleteFunc(c.recoveries, func(r sweepRecovery) bool {
+				return !wanted.MatchString(scenario + "/" + c.name + "/" + r.String())
+			})
+		}
+		return slices.DeleteFunc(cases, func(c sweepCase) bool { return len(c.recoveries) == 0 })
 	}
 	if tortureAll() {
 		return cases
@@ -139,178 +148,74 @@ func sweepShare(t *testing.T, scenario string, scenarios int, cases []sweepCase)
 	// By name, since the order of commands that start together varies.
 	slices.SortFunc(cases, func(a, b sweepCase) int { return cmp.Compare(a.name, b.name) })
 	random.Shuffle(len(cases), func(i, j int) { cases[i], cases[j] = cases[j], cases[i] })
-	return cases[:min(len(cases), 1+(tortureNumber(t, "SLEDCTL_TORTURE", sweepDefaultShare)-1)/scenarios)]
+	cases = cases[:min(len(cases), 1+(tortureNumber(t, "SLEDCTL_TORTURE", sweepDefaultShare)-1)/scenarios)]
+	for i, c := range cases {
+		cases[i].recoveries = c.recoveries[random.IntN(len(c.recoveries)):][:1]
+	}
+	return cases
 }
 
+// sweepCounts says what a sweep covered, and how much of that it had to run.
 type sweepCounts struct {
-	sync.Mutex
-	commands, known, unreached int
-	ran                        map[string]int
+	commands, known, cases, unreached int
+	// faults counts the broken runs, by effect.
+	faults                                map[string]int
+	states, recoveries, overlaps, endings int
 }
 
-func (c *sweepCounts) update(change func()) {
-	c.Lock()
-	defer c.Unlock()
-	change()
+func (c *sweepCounts) add(other sweepCounts) {
+	c.commands, c.known, c.cases, c.unreached = c.commands+other.commands, c.known+other.known, c.cases+other.cases, c.unreached+other.unreached
+	c.states, c.recoveries, c.overlaps, c.endings = c.states+other.states, c.recoveries+other.recoveries, c.overlaps+other.overlaps, c.endings+other.endings
+	for kind, n := range other.faults {
+		c.faults[kind] += n
+	}
+}
+
+func (c *sweepCounts) String() string {
+	total, kinds := 0, []string(nil)
+	for _, kind := range slices.Sorted(maps.Keys(c.faults)) {
+		total, kinds = total+c.faults[kind], append(kinds, fmt.Sprintf("%d %s", c.faults[kind], kind))
+	}
+	return fmt.Sprintf("%d of %d cases at %d commands; %d faults injected (%s), and in %d more runs the fault's command did not come; "+
+		"%d distinct states left; %d recoveries run from those, and %d beside an orphan; %d distinct recovered states purged",
+		c.cases, c.known, c.commands, total, strings.Join(kinds, ", "), c.unreached, c.states, c.recoveries, c.overlaps, c.endings)
 }
 
 // TestSweep kills sledctl at, fails and hangs each external command of each scenario, and then recovers.
 func TestSweep(t *testing.T) {
-	scenarios, farm := slices.Concat(sweepScenarios(), rolloutScenarios(), brandScenarios(), provisionScenarios(), poolScenarios(), snapshotScenarios(), moveScenarios()), rig.NewFarm(t)
-	counts := sweepCounts{ran: map[string]int{}}
-	// More than one a core, as a case spends some of its time waiting.
-	slots := make(chan struct{}, 2*runtime.GOMAXPROCS(0))
+	t.Parallel()
+	// The longest come first, so that none is left to run alone.
+	scenarios, farm := slices.Concat(rolloutScenarios(), snapshotScenarios(), provisionScenarios(), sweepScenarios(), brandScenarios(), poolScenarios(), moveScenarios()), rig.NewFarm(t)
+	counts := make([]sweepCounts, len(scenarios))
+	// More than one a core, as hangs and orphans are waited for.
+	slots := make(chan struct{}, 3*runtime.GOMAXPROCS(0))
 	var wg sync.WaitGroup
-	for _, scenario := range scenarios {
+	for i, scenario := range scenarios {
+		slots <- struct{}{}
 		wg.Go(func() {
+			defer func() { <-slots }()
 			t.Run(scenario.name, func(t *testing.T) {
-				r, command, cases := scenario.survey(t, farm, slots, &counts)
-				restore := r.Save()
+				s := &sweep{sweepScenario: scenario, counts: &counts[i]}
+				r, cases := s.survey(t, farm)
 				for _, c := range sweepShare(t, scenario.name, len(scenarios), cases) {
-					t.Run(c.name, func(t *testing.T) {
-						slots <- struct{}{}
-						defer func() { <-slots }()
-						r := r.For(t)
-						r.Must(restore())
-						counts.update(func() { counts.ran[c.kind]++ })
-						if !scenario.try(r, command, c) {
-							counts.update(func() { counts.unreached++ })
-						}
-					})
+					t.Run(c.name, func(t *testing.T) { s.try(r.For(t), c) })
 				}
+				t.Log(s.counts)
 			})
 		})
 	}
 	wg.Wait()
-	total, kinds := 0, []string(nil)
-	for _, kind := range slices.Sorted(maps.Keys(counts.ran)) {
-		total, kinds = total+counts.ran[kind], append(kinds, fmt.Sprintf("%d %s", counts.ran[kind], kind))
+	total := &sweepCounts{faults: map[string]int{}}
+	for _, c := range counts {
+		total.add(c)
 	}
-	summary := fmt.Sprintf("sweep: ran %d of %d cases, at %d commands of %d scenarios: %s; in %d the fault's command did not come",
-		total, counts.known, counts.commands, len(scenarios), strings.Join(kinds, ", "), counts.unreached)
+	summary := fmt.Sprintf("sweep of %d scenarios: %s", len(scenarios), total)
 	if t.Log(summary); tortureAll() {
 		fmt.Println(summary)
 	}
-	if total == 0 {
+	if total.cases == 0 {
 		t.Error("no case ran")
 	} else if t.Failed() {
 		t.Log("run one case with SLEDCTL_CASE=SCENARIO/COMMAND/EFFECT/RECOVERY")
 	}
-}
-
-// survey prepares the host, and finds the cases by running the command on it once.
-func (s sweepScenario) survey(t *testing.T, farm *rig.Farm, slots chan struct{}, counts *sweepCounts) (*rig.Rig, []string, []sweepCase) {
-	slots <- struct{}{}
-	defer func() { <-slots }()
-	r := farm.New(t, s.host).With(s.env...)
-	tortureNeighbours(r)
-	command := s.prepare(r)
-	r.Must(sim.ClearCommands(r.Dir))
-	restore := r.Save()
-	r.OK(command...)
-	trace := r.Since(0)
-	if len(r.Changes(0)) == 0 {
-		t.Fatalf("%v changed nothing", command)
-	}
-	r.Must(restore())
-	cases := sweepCases(trace, command[0])
-	counts.update(func() { counts.commands, counts.known = counts.commands+len(trace), counts.known+len(cases) })
-	return r, command, cases
-}
-
-// try runs one case, and reports whether the fault fired: how often sledctl reads varies a little from run to run.
-func (s sweepScenario) try(r *rig.Rig, command []string, c sweepCase) (fired bool) {
-	var story []string
-	run := func(r *rig.Rig, args ...string) rig.Result {
-		result := r.Run(args...)
-		story = append(story, result.String())
-		return result
-	}
-	defer func() {
-		if r.T.Failed() {
-			r.T.Logf("%s\nthe changing commands:\n%s", strings.Join(story, "\n"), strings.Join(r.Changes(0), "\n"))
-		}
-		r.Quiet()
-	}()
-	if s.purges {
-		r.ReleaseZone("app")
-	}
-
-	id := r.Fault(c.fault)
-	broken := run(r.With(c.timeouts()...), command...)
-	fired = r.Fired(id) > 0
-	// A hang's short deadlines may end an earlier command on a busy machine.
-	if !fired && c.fault.ChangingOnly && c.fault.Effect != sim.Hang {
-		r.T.Fatal("the fault did not fire")
-	}
-	if c.fault.Effect != sim.KillCaller && (!s.makesPool || broken.Exit != 4) {
-		broken.Exits(0, 1, 3)
-	}
-	r.ClearFaults()
-	if !c.fault.Survive || c.recovery.reboot {
-		r.Quiet()
-		r.CheckSafe()
-	}
-	if s.holds != nil {
-		s.holds(r)
-	}
-	if broken.Exit == 0 {
-		r.Check()
-	}
-	// Data counts as such from the moment that the ledger says it was made.
-	if app := r.Ledger().Records["app"]; app != nil && command[0] == "launch" && len(app.Made) > 0 && len(app.Moves) == 0 && !r.Protects(app.Made[0]) {
-		r.Protect(app.Made...)
-	}
-	if c.recovery.reboot {
-		r.Reboot(sim.RebootOptions{})
-	}
-
-	next := map[string][]string{"again": command, "replay": {"replay", "--wait", "0"}, "stop": {"stop", "--all"}}[c.recovery.verb]
-	if s.relent != nil && next[0] == "stop" {
-		s.relent(r)
-	}
-	result := run(r, next...)
-	app := r.Ledger().Records["app"]
-	switch {
-	case s.makesPool:
-		result.Exits(0)
-		result = run(r, command...).Says(", encrypted")
-	case s.purges && c.recovery.verb != "again" && app != nil && app.Want == ledger.Removed:
-		// Only rm itself finishes a purge. Having freed the rest, the command has changed something.
-		result.Exits(1, 4).Says("rm --purge --yes")
-		r.Check("app")
-		result = run(r, command...)
-	case next[0] == "replay" && result.Exit == 1 && rollHasFailed(r):
-		s.holds(r)
-		result = run(r, "launch", rollSet)
-	case next[0] == "replay" && broken.Exit == 1 && !c.recovery.reboot && app != nil && app.Failure != nil:
-		// A failure holds until a launch.
-		result.Exits(1).Says("sledctl launch app")
-		r.Check("app")
-		result = run(r, "launch", "app")
-	}
-	result.Exits(0)
-	r.Quiet()
-	r.Check()
-
-	if _, ok := r.Ledger().Records["app"]; ok {
-		r.ReleaseZone("app")
-	}
-	if s.relent != nil {
-		s.relent(r)
-	}
-	run(r, "rm", "--purge", "--yes", "--all").Exits(0)
-	r.CheckEmpty()
-	return fired
-}
-
-// timeouts are short for the kind of command that is to hang.
-func (c sweepCase) timeouts() []string {
-	switch {
-	case c.fault.Effect != sim.Hang:
-		return nil
-	case c.fault.ChangingOnly:
-		return []string{"SLEDCTL_TIMEOUTS_CHANGE=400ms", "SLEDCTL_TIMEOUTS_INSTALL=400ms", "SLEDCTL_TIMEOUTS_STOP=400ms"}
-	}
-	return []string{"SLEDCTL_TIMEOUTS_QUERY=400ms", "SLEDCTL_TIMEOUTS_CHANGE=2s"}
 }

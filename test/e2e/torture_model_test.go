@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -195,9 +196,15 @@ func modelFlag(t *testing.T, name, value string) {
 	}
 }
 
-// modelSequences has rapid try that many, or a hundred under torture.
+// modelFlags is held by the one test that may set rapid's flags.
+var modelFlags sync.Mutex
+
+// modelSequences has rapid try that many, or a hundred under torture, beside the other tests.
 func modelSequences(t *testing.T, sequences int) {
 	t.Helper()
+	t.Parallel()
+	modelFlags.Lock()
+	t.Cleanup(modelFlags.Unlock)
 	if tortureAll() {
 		sequences = 100
 	}
