@@ -168,7 +168,6 @@ func inSandbox(r *rig.Rig, config zonecfg.Config) zonecfg.Config {
 
 // TestRandomZonesSurviveTheRoundTrip makes zones by hand. SLEDCTL_SEED is that of the first.
 func TestRandomZonesSurviveTheRoundTrip(t *testing.T) {
-	t.Parallel()
 	count, first := 4, tortureNumber(t, "SLEDCTL_SEED", 1)
 	if tortureAll() {
 		count = 500
@@ -176,16 +175,23 @@ func TestRandomZonesSurviveTheRoundTrip(t *testing.T) {
 		count = tortureNumber(t, "SLEDCTL_TORTURE", count)
 	}
 	zones := rapid.Custom(func(t *rapid.T) zonecfg.Config { return randomzone.Config(t, "app") })
-	for seed := first; seed < first+count; seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+	// They are drawn before the models, which set rapid's flags, can start.
+	drawn := make([]zonecfg.Config, count)
+	for i := range drawn {
+		drawn[i] = zones.Example(first + i)
+	}
+	t.Parallel()
+	farm := rig.NewFarm(t)
+	for i, config := range drawn {
+		t.Run(fmt.Sprint(first+i), func(t *testing.T) {
 			t.Parallel()
-			roundTrip(t, zones.Example(seed))
+			roundTrip(t, farm, config)
 		})
 	}
 }
 
-func roundTrip(t *testing.T, drawn zonecfg.Config) {
-	s := &scene{Rig: rig.New(t, sim.Options{Plain: true})}
+func roundTrip(t *testing.T, farm *rig.Farm, drawn zonecfg.Config) {
+	s := &scene{Rig: farm.New(t, sim.Options{Plain: true})}
 	config := inSandbox(s.Rig, drawn)
 	script, err := config.Create()
 	s.Must(err)
@@ -210,7 +216,7 @@ func roundTrip(t *testing.T, drawn zonecfg.Config) {
 	original, found := exported(s.Rig, "app"), asFound(s.Rig)
 	text = s.OK("import", "app").Stdout
 
-	fresh := rig.New(t, sim.Options{Plain: true})
+	fresh := farm.New(t, sim.Options{Plain: true})
 	furnish(fresh, inSandbox(fresh, drawn))
 	launchImported(fresh, strings.ReplaceAll(text, s.Dir, fresh.Dir), config)
 	copied := exported(fresh, "app").MapValues(func(value string) string { return strings.ReplaceAll(value, fresh.Dir, s.Dir) })

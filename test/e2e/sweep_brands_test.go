@@ -20,7 +20,7 @@ func brandScenarios() []sweepScenario {
 		byHand(r, "golden", "sparse")
 		return tortureKept("new", "clone_of: golden")
 	}
-	scenarios := []sweepScenario{{name: "provision", host: sim.Options{Plain: true}, prepare: func(r *rig.Rig) []string {
+	scenarios := []sweepScenario{{name: "provision-eager", host: sim.Options{Plain: true}, prepare: func(r *rig.Rig) []string {
 		publishEager(r)
 		return []string{"launch", "-f", r.Spec(`name: app
 brand: sparse

@@ -7,6 +7,7 @@ import (
 
 func poolScenarios() []sweepScenario {
 	host := sim.Options{U2: 1, Crypt: true}
+	var dead string
 	return []sweepScenario{
 		{name: "pools-create", host: host, makesPool: true, prepare: func(r *rig.Rig) []string {
 			disk, err := sim.InsertBlank(r.Dir)
@@ -15,10 +16,10 @@ func poolScenarios() []sweepScenario {
 		}},
 		{name: "pools-forget", host: sim.Options{U2: 2}, prepare: func(r *rig.Rig) []string {
 			r.OK("launch", "-f", r.Spec(rig.Demo("app")))
-			dead := r.Record("app").Pool.Name
+			dead = r.Record("app").Pool.Name
 			(&scene{Rig: r}).killDisk(dead)
 			return []string{"pools", "forget", dead, "--yes"}
-		}, unheard: func(r *rig.Rig) bool { return r.Record("app").Incarnation == 1 }},
+		}, unheard: func(r *rig.Rig) bool { return r.Record("app").Pool.Name == dead }},
 		{name: "replay-locked", host: host, prepare: func(r *rig.Rig) []string {
 			tortureRunning(r, tortureDisposable("old"))
 			r.Reboot(sim.RebootOptions{Cold: true})

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/sim"
 	"github.com/sledctl/sledctl/sim/smf"
 	"github.com/sledctl/sledctl/sim/zfs"
 )
@@ -70,14 +71,27 @@ func newFingerprinter(fixed map[string]bool) *Fingerprinter {
 // Of takes the fingerprint of the sandbox as it is now.
 func (f *Fingerprinter) Of(r *Rig) Fingerprint {
 	r.T.Helper()
-	parts := f.parts(r)
-	slices.SortStableFunc(parts, func(a, b part) int { return slices.Compare(a.rest[:], b.rest[:]) })
-	var all []byte
+	parts, alike := f.parts(r), map[[sha256.Size]byte]int{}
+	for _, p := range parts {
+		alike[p.rest]++
+	}
+	// Ids are numbered as they appear. Parts that differ only in their ids come last, in the order of those numbers.
 	numbers := map[string]int{}
+	order := func(a, b part) int {
+		return cmp.Or(alike[a.rest]-alike[b.rest], slices.Compare(a.rest[:], b.rest[:]),
+			slices.CompareFunc(a.ids, b.ids, func(a, b string) int { return numbers[a] - numbers[b] }))
+	}
+	slices.SortStableFunc(parts, order)
+	for _, p := range parts {
+		for _, id := range p.ids {
+			numbers[id] = cmp.Or(numbers[id], len(numbers)+1)
+		}
+	}
+	slices.SortStableFunc(parts, order)
+	var all []byte
 	for _, p := range parts {
 		all = append(all, p.rest[:]...)
 		for _, id := range p.ids {
-			numbers[id] = cmp.Or(numbers[id], len(numbers)+1)
 			all = fmt.Append(all, numbers[id], " ")
 		}
 	}
@@ -101,14 +115,15 @@ func (f *Fingerprinter) parts(r *Rig) []part {
 		key := sha256.Sum256(append([]byte(head), file.content...))
 		p, ok := f.seen[key]
 		if !ok {
-			if bookkeeping.MatchString(name) {
+			// The folders of run_dir are made on demand.
+			if bookkeeping.MatchString(name) || file.mode.IsDir() && within(path, sim.RunDir(r.Dir)) {
 				continue
 			}
 			if file.mode.IsRegular() {
 				file.content, err = r.timeless(name, file.content)
 				r.Must(err)
 			}
-			p = f.split(head + string(file.content))
+			p = f.split(head + snapshotTime.ReplaceAllString(string(file.content), "<>"))
 			f.seen[key] = p
 		}
 		parts = append(parts, p)
@@ -151,6 +166,9 @@ func blank(pattern string) func([]byte) ([]byte, error) {
 	varying := regexp.MustCompile(pattern)
 	return func(content []byte) ([]byte, error) { return varying.ReplaceAll(content, []byte("$kept<>")), nil }
 }
+
+// snapshotTime is the label of a snapshot that was given no name.
+var snapshotTime = regexp.MustCompile(`20\d{6}T\d{6}Z`)
 
 const datePattern = `[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d|\d{4}-\d\d-\d\dT[\d:.]+Z`
 

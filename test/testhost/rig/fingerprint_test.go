@@ -56,7 +56,7 @@ func TestFingerprintIgnoresOnlyChanceAndTime(t *testing.T) {
 		"a missing file": func(r *rig.Rig) { r.Must(os.Remove(file)) },
 		"a note":         func(r *rig.Rig) { r.Write("var/run/sledctl/verified/db", "{}") },
 		"a missing copy": func(r *rig.Rig) { r.Must(os.Remove(r.LedgerFiles()[0])) },
-		"an intent":      func(*rig.Rig) { edit(func(record *ledger.Record) { record.Incarnation++ }) },
+		"an intent":      func(*rig.Rig) { edit(func(record *ledger.Record) { record.Want = ledger.Stopped }) },
 		"a failure":      func(*rig.Rig) { edit(func(record *ledger.Record) { record.Failure = &ledger.Failure{Reason: "why"} }) },
 		"a zone's state": func(r *rig.Rig) { r.Tool("zoneadm", "-z", "db", "halt") },
 		"a link":         func(r *rig.Rig) { r.Tool("dladm", "create-vnic", "-t", "-l", sim.UnderlayStub, "stray0") },
