@@ -164,10 +164,10 @@ func TestAHaltedRootIsEditedFromTheHost(t *testing.T) {
 			f.Error("the snapshot start lost its value without a start")
 		}
 		f.bootAndSettle()
+		equal(f, f.addresses(app), []string{"secret", "secret", "unknown"})
 		if data, _ := os.ReadFile(database); strings.Contains(string(data), "secret") || !strings.Contains(string(data), "unknown") {
 			f.Error("the repository does not hold just the manifest's value")
 		}
-		equal(f, f.addresses(app), []string{"secret", "secret", "unknown"})
 	})
 }
 
