@@ -62,7 +62,7 @@ type Intent struct {
 	Spec spec.Zone `json:"spec"`
 	// Revision counts changes of Spec.
 	Revision uint64 `json:"revision"`
-	// Digests are the SHA-256 of each of Spec's images when this revision was launched.
+	// Digests are the SHA-256 of each of Spec's images when this revision was launched, or what stands for them.
 	Digests []string `json:"digests,omitempty"`
 	// Pinned holds the zone to Digests, whatever the files hold now.
 	Pinned bool `json:"pinned,omitempty"`

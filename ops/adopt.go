@@ -331,6 +331,18 @@ func (a *adoption) match(ctx context.Context, record ledger.Record) *facts.Obsta
 			return o
 		}
 	}
+	// A root that no sledctl has made counts as made from what the images hold now.
+	if stamp, _ := facts.StampOf(f.Storage.Dataset(facts.RootPlace(record.Intent))); isNew && stamp.Digest == "" && f.Spec.Root == spec.Disposable {
+		digests, err := a.session.Look.Digests(ctx, record.Spec, a.session.Began)
+		if err != nil {
+			return facts.Wait(facts.NeedImage, 0, "%v", err)
+		} else if digests != nil {
+			f.Image = facts.ImageID{}.With(digests)
+		}
+		if record.Set == "" {
+			record.Digests = digests
+		}
+	}
 	// A mount that was added by hand counts too.
 	if !config.IsZero() {
 		record.Extra = facts.ExtraBeside(&record, config, f.Declared())

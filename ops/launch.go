@@ -196,6 +196,7 @@ func (l *launching) relaunchOne(d *facts.Draft, record *ledger.Record, next *spe
 		}
 	}
 	l.selected = append(l.selected, record.Name)
+	record = how.WithDigests(d, record, l.survey.roots)
 	var refused map[string]*facts.Obstacle
 	if facts.IsSet(record.Intent) {
 		l.selected = append(l.selected, namesOf(facts.Members(d.World.Ledger, record.Name))...)

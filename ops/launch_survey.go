@@ -28,15 +28,17 @@ type launchSurvey struct {
 	// keys has the template of each zone whose placement depends on it.
 	keys map[string]string
 	// files has the digests of each zone's or set's images, where the launch may record them.
-	files    map[string][]string
+	files map[string][]string
+	// roots has those of the images that each zone's root was made from, where its record has none.
+	roots    map[string][]string
 	lastSeen map[string]facts.Verified
 }
 
 // surveyFor reads, side by side, only what this launch depends on. What a new zone needs and cannot
 // be read now is left to the planner, which makes a wait of it. What --replace compares must be known.
 func (e *Engine) surveyFor(ctx context.Context, s *engine.Session, l *launching, preview *facts.Draft, since time.Time) (launchSurvey, error) {
-	survey := launchSurvey{keys: map[string]string{}, files: map[string][]string{}, lastSeen: map[string]facts.Verified{}}
-	var open, compared, hashed []ledger.Intent
+	survey := launchSurvey{keys: map[string]string{}, files: map[string][]string{}, roots: map[string][]string{}, lastSeen: map[string]facts.Verified{}}
+	var open, compared, hashed, unrecorded []ledger.Intent
 	newImages, selected, compares := map[string]bool{}, l.selected, l.Replace || l.back != nil
 	for _, name := range selected {
 		in, old := preview.Record(name).Intent, preview.Before.Records[name]
@@ -52,6 +54,9 @@ func (e *Engine) surveyFor(ctx context.Context, s *engine.Session, l *launching,
 		mayChange := old == nil || !slices.Equal(old.Spec.Images, in.Spec.Images) || layered && (compares || l.Restart || preview.Touched[name])
 		if mayChange && !slices.Contains(selected, in.Set) {
 			hashed = append(hashed, in)
+		}
+		if mayChange && layered && old.Digests == nil && old.Root != "" {
+			unrecorded = append(unrecorded, old.Intent)
 		}
 		for _, image := range in.Spec.ImagePaths() {
 			newImages[image] = newImages[image] || layered && (l.Replace || l.Restart && !in.Pinned)
@@ -97,6 +102,18 @@ func (e *Engine) surveyFor(ctx context.Context, s *engine.Session, l *launching,
 			mu.Lock()
 			defer mu.Unlock()
 			survey.files[in.Name] = digests
+			return nil
+		})
+	}
+	for _, in := range unrecorded {
+		group.Go(func() error {
+			digests, err := s.Look.RootDigests(ctx, preview.World, in, since)
+			if err != nil && l.Replace {
+				return fmt.Errorf("%w, so nothing was recorded: what a rollback of %s would return to cannot be told: %w", ErrUnknown, in.Name, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			survey.roots[in.Name] = digests
 			return nil
 		})
 	}

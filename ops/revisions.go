@@ -45,6 +45,9 @@ func keeper(state *ledger.State, record *ledger.Record) *ledger.Record {
 // withDigests is a revision's spec with what its images held.
 func withDigests(revision ledger.Revision) spec.Zone {
 	zone := revision.Spec
+	if !facts.AreDigests(revision.Digests) {
+		return zone
+	}
 	zone.Images = slices.Clone(zone.Images)
 	for i := range min(len(zone.Images), len(revision.Digests)) {
 		zone.Images[i].SHA256 = revision.Digests[i]

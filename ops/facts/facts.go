@@ -4,7 +4,6 @@
 package facts
 
 import (
-	"slices"
 	"time"
 
 	"github.com/sledctl/sledctl/internal/names"
@@ -283,11 +282,6 @@ type ImageID struct {
 	Platform []string
 	// Gone means that the zone is pinned to contents that its image files no longer hold.
 	Gone bool
-}
-
-// With identifies an install of images with these digests on the same platform.
-func (id ImageID) With(digests []string) ImageID {
-	return ImageID{Digests: digests, Digest: Hash(digests...), Key: Hash(slices.Concat(digests, id.Platform)...), Platform: id.Platform}
 }
 
 // ClockState is the answer of the time check.

@@ -3,6 +3,7 @@ package facts
 import (
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/spec"
@@ -18,6 +19,32 @@ const (
 	imageFile   = "file"
 	imageDigits = 32
 )
+
+// templateMark starts what a revision has in place of digests that were never recorded, and whose files are overwritten.
+const templateMark = "template:"
+
+// InPlaceOfDigests stands for the images of a root that was cloned, on this platform, from the template with that key.
+func (id ImageID) InPlaceOfDigests(stamp Stamp, key string) []string {
+	return []string{templateMark + stamp.Digest + ":" + Hash(id.Platform...) + ":" + key}
+}
+
+// AreDigests tells those of files from InPlaceOfDigests.
+func AreDigests(digests []string) bool {
+	return len(digests) != 1 || !strings.HasPrefix(digests[0], templateMark)
+}
+
+// With identifies an install of images with these digests on the same platform.
+func (id ImageID) With(digests []string) ImageID {
+	with := ImageID{Digests: digests, Digest: Hash(digests...), Key: Hash(slices.Concat(digests, id.Platform)...), Platform: id.Platform}
+	if !AreDigests(digests) {
+		var rest string
+		with.Digest, rest, _ = strings.Cut(strings.TrimPrefix(digests[0], templateMark), ":")
+		if key, samePlatform := strings.CutPrefix(rest, Hash(id.Platform...)+":"); samePlatform {
+			with.Key = key
+		}
+	}
+	return with
+}
 
 // ImageFile is what the host has at an image's path. Digest is read only where the spec has a sha256.
 type ImageFile struct {

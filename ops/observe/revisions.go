@@ -1,11 +1,13 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
+	"path"
+	"strings"
 	"time"
 
 	"github.com/sledctl/sledctl/ledger"
@@ -51,6 +53,30 @@ func (o *Observer) ImageOf(ctx context.Context, owner ledger.ID, in ledger.Inten
 	image := platform.With(in.Digests)
 	// A file that cannot be read is as good as gone: the template needs none.
 	now, _ := o.Digests(ctx, in.Spec, since)
-	image.Gone = !slices.Equal(now, in.Digests)
+	image.Gone = facts.Hash(now...) != image.Digest
 	return image, err
+}
+
+// RootDigests finds out what a disposable root was made from, for a record that does not say. It is nil if nothing shows that.
+func (o *Observer) RootDigests(ctx context.Context, world facts.World, in ledger.Intent, since time.Time) ([]string, error) {
+	storage, err := o.Storage(ctx, []string{in.Pool.Name}, since)
+	root := storage.Dataset(facts.RootPlace(in))
+	stamp, ready := facts.StampOf(root)
+	if err != nil || !ready || !world.Owns(in.ID, root) || stamp.Epoch != in.Epoch || stamp.Digest == "" {
+		return nil, cmp.Or(err, storage.Listings[in.Pool.Name].Err)
+	}
+	files, err := o.Digests(ctx, in.Spec, since)
+	if err != nil || facts.Hash(files...) == stamp.Digest {
+		return files, err
+	}
+	// Only in the boot that made the root is the platform sure to be its template's.
+	template, cloned := strings.CutSuffix(root.Origin, facts.TemplateSnapshot)
+	if !cloned || facts.SharedKindOf(template) != ledger.Template || stamp.Boot != world.Boot {
+		return nil, nil
+	}
+	platform, err := o.Platform(ctx, world.Ledger.ID, in.Spec.Brand, since)
+	if err != nil {
+		return nil, err
+	}
+	return platform.InPlaceOfDigests(stamp, path.Base(template)), nil
 }

@@ -177,7 +177,7 @@ func Claim(f *facts.Zone) (chain step.Chain) {
 			stamp := f.Stamp()
 			// A clone's digest is what shows it to be disposable, should the ledger be lost.
 			if f.Spec.Root == spec.Disposable || dataset.Origin == "" {
-				stamp.Digest, stamp.Build = old.Digest, old.Build
+				stamp.Digest, stamp.Build = cmp.Or(old.Digest, stamp.Digest), old.Build
 			}
 			if !f.Listed().State.InKernel() {
 				// Of no boot, so that a disposable root is made afresh.

@@ -119,6 +119,22 @@ func (how Relaunch) images(old ledger.Intent, next spec.Zone, afresh bool) (dige
 	return old.Digests, old.Pinned
 }
 
+// WithDigests gives a zone, or a set and its members, the digests that they lack, if the launch changes them anyway. So
+// the revision that ends can be returned to. roots has what each zone's root was made from.
+func (how Relaunch) WithDigests(d *facts.Draft, record *ledger.Record, roots map[string][]string) *ledger.Record {
+	if len(roots) == 0 || !how.Afresh && spec.Diff(record.Spec, how.target(record.Intent)) == "" && !how.hasOldImage(d.World, record) {
+		return record
+	}
+	for _, zone := range append(facts.Members(d.World.Ledger, record.Name), record) {
+		for _, name := range []string{zone.Name, record.Name} {
+			if digests := roots[zone.Name]; digests != nil && d.Record(name).Digests == nil {
+				d.Edit(name, func(r *ledger.Record) { r.Digests = digests })
+			}
+		}
+	}
+	return d.Record(record.Name)
+}
+
 // hasOldImage reports whether the launch replaces the zone, or one of the set's, for its images' sake.
 func (how Relaunch) hasOldImage(world facts.World, record *ledger.Record) bool {
 	wanted := how.Files

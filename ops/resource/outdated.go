@@ -56,6 +56,10 @@ func pinnedImages(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 			why = "an OS update has outdated the template of that"
 		}
 	}
+	contents := "the old contents"
+	if facts.AreDigests(f.Record.Digests) {
+		contents = "the contents with SHA-256 " + strings.Join(f.Record.Digests, ", ")
+	}
 	return facts.Wait(facts.NeedImage, facts.Image|facts.Storage, "%s no longer holds what this revision was launched with, and %s", images, why).
-		Advise("put back the contents with SHA-256 %s, or use the present ones: sledctl launch --replace %s", strings.Join(f.Record.Digests, ", "), facts.Quote(f.Record.Spec.Name))
+		Advise("put back %s, or use the present ones: sledctl launch --replace %s", contents, facts.Quote(f.Record.Spec.Name))
 }

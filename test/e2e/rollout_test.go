@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/sim"
 	"github.com/sledctl/sledctl/test/testhost/rig"
 )
@@ -234,6 +235,39 @@ func TestRollbackOutlivesTheImageFile(t *testing.T) {
 	s.run(0, "launch", "--replace", "app")
 	s.Unchanged(func() { s.mentions(s.run(4, "rollback", "app"), "an OS update has outdated") })
 	s.runsEditions("three")
+}
+
+func TestRollbackOutlivesAnImageWhoseDigestWasNotRecorded(t *testing.T) {
+	s := newRollScene(t, 2, rollSpec("app", "a"), rollSpec(rollSet, "a"))
+	for name := range s.Ledger().Records {
+		rewrite(s.Rig, name, func(r *ledger.Record) { r.Digests = nil })
+	}
+	s.changesNothing(0, "launch", "--replace", "--all")
+	rollImage(s.Rig, rollBroken)
+	s.run(1, "launch", "--replace", "--all")
+	s.run(0, "gc")
+	s.Reboot(sim.RebootOptions{})
+	s.run(1, "replay")
+	s.runsEditions("broken broken one")
+	s.run(0, "rollback", "app", rollSet)
+	s.runsEditions("one one one")
+	if history := s.run(0, "history", "app"); strings.Contains(history, "roll.tar.gz@template") {
+		t.Errorf("a template passes for a digest in:\n%s", history)
+	}
+}
+
+func TestAnAdoptedZoneHasItsImagesDigests(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	s.installByHand("app")
+	s.Tool("zoneadm", "-z", "app", "boot")
+	s.OK("adopt", "-f", s.Spec("name: app\nimages: [demo.tar.gz]"))
+	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(s.read(s.demoImage()))))
+	s.mentions(s.run(0, "history", "app"), "demo.tar.gz@"+digest[:12])
+	s.Image("demo.tar.gz", sim.Image{Files: map[string]string{"etc/edition": "two"}})
+	s.mentions(s.run(0, "status", "app"), digest)
+	s.OK("launch", "--replace", "app")
+	s.runsEditions("two")
 }
 
 func TestRejectedPropertyLeavesNoNewZone(t *testing.T) {
