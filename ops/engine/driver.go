@@ -37,16 +37,26 @@ type driver struct {
 	facts *facts.Zone
 	wait  waiter
 	// taken counts each step since the last wait, to catch one that never takes effect.
-	taken map[string]int
-	// eager goes straight for the lock, as there is sure to be work.
-	eager, changed, overtaken bool
-	// unmade is set until the first look of a record that the verb has only just made.
-	unmade bool
-	// booted says that the last steps started something, so that the next look is in no hurry.
-	booted bool
+	taken              map[string]int
+	next               lookMode
+	changed, overtaken bool
 
 	ending ending
 }
+
+// lookMode is how a driver's next look at the host goes.
+type lookMode int
+
+const (
+	// lookUnlocked takes the lock only if it finds work.
+	lookUnlocked lookMode = iota
+	// lookLocked goes straight for the lock, as there is sure to be work.
+	lookLocked
+	// lookNew is lookLocked for a record that the verb has only just made.
+	lookNew
+	// lookLater is in no hurry, as the last steps started something.
+	lookLater
+)
 
 // ending is what a driver leaves to its supervisor.
 type ending struct {
@@ -63,11 +73,16 @@ func newDriver(s *Session, job Job, crew *crew, f *facts.Zone, first bool) *driv
 	if job.Asked != nil {
 		d.asked, d.draft = job.Asked.Record(d.name), job.Asked
 		d.changed = first && job.Asked.Touched[d.name]
-		d.eager, d.unmade = d.changed, d.changed && job.Asked.Before.Records[d.name] == nil
 	}
+	switch {
+	case d.changed && job.Asked.Before.Records[d.name] == nil:
+		d.next = lookNew
+	case d.changed:
+		d.next = lookLocked
 	// At boot there is work on each zone. If one that hangs can keep no other from a slot, the look without the lock is saved.
-	if f.Mode.Actor == facts.Replayer && first && f.Record.Want == ledger.Running && f.Record.Pause == nil && len(f.World.Ledger.Records) <= cap(crew.slots) {
-		d.eager = !facts.IsSet(f.Record.Intent) && s.setup.Host.Notes.Verified.Hint(d.name) == facts.Verified{}
+	case f.Mode.Actor == facts.Replayer && first && f.Record.Want == ledger.Running && f.Record.Pause == nil && len(f.World.Ledger.Records) <= cap(crew.slots) &&
+		!facts.IsSet(f.Record.Intent) && s.setup.Host.Notes.Verified.Hint(d.name) == facts.Verified{}:
+		d.next = lookLocked
 	}
 	return d
 }
@@ -80,8 +95,8 @@ func (d *driver) drive(ctx context.Context, since time.Time) {
 		// Both are read before judging, so that a dependency cannot end unseen in between.
 		news := board.changed()
 		awaited := slices.ContainsFunc(d.facts.Awaited(), func(name string) bool { return board.drives(d.facts.World.Ledger, name) })
-		if v = d.advance(ctx, since, stale); d.booted && ctx.Err() == nil {
-			d.booted, d.eager = false, false
+		if v = d.advance(ctx, since, stale); d.next == lookLater && ctx.Err() == nil {
+			d.next = lookUnlocked
 			since, stale = d.wait.nextLook(ctx), d.facts.Known
 			continue
 		}
@@ -97,8 +112,10 @@ func (d *driver) drive(ctx context.Context, since time.Time) {
 		}
 		board.post(d.facts.Record, state, time.Time{})
 		since, stale, goOn = d.wait.rest(ctx, d.facts, v, awaited, news)
-		d.eager = v.Need == facts.NeedLock || v.Need == facts.NeedPool && d.poolsArrived(ctx, since) ||
-			v.Need == facts.NeedDependency && v.Outlook == facts.InProgress && d.dependenciesArrived()
+		if d.next = lookUnlocked; v.Need == facts.NeedLock || v.Need == facts.NeedPool && d.poolsArrived(ctx, since) ||
+			v.Need == facts.NeedDependency && v.Outlook == facts.InProgress && d.dependenciesArrived() {
+			d.next = lookLocked
+		}
 	}
 	d.conclude(ctx, v)
 }
@@ -125,7 +142,7 @@ func (d *driver) dependenciesArrived() bool {
 
 // advance judges the zone, and acts if there is something to do or to record.
 func (d *driver) advance(ctx context.Context, since time.Time, stale facts.Kind) plan.Verdict {
-	if d.eager {
+	if d.next == lookLocked || d.next == lookNew {
 		return d.act(ctx, Likely(d.facts))
 	}
 	expected := stale & d.facts.Known
@@ -255,7 +272,7 @@ func (d *driver) act(ctx context.Context, expected facts.Kind) plan.Verdict {
 			}
 			return plan.Verdict{Want: v.Want, State: facts.Stopped}
 		case failure == nil && len(outcome.Done) > 0 && outcome.Done[len(outcome.Done)-1].Effect == step.Starts:
-			d.booted = true
+			d.next = lookLater
 			return plan.Verdict{}
 		}
 	}
@@ -265,8 +282,8 @@ func (d *driver) act(ctx context.Context, expected facts.Kind) plan.Verdict {
 // serves if it shows nothing of the zone: every step then makes something, and fails if that is there.
 func (d *driver) look(ctx context.Context, expected facts.Kind, failure *step.Failure) plan.Verdict {
 	const recent = time.Second
-	if d.unmade {
-		d.unmade = false
+	if d.next == lookNew {
+		d.next = lookLocked
 		_, err := d.session.World(ctx) // so that the shared reading has the record
 		v := d.judge(ctx, time.Now().Add(-recent), expected, nil)
 		if f := d.facts; err == nil && len(v.Stages) > 0 && f.Listed().State == "" && len(f.Storage.Present(f.Record.Intent)) == 0 {
