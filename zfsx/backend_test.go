@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -97,9 +98,15 @@ func (b backend) destroy(t *testing.T, name string, recursive bool) error {
 
 func (b backend) tree(t *testing.T) *zfsx.Tree {
 	t.Helper()
-	tree, err := b.Datasets(t.Context(), b.scratch)
+	filesystems, err := b.Filesystems(t.Context(), b.scratch)
 	check(t, err)
-	return tree
+	snapshots, err := b.Snapshots(t.Context(), []string{b.scratch})
+	check(t, err)
+	var all []zfsx.Dataset
+	for _, d := range slices.Concat(filesystems.All(), snapshots) {
+		all = append(all, *d)
+	}
+	return zfsx.NewTree(all)
 }
 
 func (b backend) dataset(t *testing.T, name string) *zfsx.Dataset {

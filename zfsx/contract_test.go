@@ -247,7 +247,7 @@ func testChurn(t *testing.T, b backend, top string) {
 		})
 	}
 	for running.Load() > 0 {
-		tree, err := b.Datasets(ctx, top)
+		tree, err := b.Filesystems(ctx, top)
 		if d, ok := tree.Get(top + "/steady"); !ok || d.Owner.Value != "me" {
 			t.Errorf("got %+v, %v", d, err)
 		}
@@ -292,7 +292,7 @@ func testProperties(t *testing.T, b backend, top string) {
 
 func testMissing(t *testing.T, b backend, top string) {
 	ctx, name, pool := t.Context(), top+"/absent", scratchName()
-	_, listErr := b.Datasets(ctx, pool)
+	_, listErr := b.Filesystems(ctx, pool)
 	_, devicesErr := b.Devices(ctx, pool)
 	_, getErr := b.Get(ctx, name, []string{"quota"})
 	for _, err := range []error{

@@ -10,8 +10,8 @@ import (
 
 // Disk is a physical disk, with or without a pool.
 type Disk struct {
-	Type, Name, Vendor, Product string
-	Bytes                       uint64
+	Type, Name, Product string
+	Bytes               uint64
 }
 
 func checkDisk(name string) error {
@@ -35,7 +35,7 @@ func parseDisks(text string) ([]Disk, error) {
 	var disks []Disk
 	err := eachLine("diskinfo", text, 7, func(f []string) bool {
 		bytes, ok := parseNumber(f[4])
-		disks = append(disks, Disk{Type: f[0], Name: f[1], Vendor: strings.TrimSpace(f[2]), Product: strings.TrimSpace(f[3]), Bytes: bytes})
+		disks = append(disks, Disk{Type: f[0], Name: f[1], Product: strings.TrimSpace(f[3]), Bytes: bytes})
 		return ok
 	})
 	if err != nil {

@@ -37,7 +37,7 @@ func TestAPartialListingIsNotAbsence(t *testing.T) {
 		{Effect: sim.Fail, Exit: 1, Stderr: "cannot open '" + b.pool + "/crypt': dataset does not exist\n"},
 	} {
 		arm(fault)
-		if tree, err := b.Datasets(t.Context(), b.pool); err == nil || tree != nil || errors.Is(err, zfsx.ErrNotFound) {
+		if tree, err := b.Filesystems(t.Context(), b.pool); err == nil || tree != nil || errors.Is(err, zfsx.ErrNotFound) {
 			t.Errorf("%+v: got %v, %v", fault, tree, err)
 		}
 	}
@@ -49,7 +49,7 @@ func TestAMissingKeystatusIsRemembered(t *testing.T) {
 	commands := 0
 	ctx := run.WithReporter(t.Context(), func(run.Report) { commands++ })
 	for _, want := range []int{2, 3} {
-		if _, err := b.Datasets(ctx, b.pool); err != nil || commands != want {
+		if _, err := b.Filesystems(ctx, b.pool); err != nil || commands != want {
 			t.Errorf("%d commands, %v; want %d", commands, err, want)
 		}
 	}
@@ -59,11 +59,11 @@ func TestAPoolOfAnotherHostIsNotForced(t *testing.T) {
 	b, sandbox, _ := faulty(t)
 	check(t, errors.Join(sim.Pull(sandbox, b.pool), sim.Insert(sandbox, b.pool, sim.Insertion{Foreign: true})))
 	found, err := b.Importable(t.Context(), nil)
-	if err != nil || len(found) != 1 || !strings.Contains(found[0].Status, "another system") {
+	if err != nil || len(found) != 1 {
 		t.Fatalf("got %+v, %v", found, err)
 	}
-	if err := b.Import(t.Context(), found[0].GUID, nil); err == nil {
-		t.Error("imported")
+	if err := b.Import(t.Context(), found[0].GUID, nil); err == nil || !strings.Contains(err.Error(), "another system") {
+		t.Errorf("the import: %v", err)
 	}
 }
 
@@ -90,7 +90,7 @@ func TestTheLibraryNeverReachesAnotherHost(t *testing.T) {
 func TestBadNamesRunNothing(t *testing.T) {
 	z := zfsx.New(run.New("", run.Timeouts{}))
 	ctx := context.Background()
-	_, listErr := z.Datasets(ctx, "")
+	_, listErr := z.Filesystems(ctx, "")
 	_, devicesErr := z.Devices(ctx, "-x")
 	_, getErr := z.Get(ctx, "p/a", []string{"quota,used"})
 	_, examineErr := z.Examine(ctx, "/", "c1t0d0s0")

@@ -12,11 +12,6 @@ import (
 // maxOperandBytes keeps a command well within ARG_MAX, which is 1 MiB for a 32-bit program on illumos.
 const maxOperandBytes = 256 << 10
 
-// Datasets lists a pool, or any dataset, and all below it, in one command. ErrNotFound means pool itself.
-func (z *ZFS) Datasets(ctx context.Context, pool string) (*Tree, error) {
-	return z.tree(pool, func(t table) (string, error) { return z.get(ctx, t, []string{"-r"}, pool) })
-}
-
 // Filesystems lists a pool, or any dataset, and the filesystems and volumes below it. It visits no snapshot.
 // ErrNotFound means pool itself.
 func (z *ZFS) Filesystems(ctx context.Context, pool string) (*Tree, error) {

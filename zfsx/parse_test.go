@@ -66,12 +66,12 @@ func TestParsePools(t *testing.T) {
 func TestParseImportable(t *testing.T) {
 	wantParsed(t, parseImportable, importText, []Importable{
 		{Name: "a", GUID: 11, State: "ONLINE"},
-		{Name: "b", GUID: 12, State: "UNAVAIL", Status: "The pool was last accessed by another system."},
+		{Name: "b", GUID: 12, State: "UNAVAIL"},
 	}, "   pool: a\n", "   pool: a\n     id: 1\n", "   pool: a\n     id: 1\n  state: ONL")
 }
 
 func TestParseDisks(t *testing.T) {
-	wantParsed(t, parseDisks, disksText, []Disk{{"NVME", "c1t00AAd0", "NVMe", "Some Disk", 3200631791616}},
+	wantParsed(t, parseDisks, disksText, []Disk{{"NVME", "c1t00AAd0", "Some Disk", 3200631791616}},
 		disksText[:30], "NVME\tc1\tv\tp\t1.00 GiB\tno\tyes\n")
 }
 

@@ -75,10 +75,9 @@ func eachLine(command, text string, columns int, accept func(fields []string) bo
 
 // Importable is a pool whose disks are present but that is not imported.
 type Importable struct {
-	Name   string
-	GUID   uint64
-	State  string
-	Status string // ZFS's prose on what is amiss, on one line; empty if nothing is
+	Name  string
+	GUID  uint64
+	State string
 }
 
 // Importable looks for pools among the devices in dirs, or with none in the system's.
@@ -131,7 +130,7 @@ func parseImportable(text string) ([]Importable, error) {
 		if err != nil || report["state"] == "" {
 			return nil, badListing("zpool import", "%.300q lacks its id or state", report["pool"])
 		}
-		pools = append(pools, Importable{Name: report["pool"], GUID: guid, State: report["state"], Status: report["status"]})
+		pools = append(pools, Importable{Name: report["pool"], GUID: guid, State: report["state"]})
 	}
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		return nil, badListing("zpool import", "it stops within %.300q", key)
