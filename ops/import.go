@@ -71,7 +71,7 @@ func (e *Engine) describe(ctx context.Context, s *engine.Session, importer plan.
 	for i, name := range names {
 		group.Go(func() error {
 			var config zonecfg.Config
-			if importer.Zones[name].Path != "" {
+			if importer.Host.Zones[name].Path != "" {
 				config, errs[i] = s.Look.Config(ctx, name)
 			}
 			if errs[i] == nil {

@@ -17,7 +17,7 @@ import (
 
 // Importer describes what is on a host as specs.
 type Importer struct {
-	Survey
+	Host Survey
 	// Persistent are the links that outlast a reboot, and Tuned those of them with properties that no spec can hold.
 	Persistent map[string]zonex.Link
 	Tuned      map[string][]string
@@ -37,7 +37,7 @@ func (s Survey) ZoneNames() []string {
 
 // Import returns the spec of a zone, whose configuration is config, or of the datasets that one has left.
 func (m Importer) Import(name string, config zonecfg.Config) (spec.Imported, error) {
-	switch state := m.Zones[name].State; {
+	switch state := m.Host.Zones[name].State; {
 	case state == zonex.Unreadable:
 		return spec.Imported{}, errors.New("zoneadm cannot read its configuration")
 	case config.IsZero():
@@ -52,7 +52,7 @@ func (m Importer) Import(name string, config zonecfg.Config) (spec.Imported, err
 	if left := m.remains[owner]; left != nil {
 		imported = m.withRemains(imported, left)
 	}
-	if _, root := m.Storage.Holder(m.Zones[name].Path); root != nil && root.Mountpoint == m.Zones[name].Path {
+	if _, root := m.Host.Storage.Holder(m.Host.Zones[name].Path); root != nil && root.Mountpoint == m.Host.Zones[name].Path {
 		for _, use := range facts.UsesOf(name, config) {
 			if facts.Within(use.Dataset, root.Name) {
 				notes = append(notes, fmt.Sprintf("%s lies under the zonepath; to install the zone afresh, name a dataset outside it", use.Dataset))
@@ -67,24 +67,24 @@ func (m Importer) Import(name string, config zonecfg.Config) (spec.Imported, err
 func (m Importer) surroundings(config zonecfg.Config, ours bool) (around spec.Surroundings, notes []string) {
 	around = spec.Surroundings{VNICs: map[string]spec.NIC{}, Zvols: map[string]spec.Disk{}}
 	for _, net := range config.Of(zonecfg.Net) {
-		link := m.Links[net.Name()]
+		link := m.Host.Links[net.Name()]
 		_, persistent := m.Persistent[link.Name]
 		switch {
 		case link.Class != zonex.ClassVNIC || net.Properties["global-nic"] != "":
 		case len(m.Tuned[link.Name]) > 0:
 			notes = append(notes, fmt.Sprintf("The VNIC %s has %s set, so sledctl neither makes nor deletes it", link.Name, strings.Join(m.Tuned[link.Name], ", ")))
-		case !persistent && !ours && m.World.Ledger.Host != ledger.Sled:
+		case !persistent && !ours && m.Host.World.Ledger.Host != ledger.Sled:
 			notes = append(notes, fmt.Sprintf("The VNIC %s is temporary, so sledctl waits for whatever makes it", link.Name))
 		default:
 			vnic := spec.NIC{Over: link.Over, VLAN: link.VLAN, MAC: link.MAC}
-			if link.MTU != m.Links[link.Over].MTU {
+			if link.MTU != m.Host.Links[link.Over].MTU {
 				vnic.MTU = link.MTU
 			}
 			around.VNICs[link.Name] = vnic
 		}
 	}
 	for _, use := range facts.UsesOf("", config) {
-		if zvol, ok := m.Storage.Listings[facts.PoolOf(use.Dataset)].Tree.Get(use.Dataset); ok && zvol.VolSize > 0 && (!ours || facts.OwnerOf(zvol).IsZero()) {
+		if zvol, ok := m.Host.Storage.Listings[facts.PoolOf(use.Dataset)].Tree.Get(use.Dataset); ok && zvol.VolSize > 0 && (!ours || facts.OwnerOf(zvol).IsZero()) {
 			around.Zvols[zvol.Name] = spec.Disk{SizeBytes: zvol.VolSize}
 		}
 	}

@@ -54,7 +54,7 @@ func (s Survey) remainsByOwner() map[facts.Owner]*remains {
 // Orphans names the zones that are gone and have left datasets: with another ledger's tag or, if kept is set, with any.
 func (m Importer) Orphans(kept bool) (zones []string) {
 	for owner, left := range m.remains {
-		if _, exists := m.Zones[left.zone]; !exists && (kept || owner.Ledger != m.World.Ledger.ID) {
+		if _, exists := m.Host.Zones[left.zone]; !exists && (kept || owner.Ledger != m.Host.World.Ledger.ID) {
 			zones = append(zones, left.zone)
 		}
 	}
@@ -99,7 +99,7 @@ func (r *remains) isDisposable() bool {
 func (m Importer) withRemains(imported spec.Imported, left *remains) spec.Imported {
 	zone := &imported.Zone
 	for _, volume := range left.volumes {
-		tree, _ := m.Storage.Tree(volume.Pool)
+		tree, _ := m.Host.Storage.Tree(volume.Pool)
 		pool, unencrypted := "", !facts.Within(volume.Dataset, facts.Base(volume.Pool.Name, tree))
 		if volume.Pool != left.pool {
 			pool = volume.Pool.Name
@@ -107,7 +107,7 @@ func (m Importer) withRemains(imported spec.Imported, left *remains) spec.Import
 		if i := slices.IndexFunc(zone.Data, func(d spec.Data) bool { return d.Dataset == volume.Dataset }); i >= 0 {
 			zone.Data[i] = spec.Data{Name: volume.Name, Mount: volume.Mount, Pool: pool, Unencrypted: unencrypted}
 		} else if i := slices.IndexFunc(zone.Disks, func(d spec.Disk) bool { return d.Dataset == volume.Dataset }); i >= 0 {
-			zone.Disks[i] = spec.Disk{Name: volume.Name, Pool: pool, SizeBytes: m.Storage.Dataset(facts.VolumePlace(volume)).VolSize}
+			zone.Disks[i] = spec.Disk{Name: volume.Name, Pool: pool, SizeBytes: m.Host.Storage.Dataset(facts.VolumePlace(volume)).VolSize}
 		}
 	}
 	configured := zone.Zonepath != ""

@@ -70,9 +70,9 @@ type reader struct {
 
 // value is one place in a document. Its node is nil where nothing is set.
 type value struct {
-	*reader
-	node *yaml.Node
-	at   string
+	reader *reader
+	node   *yaml.Node
+	at     string
 }
 
 func (v value) failf(format string, args ...any) {
@@ -80,17 +80,17 @@ func (v value) failf(format string, args ...any) {
 	if v.node != nil && v.node.Line > 0 {
 		err = &zonecfg.SyntaxError{Line: v.node.Line, Cause: err}
 	}
-	v.err = cmp.Or(v.err, err)
+	v.reader.err = cmp.Or(v.reader.err, err)
 }
 
 func (v value) child(node *yaml.Node, at string) value {
-	if v.values++; v.values > maxValues {
+	if v.reader.values++; v.reader.values > maxValues {
 		v.failf("the file has more than %d values, which is the limit", maxValues)
 	}
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if node.Tag == "!!null" || node.Kind == yaml.ScalarNode && node.Value == "" || v.err != nil {
+	if node.Tag == "!!null" || node.Kind == yaml.ScalarNode && node.Value == "" || v.reader.err != nil {
 		node = nil
 	}
 	return value{v.reader, node, at}
@@ -106,10 +106,10 @@ func (v value) text() string {
 		return ""
 	case !v.is(yaml.ScalarNode):
 		v.failf("it must be one value")
-	case v.name == "" && strings.Contains(v.node.Value, placeholder):
+	case v.reader.name == "" && strings.Contains(v.node.Value, placeholder):
 		v.failf("this is a template; give the zone's name for %s", placeholder)
 	}
-	return strings.ReplaceAll(v.node.Value, placeholder, v.name)
+	return strings.ReplaceAll(v.node.Value, placeholder, v.reader.name)
 }
 
 func (v value) flag() bool {
@@ -148,7 +148,7 @@ func (v value) joined() string { return strings.Join(v.texts(), ",") }
 
 // object is a map whose keys are taken out as they are read.
 type object struct {
-	value
+	value  value
 	fields map[string]value
 }
 
@@ -177,7 +177,7 @@ func (v value) object(short string) object {
 func (o object) take(key string) value {
 	v, ok := o.fields[key]
 	if delete(o.fields, key); !ok {
-		return value{reader: o.reader, at: o.at + "." + key}
+		return value{reader: o.value.reader, at: o.value.at + "." + key}
 	}
 	return v
 }
@@ -186,7 +186,7 @@ func (o object) take(key string) value {
 func (o object) need(key string) string {
 	text := o.take(key).text()
 	if text == "" {
-		o.failf("%s is not set", key)
+		o.value.failf("%s is not set", key)
 	}
 	return text
 }

@@ -104,7 +104,7 @@ func readZone(o object) Zone {
 		}
 	}
 	for _, item := range o.take("net").list() {
-		z.addNet(item.object(""), cmp.Or(p["zonename"], o.name, path.Base(p["zonepath"])))
+		z.addNet(item.object(""), cmp.Or(p["zonename"], o.value.reader.name, path.Base(p["zonepath"])))
 	}
 	if _, isGuest := o.fields["bootdisk"]; isGuest || row.VM {
 		z.addGuest(o)

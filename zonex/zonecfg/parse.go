@@ -34,19 +34,19 @@ func (c Config) Apply(script string) (Config, error) {
 	number, commands := 0, 0
 	for line := range strings.Lines(script) {
 		number++
-		for p.rest = strings.TrimRight(line, "\r\n"); p.rest != "" && !p.exited; p.accept(";") {
-			if p.atEnd() {
+		for p.scan.rest = strings.TrimRight(line, "\r\n"); p.scan.rest != "" && !p.exited; p.scan.accept(";") {
+			if p.scan.atEnd() {
 				continue
 			}
 			if commands++; commands > maxCommands {
-				p.fail(fmt.Errorf("more than %d commands, which is the limit", maxCommands))
+				p.scan.fail(fmt.Errorf("more than %d commands, which is the limit", maxCommands))
 			}
-			if p.command(number); !p.atEnd() {
-				p.expected("the end of the command")
+			if p.command(number); !p.scan.atEnd() {
+				p.scan.expected("the end of the command")
 			}
 		}
-		if p.err != nil {
-			return Config{}, &SyntaxError{number, p.err}
+		if p.scan.err != nil {
+			return Config{}, &SyntaxError{number, p.scan.err}
 		}
 	}
 	if p.open != nil {
@@ -56,7 +56,7 @@ func (c Config) Apply(script string) (Config, error) {
 }
 
 type parser struct {
-	scanner
+	scan              scanner
 	config, committed Config
 	// open is the resource between an add or a select and its end; selected are those that it then replaces.
 	open     *Resource
@@ -66,14 +66,14 @@ type parser struct {
 }
 
 func (p *parser) command(line int) {
-	verb := p.word("a command", stops)
+	verb := p.scan.word("a command", stops)
 	switch {
 	case verb == "info", verb == "export", verb == "help", verb == "?", verb == "verify":
-		for !p.atEnd() && p.err == nil {
-			_ = p.accept("=") || p.items() != nil
+		for !p.scan.atEnd() && p.scan.err == nil {
+			_ = p.scan.accept("=") || p.scan.items() != nil
 		}
 	case !slices.Contains(verbs, verb):
-		p.fail(fmt.Errorf("%.40q is not a zonecfg command", verb))
+		p.scan.fail(fmt.Errorf("%.40q is not a zonecfg command", verb))
 	case p.open != nil:
 		p.inResource(verb)
 	default:
@@ -83,22 +83,22 @@ func (p *parser) command(line int) {
 }
 
 func (p *parser) inGlobal(verb string) {
-	forced := verb != "create" && p.accept("-F")
+	forced := verb != "create" && p.scan.accept("-F")
 	switch verb {
 	case "create":
 		p.create()
 	case "set":
 		p.setGlobal()
 	case "clear":
-		p.clearGlobal(p.word("a property", stops))
+		p.clearGlobal(p.scan.word("a property", stops))
 	case "add":
-		p.open, p.selected = &Resource{Type: Type(p.word("a resource type", stops)), Properties: map[string]string{}}, nil
+		p.open, p.selected = &Resource{Type: Type(p.scan.word("a resource type", stops)), Properties: map[string]string{}}, nil
 	case "select":
 		p.selectOne()
 	case "remove":
 		t, found, qualified := p.lookup()
 		if len(found) > 1 && !t.capped() && (qualified || !forced) {
-			p.fail(fmt.Errorf("more than one %s matches", t))
+			p.scan.fail(fmt.Errorf("more than one %s matches", t))
 		}
 		p.drop(found)
 	case "commit":
@@ -110,24 +110,24 @@ func (p *parser) inGlobal(verb string) {
 	case "exit":
 		p.exited = true
 	default:
-		p.fail(fmt.Errorf("%s needs an add or a select before it", verb))
+		p.scan.fail(fmt.Errorf("%s needs an add or a select before it", verb))
 	}
 }
 
 func (p *parser) create() {
 	if len(p.config.Resources) > 0 || p.config.Properties["zonepath"] != "" {
-		if !strings.Contains(p.rest, "-F") {
-			p.fail(errors.New("a second create would discard the zone above it; keep one zone in a script"))
+		if !strings.Contains(p.scan.rest, "-F") {
+			p.scan.fail(errors.New("a second create would discard the zone above it; keep one zone in a script"))
 		}
 	}
 	p.config = Config{Properties: map[string]string{"zonename": p.config.Properties["zonename"]}}
-	for !p.atEnd() {
-		switch option := p.word("an option", stops); option {
+	for !p.scan.atEnd() {
+		switch option := p.scan.word("an option", stops); option {
 		case "-b", "-F", "-bF", "-Fb":
 		case "-t", "-Ft":
-			p.template(p.word("a template", stops))
+			p.template(p.scan.word("a template", stops))
 		default:
-			p.fail(fmt.Errorf("create %.40s cannot be followed without its host; use the output of zonecfg export", option))
+			p.scan.fail(fmt.Errorf("create %.40s cannot be followed without its host; use the output of zonecfg export", option))
 		}
 	}
 }
@@ -138,24 +138,24 @@ func (p *parser) template(name string) {
 	switch {
 	case name == "SUNWblank", name == "SUNWdefault":
 	case brand == "" || unicode.IsUpper(rune(brand[0])):
-		p.fail(fmt.Errorf("the template %.40q cannot be read without its host; use the output of zonecfg export", name))
+		p.scan.fail(fmt.Errorf("the template %.40q cannot be read without its host; use the output of zonecfg export", name))
 	default:
 		maps.Copy(p.config.Properties, map[string]string{"brand": brand, "ip-type": "exclusive", "autoboot": "false"})
 	}
 }
 
 func (p *parser) setGlobal() {
-	name := p.word("a property", stops)
-	p.expect("=")
+	name := p.scan.word("a property", stops)
+	p.scan.expect("=")
 	if a, ok := aliasNamed("", name); ok {
-		r, err := a.parse(p.word("a value", stops))
-		p.fail(err)
+		r, err := a.parse(p.scan.word("a value", stops))
+		p.scan.fail(err)
 		p.clearGlobal(name)
 		p.config.Resources = append(p.config.Resources, r)
-	} else if name == "bootargs" || name == "pool" || !slices.Contains(globals, name) || name == "zonepath" && !strings.Contains(p.rest, " #") {
-		p.config.Properties[name] = p.text()
+	} else if name == "bootargs" || name == "pool" || !slices.Contains(globals, name) || name == "zonepath" && !strings.Contains(p.scan.rest, " #") {
+		p.config.Properties[name] = p.scan.text()
 	} else {
-		p.config.Properties[name] = p.word("a value", stops)
+		p.config.Properties[name] = p.scan.word("a value", stops)
 	}
 }
 
@@ -175,11 +175,11 @@ func (p *parser) clearGlobal(name string) {
 
 // lookup reads a type and the properties that qualify it, and finds at least one resource.
 func (p *parser) lookup() (t Type, found []int, qualified bool) {
-	wanted := Resource{Type: Type(p.word("a resource type", stops)), Properties: map[string]string{}}
-	for !p.atEnd() {
-		name := p.word("a property", stops)
-		p.expect("=")
-		wanted.Properties[name] = p.word("a value", stops)
+	wanted := Resource{Type: Type(p.scan.word("a resource type", stops)), Properties: map[string]string{}}
+	for !p.scan.atEnd() {
+		name := p.scan.word("a property", stops)
+		p.scan.expect("=")
+		wanted.Properties[name] = p.scan.word("a value", stops)
 	}
 	wanted, t = wanted.normalize(), wanted.Type
 	for i, r := range p.config.Resources {
@@ -192,7 +192,7 @@ func (p *parser) lookup() (t Type, found []int, qualified bool) {
 		}
 	}
 	if len(found) == 0 {
-		p.fail(fmt.Errorf("no %.40s matches", t))
+		p.scan.fail(fmt.Errorf("no %.40s matches", t))
 	}
 	return t, found, len(wanted.Properties) > 0
 }
@@ -201,7 +201,7 @@ func (p *parser) selectOne() {
 	t, found, _ := p.lookup()
 	r := p.config.capped(t)
 	if !t.capped() && len(found) > 1 {
-		p.fail(fmt.Errorf("more than one %s matches", t))
+		p.scan.fail(fmt.Errorf("more than one %s matches", t))
 	} else if !t.capped() && len(found) == 1 {
 		r = p.config.Resources[found[0]].normalize()
 		r.Properties, r.Attributes = union(r.Properties, nil), maps.Clone(r.Attributes)
@@ -222,20 +222,20 @@ func (p *parser) inResource(verb string) {
 	case "cancel":
 		p.open = nil
 	case "set", "clear":
-		name := p.word("a property", stops)
+		name := p.scan.word("a property", stops)
 		isList := p.open.clearList(name)
 		if delete(p.open.Properties, name); verb == "clear" {
 			return
 		}
-		if p.expect("="); isList {
+		if p.scan.expect("="); isList {
 			p.changeList(name, true)
 		} else {
-			p.open.Properties[name] = p.word("a value", stops)
+			p.open.Properties[name] = p.scan.word("a value", stops)
 		}
 	case "add", "remove":
-		p.changeList(p.word("a property", stops), verb == "add")
+		p.changeList(p.scan.word("a property", stops), verb == "add")
 	default:
-		p.fail(p.unended())
+		p.scan.fail(p.unended())
 	}
 }
 
@@ -260,16 +260,16 @@ func (r *Resource) clearList(name string) bool {
 
 func (p *parser) changeList(name string, add bool) {
 	if name != "options" && name != "value" && name != "property" {
-		p.fail(p.unended())
+		p.scan.fail(p.unended())
 	}
 	r := p.open
-	for _, it := range p.items() {
+	for _, it := range p.scan.items() {
 		switch {
 		case name == "options" && it.fields == nil:
 			r.Options = changed(r.Options, it.text, add)
 		case name == "value" && len(it.fields) == 3:
 			value, err := ParseRctlValue(it.fields["priv"], it.fields["limit"], it.fields["action"])
-			p.fail(err)
+			p.scan.fail(err)
 			r.Values = changed(r.Values, value, add)
 		case name == "property" && len(it.fields) == 2 && it.fields["name"] != "":
 			if r.Attributes == nil {
@@ -279,7 +279,7 @@ func (p *parser) changeList(name string, add bool) {
 				delete(r.Attributes, it.fields["name"])
 			}
 		default:
-			p.fail(errors.New("expected options OPTION, value (priv=P,limit=N,action=A) or property (name=N,value=V)"))
+			p.scan.fail(errors.New("expected options OPTION, value (priv=P,limit=N,action=A) or property (name=N,value=V)"))
 		}
 	}
 }
@@ -311,14 +311,14 @@ func (p *parser) end() {
 	if err == nil && r.Type.capped() {
 		made, err = r.rctls()
 	}
-	p.fail(about(string(r.Key()), err))
+	p.scan.fail(about(string(r.Key()), err))
 	for _, r := range made {
 		name := r.Name()
 		same := func(other Resource) bool {
 			return other.Type == r.Type && other.Name() == name && other.Address() == r.Address()
 		}
 		if r.Type.known() && slices.ContainsFunc(p.config.Resources, same) {
-			p.fail(fmt.Errorf("%.200s is there already", r.unique()))
+			p.scan.fail(fmt.Errorf("%.200s is there already", r.unique()))
 		}
 		p.config.Resources = append(p.config.Resources, r)
 	}
