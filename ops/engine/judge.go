@@ -99,7 +99,7 @@ func (j *Judge) dependencies(ctx context.Context, f *facts.Zone, since time.Time
 		var known bool
 		if dependencies[i], known = j.board.dependency(f.World.Ledger, name); !known || f.Mode.Forecast {
 			unknown = append(unknown, i)
-		} else if dependencies[i].Problem != "" && !dependencies[i].Idle && !facts.IsSet(f.Record.Intent) {
+		} else if dependencies[i].Problem != "" && dependencies[i].Down != facts.DownOnPurpose && !facts.IsSet(f.Record.Intent) {
 			return dependencies[i : i+1], nil
 		}
 	}
@@ -125,7 +125,7 @@ func (j *Judge) readDependency(ctx context.Context, name string, mode facts.Mode
 	}
 	records := withMembers(world.Ledger, name)
 	if records == nil {
-		return facts.Dependency{Name: name, Problem: "is not in the ledger", Cause: name + " is not in the ledger", Outlook: facts.NeedsOperator, Idle: true}, nil
+		return facts.Dependency{Name: name, Problem: "is not in the ledger", Cause: name + " is not in the ledger", Outlook: facts.NeedsOperator, Down: facts.DownOnPurpose}, nil
 	}
 	states := make([]facts.Dependency, len(records))
 	j.Each(world, records, mode, func(i int, f *facts.Zone) {
@@ -154,7 +154,7 @@ func withMembers(state *ledger.State, name string) []*ledger.Record {
 
 // firstProblem speaks for a zone, or for a set and its members.
 func firstProblem(name string, states []facts.Dependency) facts.Dependency {
-	i := slices.IndexFunc(states, func(d facts.Dependency) bool { return d.Problem != "" && !d.Idle })
+	i := slices.IndexFunc(states, func(d facts.Dependency) bool { return d.Problem != "" && d.Down != facts.DownOnPurpose })
 	if i < 0 {
 		i = slices.IndexFunc(states, func(d facts.Dependency) bool { return d.Problem != "" })
 	}

@@ -296,9 +296,20 @@ type Dependency struct {
 	// Problem is empty if there is nothing to wait for. Cause is the reason at the root of it.
 	Problem, Cause string
 	Outlook        Outlook
-	// Failed means that it has; Away, that it waits for a pool which is not there; Idle, that it is meant to be down.
-	Failed, Away, Idle bool
+	Down           Down
 }
+
+// Down is why a dependency does not run, where that changes what others do about it. It is zero otherwise.
+type Down int
+
+const (
+	// DownOnPurpose is a zone that is not meant to run, whatever else is wrong with it.
+	DownOnPurpose Down = iota + 1
+	// DownFailed is one that is meant to run, and has failed.
+	DownFailed
+	// DownWithPool is one that waits for a pool which is not there.
+	DownWithPool
+)
 
 // Use is a zone's claim on a dataset or a host path.
 type Use struct {

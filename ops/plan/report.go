@@ -85,9 +85,7 @@ func outcomeOf(f *facts.Zone, v Verdict) report.Outcome {
 func AsDependency(f *facts.Zone, v Verdict, busy bool) facts.Dependency {
 	name, paused := f.Name(), f.Record.Pause != nil
 	wouldStart := f.Mode.Forecast && (v.State == facts.Starting || v.Outlook == facts.InProgress)
-	d := facts.Dependency{Name: name, Problem: "is " + string(v.State), Cause: v.Cause}
-	d.Failed, d.Idle = v.State == facts.Failed, v.Want != ledger.Running
-	d.Away = v.Need == facts.NeedPool && v.State == facts.Waiting && len(v.Stages) == 0 && f.Storage.LacksPoolOf(f.Record.Intent)
+	d := facts.Dependency{Name: name, Problem: "is " + string(v.State), Cause: v.Cause, Down: whyDown(f, v)}
 	switch {
 	case v.State == facts.Running || wouldStart && v.Want == ledger.Running:
 		return facts.Dependency{Name: name}
@@ -111,4 +109,16 @@ func AsDependency(f *facts.Zone, v Verdict, busy bool) facts.Dependency {
 		d.Cause = name + " " + d.Problem
 	}
 	return d
+}
+
+func whyDown(f *facts.Zone, v Verdict) facts.Down {
+	switch {
+	case v.Want != ledger.Running:
+		return facts.DownOnPurpose
+	case v.State == facts.Failed:
+		return facts.DownFailed
+	case v.Need == facts.NeedPool && v.State == facts.Waiting && len(v.Stages) == 0 && f.Storage.LacksPoolOf(f.Record.Intent):
+		return facts.DownWithPool
+	}
+	return 0
 }

@@ -118,13 +118,15 @@ func TestWhatADependentWaitsFor(t *testing.T) {
 		busy bool
 		want facts.Dependency
 	}{
-		"running":              {Up, false, facts.Dependency{}},
-		"down":                 {installed, false, facts.Dependency{Problem: "is not running", Cause: "db is not running"}},
-		"down, in a dry run":   {All(installed, func(h *Host) { h.Mode.Forecast = true }), false, facts.Dependency{}},
-		"being made afresh":    {Foreign(Root), true, facts.Dependency{Problem: "is starting", Outlook: facts.InProgress}},
-		"failed":               {failed, false, facts.Dependency{Problem: "has failed", Cause: "db has failed", Outlook: facts.NeedsOperator, Failed: true}},
-		"stopped":              {All(Stopped, Freed), false, facts.Dependency{Problem: "is stopped", Cause: "db is stopped", Outlook: facts.NeedsOperator, Idle: true}},
-		"waiting for its pool": {PoolAway, false, facts.Dependency{Problem: "is waiting", Cause: "pool p is not imported", Away: true}},
+		"running":                {Up, false, facts.Dependency{}},
+		"down":                   {installed, false, facts.Dependency{Problem: "is not running", Cause: "db is not running"}},
+		"down, in a dry run":     {All(installed, func(h *Host) { h.Mode.Forecast = true }), false, facts.Dependency{}},
+		"being made afresh":      {Foreign(Root), true, facts.Dependency{Problem: "is starting", Outlook: facts.InProgress}},
+		"failed":                 {failed, false, facts.Dependency{Problem: "has failed", Cause: "db has failed", Outlook: facts.NeedsOperator, Down: facts.DownFailed}},
+		"stopped":                {All(Stopped, Freed), false, facts.Dependency{Problem: "is stopped", Cause: "db is stopped", Outlook: facts.NeedsOperator, Down: facts.DownOnPurpose}},
+		"failed, then stopped":   {All(failed, Stopped, Freed), false, facts.Dependency{Problem: "is stopped", Cause: "db is stopped", Outlook: facts.NeedsOperator, Down: facts.DownOnPurpose}},
+		"stopped, its pool away": {All(Stopped, PoolAway), false, facts.Dependency{Problem: "is stopping", Cause: "db is stopping", Outlook: facts.NeedsOperator, Down: facts.DownOnPurpose}},
+		"waiting for its pool":   {PoolAway, false, facts.Dependency{Problem: "is waiting", Cause: "pool p is not imported", Down: facts.DownWithPool}},
 	} {
 		h := New(c.host, As(facts.Dependent))
 		if c.want.Name = "db"; plan.AsDependency(h.Zone, plan.Next(h.Zone), c.busy) != c.want {

@@ -149,9 +149,9 @@ func settled(f *facts.Zone, p *step.Plan) (lost []string, o *facts.Obstacle) {
 	}
 	for _, member := range f.Dependencies {
 		switch {
-		case member.Failed:
+		case member.Down == facts.DownFailed:
 			return nil, halt(f, p, member.Name, member.Problem)
-		case member.Away:
+		case member.Down == facts.DownWithPool:
 			lost = append(lost, member.Name)
 		case member.Problem != "" && (o == nil || member.Outlook == facts.InProgress):
 			o = facts.Wait(facts.NeedDependency, facts.Dependencies, "its roll-out waits for %s, which %s", member.Name, member.Problem).

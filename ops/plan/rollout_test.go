@@ -179,7 +179,7 @@ func TestRolloutAndMembersThatCannotTakePart(t *testing.T) {
 	f.replace("new")
 	f.next("roll out to m1")
 	f.pull(1)
-	f.next("roll out to m2", facts.Dependency{Name: "m1", Problem: "is waiting", Away: true})
+	f.next("roll out to m2", facts.Dependency{Name: "m1", Problem: "is waiting", Down: facts.DownWithPool})
 	f.has("1:old!:3 2:new:2 1:old!:1; 0 of 3")
 
 	f.change("m3", func(r *ledger.Record) { r.Pause = &ledger.Pause{} })
@@ -259,7 +259,7 @@ func TestPinnedAndOrderedZones(t *testing.T) {
 		"pinned to what is gone":     {All(Templates, gone), "wait for image"},
 		"after one that runs":        {changed(facts.Dependency{}), live},
 		"after one that has failed":  {changed(facts.Dependency{Problem: "has failed"}), "wait for dependency"},
-		"after one that was stopped": {changed(facts.Dependency{Problem: "is stopped", Idle: true}), live},
+		"after one that was stopped": {changed(facts.Dependency{Problem: "is stopped", Down: facts.DownOnPurpose}), live},
 	}.Check(t)
 }
 

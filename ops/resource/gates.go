@@ -50,7 +50,7 @@ func after(f *facts.Zone, p *step.Plan, live bool) *facts.Obstacle {
 		if dependency.Problem == "" {
 			p.Meet(facts.NeedDependency, dependency.Name)
 			continue
-		} else if live && dependency.Idle {
+		} else if live && dependency.Down == facts.DownOnPurpose {
 			continue
 		}
 		o := facts.Wait(facts.NeedDependency, facts.Dependencies, "it %s after %s, which %s", verb, dependency.Name, dependency.Problem).
