@@ -75,7 +75,7 @@ func (g *gauges) describe(health *ops.Health) {
 	g.add("zones_unmanaged", "Zones of the host that have no record.").set(len(health.Unmanaged))
 	g.add("rollouts", "Sets with an unfinished roll-out.").set(countOf(health.Sets, func(z report.ZoneReport) bool { return z.Rollout != "" }))
 	g.add("rollouts_halted", "Sets whose roll-out has halted at a failure.").
-		set(countOf(health.Sets, func(z report.ZoneReport) bool { return strings.HasSuffix(z.Rollout, "halted") }))
+		set(countOf(health.Sets, func(z report.ZoneReport) bool { return z.RolloutHalted }))
 	g.add("waits", "Zones and sets by what they wait for.")
 	for _, need := range facts.Needs {
 		g.setFor("reason", string(need), countOf(health.All(), func(z report.ZoneReport) bool {

@@ -198,7 +198,9 @@ func (a *app) explain(zone report.ZoneReport) {
 		field("image", "it has changed on disk; use it with: sledctl launch --replace "+facts.Quote(zone.Name))
 	}
 	for _, difference := range zone.Drift {
-		field("drift", difference)
+		if !strings.Contains(zone.Reason, difference) {
+			field("drift", difference)
+		}
 	}
 	if !zone.FailedAt.IsZero() {
 		field("since", zone.FailedAt.Local().Format(time.DateTime))

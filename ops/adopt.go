@@ -100,10 +100,20 @@ func (a *adoption) names() (names []string) {
 func (e *Engine) adopted(ctx context.Context, a *adoption, changed map[string]bool) (result *report.Result, err error) {
 	s := a.session
 	if result = (&report.Result{}); s.Request.DryRun {
+		world, err := s.World(ctx)
+		if err != nil {
+			return nil, err
+		}
 		for _, f := range a.zones {
-			zone := plan.Report(f, plan.Verdict{Want: f.Record.Want, State: facts.State(f.Record.Want)})
+			plan.AsIfClaimed(f)
+			f.World, f.Record, f.Mode = world, world.Ledger.Records[f.Name()], facts.Mode{}
+		}
+		for _, f := range a.zones {
+			v := s.Judge.Verdict(ctx, f, s.Began)
+			zone := plan.Report(f, plan.Verdict{Want: f.Record.Want})
+			zone.State, zone.Need, zone.Outcome = v.State, v.Need, report.Done
 			if zone.Changed, zone.Steps = changed[zone.Name], s.Executor.Forecast(zone.Name); zone.Changed {
-				zone.Reason = "it would be adopted; autoboot is then off, and a stop deletes its VNICs"
+				zone.Reason = strings.TrimPrefix(f.Mask(v.Reason)+"; it would be adopted; autoboot is then off, and a stop deletes its VNICs", "; ")
 			}
 			result.Add(zone)
 		}

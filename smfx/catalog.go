@@ -1,6 +1,8 @@
 package smfx
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -22,6 +24,7 @@ type source struct {
 	file     string // relative to the root
 	services []string
 	includes bool // it draws on other files
+	untyped  bool // it has no DOCTYPE
 }
 
 // Declared is what the manifests say of one instance.
@@ -57,7 +60,7 @@ func ReadCatalog(root *os.Root, wanted []names.FMRI) (*Catalog, error) {
 func newCatalog(manifests []bundle) *Catalog {
 	c := &Catalog{entities: map[string]entity{}, instances: map[string][]names.FMRI{}}
 	for _, manifest := range manifests {
-		from := source{file: manifest.file, includes: manifest.includes}
+		from := source{file: manifest.file, includes: manifest.includes, untyped: manifest.untyped}
 		for _, service := range manifest.Services {
 			fmri := "svc:/" + service.Name
 			from.services = append(from.services, fmri)
@@ -93,6 +96,23 @@ func (c *Catalog) Lookup(fmri names.FMRI) Declared {
 	_, hasService := c.entities[fmri.Service()]
 	instance, hasInstance := c.entities[string(fmri)]
 	return Declared{Service: hasService, Instance: hasInstance, Enabled: instance.enabled, AfterImport: c.afterImport(fmri)}
+}
+
+// Unimported explains why SMF lacks the instance's service, or returns nil if no manifest declares that.
+func (c *Catalog) Unimported(fmri names.FMRI) error {
+	for _, manifest := range slices.Backward(c.sources) {
+		if slices.Contains(manifest.services, fmri.Service()) {
+			return cmp.Or(manifest.check(), fmt.Errorf("the manifest /%s was not imported; /%s in the zone says why", manifest.file, LogFile(ManifestImport)))
+		}
+	}
+	return nil
+}
+
+func (manifest source) check() error {
+	if manifest.untyped {
+		return fmt.Errorf("the manifest /%s has no DOCTYPE line, so SMF does not import it", manifest.file)
+	}
+	return nil
 }
 
 func (c *Catalog) groupTypes(fmri names.FMRI) groupTypes {

@@ -26,6 +26,7 @@ type bundle struct {
 
 	file     string
 	includes bool // it has an XInclude or an external entity
+	untyped  bool // it has no DOCTYPE, so svccfg refuses it
 }
 
 type xmlService struct {
@@ -117,6 +118,7 @@ func newDecoder(text io.Reader) *xml.Decoder {
 
 func parseBundle(text []byte) (bundle, error) {
 	b := bundle{includes: (bytes.Contains(text, []byte("include")) || bytes.Contains(text, []byte("<!ENTITY"))) && inclusion().Match(text)}
+	b.untyped = !bytes.Contains(text, []byte("<!DOCTYPE"))
 	err := newDecoder(strings.NewReader(spaces.Replace(string(text)))).Decode(&b)
 	return b, err
 }

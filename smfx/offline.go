@@ -49,6 +49,9 @@ func (p Preparation) openRepository(root *os.Root, profile []byte) error {
 		if _, err := root.Stat(manifest.file); err != nil {
 			return err
 		}
+		if err := manifest.check(); err != nil {
+			return err
+		}
 		if manifest.includes {
 			return fmt.Errorf("the manifest %q includes other files, which svccfg would take from the host", manifest.file)
 		}
@@ -128,7 +131,10 @@ func (svccfg editor) load(verb, root string, files ...string) error {
 	if len(batch) == 0 {
 		return nil
 	}
-	_, err := svccfg.run("", run.Change, batch)
+	out, err := svccfg.run("", run.Change, batch)
+	if line, _ := stoppedAt(out.Stderr); err != nil && line >= 1 && line <= len(files) {
+		return fmt.Errorf("/%s: %w", strings.TrimPrefix(files[line-1], "/"), err)
+	}
 	return err
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/sledctl/sledctl/ledger"
@@ -20,6 +21,8 @@ type amender func(ctx context.Context, what string, edit func(*facts.Draft) erro
 type realEffects struct {
 	journal *Journal
 	amend   amender
+	// requested has the zones whose history has the session's request.
+	requested sync.Map
 }
 
 func (*realEffects) Local(change func() error) error { return change() }
@@ -53,7 +56,7 @@ func (e *realEffects) state(ctx context.Context) (*ledger.State, error) {
 	return e.journal.ledger.Read(ctx)
 }
 
-func (e *realEffects) write(ctx context.Context, request string, edit func(*ledger.State) (*facts.Draft, error)) (d *facts.Draft, err error) {
+func (e *realEffects) write(ctx context.Context, what string, edit func(*ledger.State) (*facts.Draft, error)) (d *facts.Draft, err error) {
 	err = e.journal.update(ctx, func(tx *ledger.Tx) (err error) {
 		if d, err = edit(tx.State()); err != nil {
 			return err
@@ -61,14 +64,28 @@ func (e *realEffects) write(ctx context.Context, request string, edit func(*ledg
 		for _, name := range d.Names() {
 			tx.PutIntent(d.Record(name).Intent)
 			tx.PutProgress(name, d.Record(name).Progress)
-			tx.Log(e.journal.stamp(ledger.Event{Kind: ledger.Request, Zone: name, Text: request}))
+			tx.Log(e.journal.stamp(e.amendment(name, what)))
 		}
 		return nil
 	})
 	if err == nil && len(d.Touched) > 0 {
 		e.journal.changed.Store(true)
+		for name := range d.Touched {
+			e.requested.Store(name, true)
+		}
 	}
 	return d, err
+}
+
+// amendment is a request, unless it is a step that follows from one which the zone's history has.
+func (e *realEffects) amendment(zone, what string) ledger.Event {
+	event := ledger.Event{Kind: ledger.Request, Zone: zone, Text: e.journal.request.Text}
+	if _, requested := e.requested.Load(zone); what != "" && requested {
+		event.Kind, event.Text = ledger.Outcome, what
+	} else if what != "" {
+		event.Text = what + ", by " + event.Text
+	}
+	return event
 }
 
 func (*realEffects) due(stages step.Stages) step.Stages { return stages.Firm() }

@@ -62,9 +62,9 @@ type Session struct {
 // effects are the real host's, or a dry run's.
 type effects interface {
 	step.Effects
-	// state reads the ledger, and write changes its intent.
+	// state reads the ledger, and write changes its intent; what is empty unless a step does that.
 	state(ctx context.Context) (*ledger.State, error)
-	write(ctx context.Context, request string, edit func(*ledger.State) (*facts.Draft, error)) (*facts.Draft, error)
+	write(ctx context.Context, what string, edit func(*ledger.State) (*facts.Draft, error)) (*facts.Draft, error)
 	// due picks the stages to run now, and perform takes one step.
 	due(step.Stages) step.Stages
 	perform(ctx context.Context, zone string, s step.Step, h *step.Host) error
@@ -74,7 +74,7 @@ type effects interface {
 func Begin(ctx context.Context, setup Setup, request Request) (context.Context, *Session) {
 	s := &Session{Request: request, Began: time.Now(), setup: setup, Journal: newJournal(setup.Ledger, setup.Boot, request)}
 	s.Executor = &Executor{locks: locker{setup.Host.RunDir, setup.Host.Runner.Timeouts()}, width: setup.Parallel}
-	if s.effects = (&realEffects{s.Journal, s.amendStep}); request.DryRun {
+	if s.effects = (&realEffects{journal: s.Journal, amend: s.amendStep}); request.DryRun {
 		s.Executor.locks.dir, s.Executor.width = nil, 1
 		s.Executor.recording = &recording{journal: s.Journal, amend: s.amendStep}
 		ctx, s.effects = run.WithDryRun(ctx), s.Executor.recording
@@ -120,16 +120,16 @@ func (s *Session) Trust() error {
 
 // Amend records intent: all of edit's changes in one transaction, or none.
 func (s *Session) Amend(ctx context.Context, edit func(*facts.Draft) error) (*facts.Draft, error) {
-	return s.amendAs(ctx, s.Request.Text, edit)
+	return s.amendAs(ctx, "", edit)
 }
 
 func (s *Session) amendStep(ctx context.Context, what string, edit func(*facts.Draft) error) error {
-	_, err := s.amendAs(ctx, fmt.Sprintf("%s, by %s", what, s.Request.Text), edit)
+	_, err := s.amendAs(ctx, what, edit)
 	return err
 }
 
-func (s *Session) amendAs(ctx context.Context, request string, edit func(*facts.Draft) error) (*facts.Draft, error) {
-	d, err := s.effects.write(ctx, request, func(state *ledger.State) (*facts.Draft, error) {
+func (s *Session) amendAs(ctx context.Context, what string, edit func(*facts.Draft) error) (*facts.Draft, error) {
+	d, err := s.effects.write(ctx, what, func(state *ledger.State) (*facts.Draft, error) {
 		d := facts.NewDraft(s.WorldOf(state))
 		if err := edit(d); err != nil {
 			return d, err

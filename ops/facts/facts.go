@@ -120,6 +120,14 @@ const (
 	Released State = "released"
 )
 
+// Phrase words the state to follow a zone's name.
+func (s State) Phrase() string {
+	if s == Failed {
+		return "has failed"
+	}
+	return "is " + string(s)
+}
+
 // Policy is the part of the settings that decisions depend on.
 type Policy struct {
 	RootPool    string

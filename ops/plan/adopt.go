@@ -171,18 +171,7 @@ func Claim(f *facts.Zone) (chain step.Chain) {
 		chain = append(chain, step.New(kind, dataset, func(ctx context.Context, h *step.Host) error { return h.ZFS.Set(ctx, dataset, property, value) }))
 	}
 	for _, dataset := range f.Storage.Present(f.Record.Intent) {
-		old, ready := facts.StampOf(dataset)
-		inUse := f.Listed().State == zonex.Running && f.Listed().Path == dataset.Mountpoint
-		if dataset.Name == f.Record.Root && (!f.Owns(dataset) || !ready && inUse) {
-			stamp := f.Stamp()
-			// A clone's digest is what shows it to be disposable, should the ledger be lost.
-			if f.Spec.Root == spec.Disposable || dataset.Origin == "" {
-				stamp.Digest, stamp.Build = cmp.Or(old.Digest, stamp.Digest), old.Build
-			}
-			if !f.Listed().State.InKernel() {
-				// Of no boot, so that a disposable root is made afresh.
-				stamp.Boot = "adopted"
-			}
+		if stamp, due := claimedStamp(f, dataset); due {
 			set(resource.MarkReady, dataset.Name, zfsx.ReadyProperty, stamp.String())
 		}
 		if !f.Owns(dataset) {
@@ -190,15 +179,46 @@ func Claim(f *facts.Zone) (chain step.Chain) {
 		}
 	}
 	if !f.Config.IsZero() && (!f.OwnsZone() || f.Config.Properties["autoboot"] == "true") {
-		claimed := f.Config.With(zonecfg.Config{Properties: map[string]string{"autoboot": "false"}}).WithAttr(zonex.OwnerAttr, f.Tag(f.Name()))
 		chain = append(chain, step.New(ClaimZone, "", func(ctx context.Context, h *step.Host) error {
-			return h.Zones.EditConfig(ctx, f.Name(), f.Config, claimed)
+			return h.Zones.EditConfig(ctx, f.Name(), f.Config, claimedConfig(f))
 		}))
 	}
 	if len(chain) > 0 && f.Listed().State == zonex.Running && !f.Spec.Restarts() {
 		chain = append(chain, resource.NoteRunStep(f))
 	}
 	return chain
+}
+
+func claimedStamp(f *facts.Zone, dataset *zfsx.Dataset) (stamp facts.Stamp, due bool) {
+	old, ready := facts.StampOf(dataset)
+	stamp = f.Stamp()
+	// A clone's digest is what shows it to be disposable, should the ledger be lost.
+	if f.Spec.Root == spec.Disposable || dataset.Origin == "" {
+		stamp.Digest, stamp.Build = cmp.Or(old.Digest, stamp.Digest), old.Build
+	}
+	if !f.Listed().State.InKernel() {
+		// Of no boot, so that a disposable root is made afresh.
+		stamp.Boot = "adopted"
+	}
+	inUse := f.Listed().State == zonex.Running && f.Listed().Path == dataset.Mountpoint
+	return stamp, dataset.Name == f.Record.Root && (!f.Owns(dataset) || !ready && inUse)
+}
+
+func claimedConfig(f *facts.Zone) zonecfg.Config {
+	return f.Config.With(zonecfg.Config{Properties: map[string]string{"autoboot": "false"}}).WithAttr(zonex.OwnerAttr, f.Tag(f.Name()))
+}
+
+// AsIfClaimed changes the facts, and the listing that they share, as Claim would change the host. It is for a dry run.
+func AsIfClaimed(f *facts.Zone) {
+	for _, dataset := range f.Storage.Present(f.Record.Intent) {
+		if stamp, due := claimedStamp(f, dataset); due {
+			dataset.Ready.Value, dataset.Ready.Local = stamp.String(), true
+		}
+		dataset.Owner.Value, dataset.Owner.Local = f.Tag(dataset.Name), true
+	}
+	if !f.Config.IsZero() {
+		f.Config = claimedConfig(f)
+	}
 }
 
 // IsHalfClaimed reports whether what a record names is plainly its own, whatever the tags say: the zone of its

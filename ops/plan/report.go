@@ -18,7 +18,8 @@ func Report(f *facts.Zone, v Verdict) report.ZoneReport {
 		Reason: f.Mask(v.Reason), Need: v.Need, Advice: v.Advice, Detail: f.Mask(v.Detail), Cause: v.Cause,
 		Paused: record.Pause, IsSet: facts.IsSet(record.Intent), Set: record.Set, Index: record.Index, Revision: record.Revision,
 		Brand: string(record.Spec.Brand), Labels: f.Spec.Labels, Root: record.Root, Zonepath: f.Zonepath(), Links: record.Links,
-		Drift: v.Drift, RunningCommand: f.Activity.Command, Rollout: RolloutText(f.World.Ledger, record.Intent),
+		RolloutHalted: record.Rollout != nil && record.Rollout.Halted != "",
+		Drift:         v.Drift, RunningCommand: f.Activity.Command, Rollout: RolloutText(f.World.Ledger, record.Intent),
 	}
 	if record.Disposal == ledger.Release {
 		asReleased(&r)
@@ -85,15 +86,13 @@ func outcomeOf(f *facts.Zone, v Verdict) report.Outcome {
 func AsDependency(f *facts.Zone, v Verdict, busy bool) facts.Dependency {
 	name, paused := f.Name(), f.Record.Pause != nil
 	wouldStart := f.Mode.Forecast && (v.State == facts.Starting || v.Outlook == facts.InProgress)
-	d := facts.Dependency{Name: name, Problem: "is " + string(v.State), Cause: v.Cause, Down: whyDown(f, v)}
+	d := facts.Dependency{Name: name, Problem: v.State.Phrase(), Cause: v.Cause, Down: whyDown(f, v)}
 	switch {
 	case v.State == facts.Running || wouldStart && v.Want == ledger.Running:
 		return facts.Dependency{Name: name}
 	case v.Want == ledger.Running && (busy || v.Outlook == facts.InProgress):
 		return facts.Dependency{Name: name, Problem: "is starting", Outlook: facts.InProgress}
-	case v.State == facts.Failed:
-		d.Problem = "has failed"
-	case paused:
+	case paused && v.State != facts.Failed:
 		d.Problem = "is paused and not running"
 	case v.State == facts.Starting:
 		d.Problem = "is not running"

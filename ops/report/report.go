@@ -155,6 +155,7 @@ type ZoneReport struct {
 	Drift []string `json:"drift,omitempty"`
 	// Rollout is how far a change to a set has come, such as "3 of 10, halted".
 	Rollout        string `json:"rollout,omitempty"`
+	RolloutHalted  bool   `json:"rollout_halted,omitempty"`
 	RunningCommand string `json:"running_command,omitempty"`
 	// Order is the zone's place in a dry run, which lists zones as they would start.
 	Order int `json:"-"`

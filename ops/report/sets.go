@@ -17,7 +17,7 @@ func (r *Result) RankSets() {
 		}
 		if worst != nil {
 			set.State, set.Outcome, set.Overtaken, set.Need = worst.State, worst.Outcome, worst.Overtaken, worst.Need
-			set.Reason, set.Advice, set.Cause = fmt.Sprintf("its zone %s is %s", worst.Name, worst.State), "", worst.Cause
+			set.Reason, set.Advice, set.Cause = fmt.Sprintf("its zone %s %s", worst.Name, worst.State.Phrase()), "", worst.Cause
 		}
 	}
 }

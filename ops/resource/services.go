@@ -286,7 +286,9 @@ func tuneService(ctx context.Context, h *step.Host, f *facts.Zone, service facts
 		return err
 	}
 	noteValues(h, f, service, edit.Set)
-	if err := h.SMF.Apply(ctx, f.Name(), edit); err != nil {
+	if err := h.SMF.Apply(ctx, f.Name(), edit); errors.Is(err, smfx.ErrNoService) {
+		return cmp.Or(catalog.Unimported(service.FMRI), err)
+	} else if err != nil {
 		return err
 	}
 	return awaitStartd(ctx, h, f, func() (bool, error) {
