@@ -49,11 +49,11 @@ func (p Preparation) openRepository(root *os.Root, profile []byte) error {
 		if _, err := root.Stat(manifest.file); err != nil {
 			return err
 		}
-		if err := manifest.check(); err != nil {
-			return err
-		}
 		if manifest.includes {
 			return fmt.Errorf("the manifest %q includes other files, which svccfg would take from the host", manifest.file)
+		}
+		if err := manifest.check(); err != nil {
+			return err
 		}
 	}
 	if err := replaceFile(root, editedMark, nil); err != nil {
