@@ -265,6 +265,25 @@ func BenchmarkLoad5000(b *testing.B) {
 	}
 }
 
+// BenchmarkRefusal shows what the largest inputs allocate before they are refused, which bounds their peak.
+func BenchmarkRefusal(b *testing.B) {
+	const size = 16<<20 - 16
+	for name, text := range map[string]string{
+		"brackets": "name: " + strings.Repeat("[", size),
+		"json":     strings.Repeat("[", size),
+		"items":    strings.Repeat("- a\n", size/4),
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := loadText(text, nil); err == nil {
+					b.Fatal("it was accepted")
+				}
+			}
+		})
+	}
+}
+
 func BenchmarkExpand(b *testing.B) {
 	zone := fullZone()
 	bindings := zone.standIns()
