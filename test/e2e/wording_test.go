@@ -48,9 +48,9 @@ func TestAdoptsDryRunGivesTheStateThatItWouldLeave(t *testing.T) {
 	s.Tool("zoneadm", "-z", "up", "boot")
 	s.untilOnline("up")
 	file := s.Spec("name: up\nimages: [demo.tar.gz]", "name: down\nimages: [absent.tar.gz]")
-	dry, real := s.json(0, "adopt", "--dry-run", "-f", file), s.json(0, "adopt", "-f", file)
+	dry, done := s.json(0, "adopt", "--dry-run", "-f", file), s.json(0, "adopt", "-f", file)
 	for name, state := range map[string]string{"up": "running", "down": "waiting"} {
-		sceneEqual(s, "the states of "+name, []string{dry.zone(name).State, real.zone(name).State}, []string{state, state})
+		sceneEqual(s, "the states of "+name, []string{dry.zone(name).State, done.zone(name).State}, []string{state, state})
 	}
 	s.Must(os.Link(s.demoImage(), s.Path("absent.tar.gz")))
 	s.OK("replay")
