@@ -21,7 +21,7 @@ func tortureFinish(r *rig.Rig) {
 
 func TestEveryZoneStateHasAWayOut(t *testing.T) {
 	t.Parallel()
-	farm := rig.NewFarm(t)
+	farm := rig.NewResidentFarm(t)
 	states := []sim.ZoneState{sim.Configured, sim.Incomplete, sim.Installed, sim.Ready, sim.Running, sim.ShuttingDown, sim.Down, sim.Mounted}
 	for _, root := range []struct {
 		name, spec string
@@ -166,7 +166,7 @@ func TestBlockedCleanupStaysRecorded(t *testing.T) {
 // The fault stays armed until sledctl has ended, so it cannot have waited for its command.
 func TestInterruptSaysHowToGoOn(t *testing.T) {
 	t.Parallel()
-	farm := rig.NewFarm(t)
+	farm := rig.NewResidentFarm(t)
 	for _, c := range []struct {
 		scenario, tool, match string
 		signal                os.Signal
