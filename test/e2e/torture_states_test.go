@@ -166,7 +166,7 @@ func TestBlockedCleanupStaysRecorded(t *testing.T) {
 // The fault stays armed until sledctl has ended, so it cannot have waited for its command.
 func TestInterruptSaysHowToGoOn(t *testing.T) {
 	t.Parallel()
-	farm := rig.NewResidentFarm(t)
+	farm := rig.NewFarm(t)
 	for _, c := range []struct {
 		scenario, tool, match string
 		signal                os.Signal
