@@ -59,7 +59,12 @@ func templateUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 			if err != nil {
 				return err
 			}
-			if why := cmp.Or(Inhabited(tree, dataset, nil, nil), Pinned(tree, snapshots, dataset)); why != "" {
+			users, err := h.Look.Users(ctx, f.World, time.Now())
+			if err != nil {
+				return err
+			}
+			users = slices.DeleteFunc(users, func(use facts.Use) bool { return use.Zone == shared.Zone })
+			if why := cmp.Or(Inhabited(tree, dataset, users, nil), Pinned(tree, snapshots, dataset)); why != "" {
 				return errors.New(why)
 			}
 			return DestroyStep(tree, snapshots, dataset).Do(ctx, h)

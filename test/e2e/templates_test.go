@@ -135,3 +135,17 @@ func TestATemplateThatLostItsSnapshotIsInstalledAgain(t *testing.T) {
 	s.run(0, "launch", "web")
 	sceneEqual(s, "installs", len(s.ran("zoneadm", " install")), 2)
 }
+
+func TestAnUnfinishedTemplateThatAZoneMountsIsNotCleared(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	s.Fault(sim.Fault{Tool: "zoneadm", Match: "install", Effect: sim.Fail, Times: 1})
+	s.launch(1, s.spec("app"))
+	unfinished := s.dataset(s.templates()[0])
+	s.Tool("zonecfg", "-z", "debug", "create -b; set zonepath="+s.Path("zone/debug")+"; add fs; set dir=/mnt; set type=lofs; set special="+unfinished.Mountpoint+"; end")
+
+	s.mentions(s.run(1, "launch", "app"), "zone debug uses")
+	sceneEqual(s, "the template's GUID", s.dataset(unfinished.Name).GUID, unfinished.GUID)
+	s.Tool("zonecfg", "-z", "debug", "delete", "-F")
+	s.run(0, "launch", "app")
+}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -34,7 +35,7 @@ type Taken struct {
 }
 
 // Take runs steps in turn, with a ledger and a run_dir of their own, on a host
-// where changing commands are only noted and every query answers nothing.
+// where changing commands are only noted and every query finds nothing.
 func (h *Host) Take(t *testing.T, steps ...step.Step) Taken {
 	t.Helper()
 	must := func(err error) {
@@ -44,9 +45,14 @@ func (h *Host) Take(t *testing.T, steps ...step.Step) Taken {
 		}
 	}
 	dir := t.TempDir()
-	for _, tool := range []string{"zfs", "zpool", "zoneadm", "zonecfg", "svcs", "svcprop", "svccfg", "zlogin", "uname"} {
+	for _, tool := range []string{"zfs", "zpool", "zonecfg", "svcs", "svcprop", "svccfg", "zlogin", "uname"} {
 		must(os.Symlink("/bin/true", filepath.Join(dir, tool)))
 	}
+	// A child forked while the script is open for writing would make it busy.
+	syscall.ForkLock.RLock()
+	err := os.WriteFile(filepath.Join(dir, "zoneadm"), []byte("#!/bin/sh\necho 0:global:running:/::ipkg:shared\n"), 0o755)
+	syscall.ForkLock.RUnlock()
+	must(err)
 	runDir, err := host.OpenRunDir(filepath.Join(dir, "run"))
 	must(err)
 	e := &effects{world: h.World, ledger: ledger.New(ledger.Options{Paths: []string{dir}, LockFile: runDir.Path("lock")})}
