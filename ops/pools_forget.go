@@ -14,7 +14,7 @@ import (
 	"github.com/sledctl/sledctl/ops/report"
 )
 
-// gaveUp starts the history's entry by which a repeat is told from a slip in the name.
+// gaveUp starts the history's entries by which a repeat is told from a slip in the name, and finds the zones that moved.
 const gaveUp = "gave up pool "
 
 // ForgetPool gives up a pool that is not coming back. Its sets' members go, and its other zones start
@@ -26,11 +26,12 @@ func (e *Engine) ForgetPool(ctx context.Context, request Request, prefix string,
 	return e.change(ctx, request, func(ctx context.Context, s *engine.Session) (*report.Result, error) {
 		mode, g := facts.Mode{Actor: facts.Operator}, plan.GivingUp{StartEmpty: startEmpty}
 		var changed, left []string
+		var earlier []ledger.Event
 		var forgot engine.Outcome
 		var d *facts.Draft
 		err := s.Executor.WithLock(ctx, disksLock, func() (err error) {
 			d, err = amend(ctx, s, mode, func(facts.World, time.Time) (_ edit, err error) {
-				g.Dead, g.Storage, err = e.deadPools(ctx, s, prefix)
+				g.Dead, g.Storage, earlier, err = e.deadPools(ctx, s, prefix)
 				return func(d *facts.Draft) error {
 					changed, left = g.Apply(d, slices.Sorted(maps.Keys(d.Before.Records)))
 					return consistent(ctx, s, d)
@@ -41,7 +42,9 @@ func (e *Engine) ForgetPool(ctx context.Context, request Request, prefix string,
 			}
 			stages := g.Forget(d.World.Ledger)
 			if len(d.Touched)+len(stages) > 0 {
-				s.Journal.Log(ledger.Event{Kind: ledger.Request, Text: gaveUp + g.Dead[0].Name + ", by " + request.Text})
+				for _, zone := range append([]string{""}, changed...) {
+					s.Journal.Log(ledger.Event{Kind: ledger.Request, Zone: zone, Text: gaveUp + g.Dead[0].Name + ", by " + request.Text})
+				}
 			}
 			forgot = s.Executor.Run(ctx, "", stages)
 			s.Journal.Flush(ctx)
@@ -51,8 +54,11 @@ func (e *Engine) ForgetPool(ctx context.Context, request Request, prefix string,
 			return nil, err
 		}
 		result := &report.Result{}
+		for _, event := range earlier {
+			changed = facts.Union(changed, []string{event.Zone})
+		}
 		changed = slices.DeleteFunc(changed, func(name string) bool {
-			return d.Record(name).Pause != nil && d.Record(name).Want != ledger.Removed
+			return d.Record(name) == nil || d.Record(name).Pause != nil && d.Record(name).Want != ledger.Removed
 		})
 		if len(changed) > 0 {
 			result, err = converge(ctx, s, engine.Job{Names: changed, Asked: d, Mode: mode})
@@ -63,33 +69,37 @@ func (e *Engine) ForgetPool(ctx context.Context, request Request, prefix string,
 	})
 }
 
-// deadPools returns none for a pool that has been given up already.
-func (e *Engine) deadPools(ctx context.Context, s *engine.Session, prefix string) ([]ledger.Pool, facts.Pools, error) {
+// deadPools returns none for a pool that has been given up already, and what the history has of giving it up.
+func (e *Engine) deadPools(ctx context.Context, s *engine.Session, prefix string) ([]ledger.Pool, facts.Pools, []ledger.Event, error) {
 	host, err := e.newPoolMaker(s).look(ctx)
 	if err != nil {
-		return nil, host.Storage, err
+		return nil, host.Storage, nil, err
 	}
 	name, err := wholePoolName(host.World.Ledger, prefix)
 	if err != nil {
-		return nil, host.Storage, err
+		return nil, host.Storage, nil, err
 	}
+	history, err := e.Ledger.History(ctx)
+	if err != nil {
+		return nil, host.Storage, nil, err
+	}
+	earlier := slices.DeleteFunc(history, func(event ledger.Event) bool { return !strings.HasPrefix(event.Text, gaveUp+name) })
 	if !slices.Contains(plan.PoolNames(host.World.Ledger), name) {
-		history, err := e.Ledger.History(ctx)
-		if err == nil && !slices.ContainsFunc(history, func(event ledger.Event) bool { return strings.HasPrefix(event.Text, gaveUp+name) }) {
+		if len(earlier) == 0 {
 			err = Usagef("the ledger has nothing on a pool named %q; sledctl pools lists them", name)
 		}
-		return nil, host.Storage, err
+		return nil, host.Storage, earlier, err
 	}
 	if host.Importable, err = s.Look.ImportableList(ctx); err != nil {
-		return nil, host.Storage, unknown(err)
+		return nil, host.Storage, nil, unknown(err)
 	} else if err := host.Storage.Listings[name].Err; err != nil {
-		return nil, host.Storage, unknown(err)
+		return nil, host.Storage, nil, unknown(err)
 	}
 	dead, o := host.Dead(name)
 	if o != nil {
-		return nil, host.Storage, refusal(name, o)
+		return nil, host.Storage, nil, refusal(name, o)
 	}
-	return dead, host.Storage, nil
+	return dead, host.Storage, earlier, nil
 }
 
 func warnOfStranded(s *engine.Session, d *facts.Draft, g plan.GivingUp, left []string) {

@@ -242,6 +242,19 @@ func TestForgettingAPoolKeepsEveryOtherRecord(t *testing.T) {
 	}
 }
 
+func TestForgettingAPoolAgainFinishesTheMove(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 2})
+	s.launch(0, s.spec("web"))
+	dead := s.Record("web").Pool.Name
+	s.killDisk(dead)
+	s.Fault(sim.Fault{Tool: "zoneadm", Match: "halt", Effect: sim.KillCaller})
+	s.run(rig.Killed, "pools", "forget", dead, "--yes")
+	s.run(0, "pools", "forget", dead, "--yes")
+	s.Check()
+	s.changesNothing(0, "pools", "forget", dead, "--yes")
+}
+
 func TestFollowLooksAtAnIdleDiskOnce(t *testing.T) {
 	t.Parallel()
 	if !tortureAll() {

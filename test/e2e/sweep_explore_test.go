@@ -135,7 +135,7 @@ func (s *sweep) try(r *rig.Rig, c sweepCase) {
 func (s *sweep) recoverEach(r *rig.Rig, state rig.Fingerprint, recoveries []sweepRecovery, failed bool) {
 	var restore func() error
 	for _, recovery := range recoveries {
-		if !s.taken.isNew(sweepStep{state, recovery.verb, failed && s.commandOf(recovery.verb)[0] == "replay"}) {
+		if !s.taken.isNew(sweepStep{state, recovery.verb, failed && s.leavesFailures(recovery.verb)}) {
 			continue
 		}
 		if restore == nil {
@@ -204,6 +204,12 @@ func (s *sweep) commandOf(verb string) []string {
 	return map[string][]string{"again": s.command, "replay": {"replay", "--wait", "0"}, "stop": {"stop", "--all"}}[verb]
 }
 
+// leavesFailures reports whether the recovery lets a zone's failure hold.
+func (s *sweep) leavesFailures(verb string) bool {
+	next := s.commandOf(verb)
+	return next[0] == "replay" || slices.Contains(next, "forget")
+}
+
 func (s *sweep) recover(r *rig.Rig, verb string, mayHoldFailure bool) {
 	next := s.commandOf(verb)
 	if s.relent != nil && next[0] == "stop" {
@@ -226,7 +232,7 @@ func (s *sweep) recover(r *rig.Rig, verb string, mayHoldFailure bool) {
 	case next[0] == "replay" && result.Exit == 1 && rollHasFailed(r):
 		s.holds(r)
 		result = s.run(r, "launch", rollSet)
-	case next[0] == "replay" && mayHoldFailure && app != nil && app.Failure != nil:
+	case s.leavesFailures(verb) && mayHoldFailure && app != nil && app.Failure != nil:
 		// A failure holds until a launch.
 		result.Exits(1).Says("sledctl launch app")
 		r.Check("app")

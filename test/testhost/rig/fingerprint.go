@@ -225,13 +225,13 @@ func (r *Rig) timelessLedger(folder string) ([]byte, error) {
 			record.Rollout.Halted = "halted"
 		}
 	}
-	// All that a command asks of the history: whether a zone or a pool was ever there.
+	// All that a command asks of the history: whether a zone was ever there, and which pools were given up.
 	gone := map[string]bool{}
 	for _, event := range history {
 		if event.Zone != "" && state.Records[event.Zone] == nil {
 			gone[event.Zone] = true
 		} else if strings.HasPrefix(event.Text, "gave up pool") {
-			gone[event.Text] = true
+			gone[event.Zone+event.Text] = true
 		}
 	}
 	text, err := json.Marshal(state)
