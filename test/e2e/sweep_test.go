@@ -19,7 +19,7 @@ import (
 	"github.com/sledctl/sledctl/test/testhost/rig"
 )
 
-const sweepDefaultShare = 45
+const sweepDefaultShare = 40
 
 func tortureAll() bool { return os.Getenv("SLEDCTL_TORTURE") == "all" }
 
@@ -185,7 +185,7 @@ func (c *sweepCounts) String() string {
 func TestSweep(t *testing.T) {
 	t.Parallel()
 	// The longest come first, so that none is left to run alone.
-	scenarios, farm := slices.Concat(rolloutScenarios(), snapshotScenarios(), provisionScenarios(), sweepScenarios(), brandScenarios(), poolScenarios(), moveScenarios()), rig.NewResidentFarm(t)
+	scenarios, farm := slices.Concat(brandScenarios(), provisionScenarios(), rolloutScenarios(), poolScenarios(), snapshotScenarios(), sweepScenarios(), moveScenarios()), rig.NewResidentFarm(t)
 	counts := make([]sweepCounts, len(scenarios))
 	// More than one a core, as hangs and orphans are waited for.
 	slots := make(chan struct{}, 3*runtime.GOMAXPROCS(0))
