@@ -8,6 +8,7 @@ import (
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/step"
 	"github.com/sledctl/sledctl/zonex"
+	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
 // RecordSources notes the pools that a zone's mounts lie on. Nothing else shows that once a pool is away.
@@ -91,10 +92,11 @@ func recordSources(f *facts.Zone) []step.Step {
 	})}
 }
 
-// catchUp is for a running zone that the first release may have started, in a command that writes to the ledger anyway.
+// catchUp is for a running zone that the first release may have started.
 // It holds up nothing: what cannot be read now is read at the next start.
 func catchUp(f *facts.Zone) ([]step.Step, *facts.Obstacle) {
-	if f.Record.SourcePools != nil || f.Listed().State != zonex.Running || !f.OwnsZone() || f.Mode.Actor != facts.Operator {
+	records := f.Mode.Actor == facts.Operator || f.Mode.Actor == facts.Replayer
+	if !records || f.Record.SourcePools != nil || f.Listed().State != zonex.Running || len(f.Config.Of(zonecfg.FS)) == 0 || !f.OwnsZone() {
 		return nil, nil
 	}
 	if o := AskSources(f); o.Is(facts.Unread) {
@@ -106,11 +108,11 @@ func catchUp(f *facts.Zone) ([]step.Step, *facts.Obstacle) {
 }
 
 func mountsLive(f *facts.Zone, p *step.Plan) *facts.Obstacle {
-	if !f.HasBeenUp() || f.Notes.Verified.Revision == f.Record.Revision {
+	if !f.HasBeenUp() {
 		return nil
 	}
 	steps, o := catchUp(f)
-	p.Add(step.Tune, steps...)
+	p.Records = append(p.Records, steps...)
 	return o
 }
 

@@ -162,15 +162,19 @@ func TestAMountIsGuardedBeforeTheZonesNextStart(t *testing.T) {
 	spec := func(name string, more ...string) string {
 		return s.spec(name, append(more, specPool(home), "mounts: [{source: "+source+", dir: /share}]")...)
 	}
-	zones := []string{"again", "changed", "stopped"}
-	s.launch(0, spec("again"), spec("changed"), spec("stopped"))
+	zones := []string{"again", "changed", "stopped", "replayed"}
+	s.launch(0, spec("again"), spec("changed"), spec("stopped"), spec("replayed"))
 	for _, name := range zones {
 		rewrite(s.Rig, name, func(r *ledger.Record) { r.SourcePools = nil })
 	}
-	s.changesNothing(0, "replay")
 	s.OK("adopt", "again")
 	s.launch(0, spec("changed", "labels: {a: b}"))
 	s.OK("stop", "stopped")
+	for _, name := range zones {
+		sceneEqual(s, "that the pool of "+name+"'s mount is known", s.Record(name).SourcePools != nil, name != "replayed")
+	}
+	s.OK("replay")
+	s.changesNothing(0, "replay")
 	s.isOfFormat1()
 
 	s.installByHand("hand")
