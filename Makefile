@@ -93,7 +93,7 @@ conformance:
 	GOOS=illumos GOARCH=amd64 $(GO) test -c -o '$(BIN)/conformance/' ./zfsx ./zonex ./smfx
 
 torture:
-	SLEDCTL_TORTURE=all $(GO) test -timeout 0 -parallel $(PARALLEL) -run 'Sweep|Race|Model|RoundTrip|ZFSBlankDisk|IdleDisk' ./test/e2e
+	SLEDCTL_TORTURE=all $(GO) test -timeout 0 -parallel $(PARALLEL) -run 'Sweep|Race|Model|RoundTrip|ZFSBlankDisk|IdleDisk|ZFSLoop' ./test/e2e
 
 soak:
 	SLEDCTL_SOAK=10000 $(GO) test -timeout 0 -v -run Soak ./test/e2e

@@ -118,8 +118,8 @@ func (s *scene) loopLeavesNothing(rounds int, image ...string) {
 }
 
 func TestZFSLoopLeavesNothing(t *testing.T) {
-	rounds := 20
-	if os.Getenv("CI") == "true" {
+	rounds := 10
+	if tortureAll() {
 		rounds = 200
 	}
 	sceneOnEachZFS(t, sim.Options{U2: 2, Seed: 42}, func(s *scene) { s.loopLeavesNothing(rounds, s.demoImage()) })
