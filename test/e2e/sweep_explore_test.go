@@ -221,7 +221,7 @@ func (s *sweep) recover(r *rig.Rig, verb string, mayHoldFailure bool) {
 	case s.makesPool:
 		result.Exits(0)
 		result = s.run(r, s.command...).Says(", encrypted")
-	case s.unheard != nil && verb != "again" && s.unheard(r):
+	case s.unheard != nil && verb != "again" && s.unheard(r, result):
 		result.Exits(0, 3)
 		result = s.run(r, s.command...)
 	case s.purges && verb != "again" && app != nil && app.Want == ledger.Removed:

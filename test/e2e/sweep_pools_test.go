@@ -19,7 +19,7 @@ func poolScenarios() []sweepScenario {
 			dead = r.Record("app").Pool.Name
 			(&scene{Rig: r}).killDisk(dead)
 			return []string{"pools", "forget", dead, "--yes"}
-		}, unheard: func(r *rig.Rig) bool { return r.Record("app").Pool.Name == dead }},
+		}, unheard: func(r *rig.Rig, _ rig.Result) bool { return r.Record("app").Pool.Name == dead }},
 		{name: "replay-locked", host: host, prepare: func(r *rig.Rig) []string {
 			tortureRunning(r, tortureDisposable("old"))
 			r.Reboot(sim.RebootOptions{Cold: true})

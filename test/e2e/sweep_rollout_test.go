@@ -41,10 +41,16 @@ func rolloutScenarios() []sweepScenario {
 			return []string{"rollback", name}
 		}
 	}
+	// Until the rollback has pinned the template, a new root needs the file.
+	lacksImage := func(name string) func(*rig.Rig, rig.Result) bool {
+		return func(r *rig.Rig, recovery rig.Result) bool {
+			return !r.Record(name).Pinned && recovery.Exit == 3 && strings.Contains(recovery.Output(), "roll.tar.gz does not exist")
+		}
+	}
 	set := sim.Options{U2: members}
 	return []sweepScenario{
 		{name: "roll-out", host: set, holds: oneDown, prepare: func(r *rig.Rig) []string { return launched(r, rollSpec(rollSet, "a")) }},
-		{name: "rollback-set", host: set, holds: oneDown, prepare: rollback(rollSet)},
-		{name: "rollback", host: sim.Options{U2: 1}, prepare: rollback("app")},
+		{name: "rollback-set", host: set, holds: oneDown, prepare: rollback(rollSet), unheard: lacksImage(rollSet)},
+		{name: "rollback", host: sim.Options{U2: 1}, prepare: rollback("app"), unheard: lacksImage("app")},
 	}
 }

@@ -19,8 +19,8 @@ type sweepScenario struct {
 	holds func(r *rig.Rig)
 	// relent, unless nil, takes away what would keep the zone from being freed.
 	relent func(r *rig.Rig)
-	// unheard, unless nil, reports that the command is yet to be recorded, and that the host waits until it is.
-	unheard func(r *rig.Rig) bool
+	// unheard, unless nil, reports that the command is yet to be recorded, and that the recovery has left the host waiting for it.
+	unheard func(r *rig.Rig, recovery rig.Result) bool
 	// makesPool allows the refusal of a disk that could not be read, and has the command finish what a stop does not.
 	makesPool bool
 }

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,7 +49,7 @@ func (m *modelSled) pick(t *rapid.T) (string, *modelZone) {
 	return name, m.zones[name]
 }
 
-// run runs a command that converges these zones. It may wait only if one of their disks is away.
+// run runs a command that converges these zones. It may wait only if one of their disks, or an M.2, is away.
 func (m *modelSled) run(t *rapid.T, names []string, args ...string) {
 	result := m.r.Run(args...)
 	t.Log(result)
@@ -65,6 +66,9 @@ func (m *modelSled) run(t *rapid.T, names []string, args ...string) {
 			exits[0] = 3
 		case m.isAway(name):
 			exits = append(exits, 3)
+		case args[0] == "replay" && m.away[m.disks[2]] && zone.want == ledger.Running && len(m.r.Record(name).Made) == 0 &&
+			regexp.MustCompile(`(?m)^`+name+`: waiting.* a copy of the ledger is away`).MatchString(result.Output()):
+			exits[0] = 3 // replay places no zone and makes no data on the word of one copy
 		default:
 			zone.settled = true
 		}

@@ -18,9 +18,11 @@ type modelSet struct {
 	disks []string
 	away  map[string]bool
 	// struck are the members that a reboot, a restore or their disk has taken down, and that have not run since.
-	struck   map[string]bool
-	role     string
-	editions int
+	struck map[string]bool
+	// failed are those last seen in maintenance. One that left so is stranded: no roll-out could mend it, or wait for it.
+	failed, stranded map[string]bool
+	role             string
+	editions         int
 }
 
 func (m *modelSet) members() (names []string) {
@@ -93,13 +95,16 @@ func (m *modelSet) check(t *rapid.T) {
 	var down, doomed []string
 	for _, name := range m.members() {
 		if m.isAway(name) {
-			m.struck[name] = true
+			m.struck[name], m.stranded[name] = true, m.failed[name]
 			continue
 		}
 		zone, _ := m.r.View().Zone(name)
 		state := m.r.StartProgram(sim.ToolPath(m.r.Dir, "svcs"), "-z", name, "-H", "-o", "state", rig.DemoFMRI).Wait().Stdout
-		switch state = strings.TrimSpace(state); {
-		case state == "maintenance":
+		state = strings.TrimSpace(state)
+		m.failed[name] = state == "maintenance"
+		m.stranded[name] = m.stranded[name] && m.failed[name]
+		switch {
+		case m.failed[name] && !m.stranded[name]:
 			doomed = append(doomed, name)
 		case zone.State == sim.Running && state == "online":
 			delete(m.struck, name)
@@ -123,6 +128,7 @@ func TestModelOfRollouts(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		r := farm.New(modelT{t, rt}, sim.Options{U2: 3})
 		m := &modelSet{r: r, disks: []string{r.U2(0), r.U2(1), r.U2(2)}, away: map[string]bool{}, struck: map[string]bool{}, role: "x"}
+		m.failed, m.stranded = map[string]bool{}, map[string]bool{}
 		rollImage(r, "first")
 		r.OK("launch", "-f", r.Spec(rollSpec(rollSet, m.role, tortureData)))
 		for _, name := range m.members() {
