@@ -220,7 +220,9 @@ func (m move) apply(d *facts.Draft, set ledger.Intent, last bool) {
 			rollout.Pending = append(rollout.Pending, turn)
 			continue
 		}
-		moved, o := Relaunch{set: &set, Replace: true, Afresh: turn.Afresh, stay: true}.Apply(d.World, member)
+		// One that had no root when the roll-out began may have been given one since, from the images that it is pinned to.
+		afresh := turn.Afresh || member.Pinned && !slices.Equal(member.Digests, set.Digests)
+		moved, o := Relaunch{set: &set, Replace: true, Afresh: afresh, stay: true}.Apply(d.World, member)
 		if o != nil {
 			rollout.Pending, rollout.Halted = append(rollout.Pending, turn), turn.Name+" is refused: "+o.Reason
 			continue

@@ -306,3 +306,20 @@ func TestOutdatedKeptRootIsReported(t *testing.T) {
 		s.mentions(s.run(0, command...), "app: its kept root was installed under another OS build")
 	}
 }
+
+// A member that is down starts on its old image while it awaits its turn.
+func TestRolloutReplacesAMemberThatStartedMeanwhile(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 2})
+	rollImage(s.Rig, "one")
+	s.launch(0, rollSpec(rollSet, "a"))
+	s.Tool("zoneadm", "-z", "m2", "halt")
+	s.Tool("zfs", "destroy", s.Record("m2").Root)
+	s.Reboot(sim.RebootOptions{})
+	rollImage(s.Rig, "two")
+	held := s.heldUp("zoneadm", "-z m1 boot", "launch", "--replace", "-f", s.Spec(rollSpec(rollSet, "b")))
+	s.Until("m2 to start on the old image", func() bool { return rollEditions(s.Rig) == "one" })
+	s.ClearFaults()
+	s.ends(held, 0)
+	sceneEqual(s, "the editions", rollEditions(s.Rig), "two two")
+}
