@@ -317,7 +317,7 @@ func TestRolloutReplacesAMemberThatStartedMeanwhile(t *testing.T) {
 	s.Tool("zfs", "destroy", s.Record("m2").Root)
 	s.Reboot(sim.RebootOptions{})
 	rollImage(s.Rig, "two")
-	held := s.heldUp("zoneadm", "-z m1 boot", "launch", "--replace", "-f", s.Spec(rollSpec(rollSet, "b")))
+	held := s.heldUp("-z m1 boot", "launch", "--replace", "-f", s.Spec(rollSpec(rollSet, "b")))
 	s.Until("m2 to start on the old image", func() bool { return rollEditions(s.Rig) == "one" })
 	s.ClearFaults()
 	s.ends(held, 0)

@@ -12,12 +12,12 @@ import (
 	"github.com/sledctl/sledctl/test/testhost/rig"
 )
 
-// heldUp starts sledctl, and returns once it hangs in a command. ClearFaults lets it go on.
-func (s *scene) heldUp(tool, match string, args ...string) *rig.Process {
+// heldUp starts sledctl, and returns once it hangs in zoneadm. ClearFaults lets it go on.
+func (s *scene) heldUp(match string, args ...string) *rig.Process {
 	s.T.Helper()
-	id := s.Fault(sim.Fault{Tool: tool, Match: match, Effect: sim.Hang, Times: 1})
+	id := s.Fault(sim.Fault{Tool: "zoneadm", Match: match, Effect: sim.Hang, Times: 1})
 	p := s.Start(args...)
-	s.Until(tool+" "+match+" to hang", func() bool { return s.Fired(id) > 0 })
+	s.Until("zoneadm "+match+" to hang", func() bool { return s.Fired(id) > 0 })
 	return p
 }
 
@@ -30,7 +30,7 @@ func TestRaceWithAHeldLedgerLockIsNeverNothingToDo(t *testing.T) {
 	s := newScene(t, sim.Options{U2: 1})
 	s.launch(0, s.spec("web"))
 	s.Reboot(sim.RebootOptions{})
-	early := s.heldUp("zoneadm", "list", "replay", "--wait", "0")
+	early := s.heldUp("list", "replay", "--wait", "0")
 	lock := flock.New(sim.RunDir(s.Dir) + "/ledger.lock")
 	s.Must(lock.Lock())
 	s.ClearFaults()
@@ -83,7 +83,7 @@ func TestAnOvertakenCommandSaysByWhom(t *testing.T) {
 		{"rm --purge --yes db", "rm --keep-data db", "--keep-data"},
 	} {
 		s.Must(restore())
-		first := s.heldUp("zoneadm", "shutdown", strings.Fields(c.first)...)
+		first := s.heldUp("shutdown", strings.Fields(c.first)...)
 		generation := s.Ledger().Generation
 		second := s.Start(strings.Fields(c.second)...)
 		s.Until("the second intent", func() bool { return s.Ledger().Generation > generation })
@@ -141,7 +141,7 @@ func TestARefusalIsForeseenAndLeavesNoIntent(t *testing.T) {
 func TestAnErrorAfterAChangeSaysChanged(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, sim.Options{U2: 1})
-	launch := s.heldUp("zoneadm", "boot", "launch", "--json", "-f", s.Spec(s.spec("web")))
+	launch := s.heldUp("boot", "launch", "--json", "-f", s.Spec(s.spec("web")))
 	sceneEqual(s, "changed", launch.Signal(os.Interrupt).Exits(130).Report().Changed, true)
 	s.ClearFaults()
 	s.Quiet()
