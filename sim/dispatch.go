@@ -2,7 +2,6 @@ package sim
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -40,34 +39,20 @@ func RunAsTool() (exit int, isTool bool) {
 	if !slices.Contains(toolNames, call.Name) {
 		return 0, false
 	}
-	self, err := os.Executable()
-	if err == nil {
-		call.Dir = filepath.Dir(filepath.Dir(self))
-		exit, err = dispatch(call, start, fault.Trigger)
-	}
-	return exitOf(call, exit, err), true
-}
-
-// RunUnlessFaulted runs a command of the sandbox call.Dir in this process. It leaves one that a fault may kill or
-// hold up to a process of its own, having at most read its batch.
-func RunUnlessFaulted(call *tool.Call) (exit int, ran bool) {
-	exit, err := dispatch(call, time.Now(), fault.Pass)
-	if errors.Is(err, fault.ErrAtRisk) {
-		return 0, false
-	}
-	return exitOf(call, exit, err), true
-}
-
-func exitOf(call *tool.Call, exit int, err error) int {
+	exit, err := dispatch(call, start)
 	if err != nil {
-		return call.Failf(exitBroken, "sledsim: %s: %v", call.Name, err)
+		return call.Failf(exitBroken, "sledsim: %s: %v", call.Name, err), true
 	}
-	return exit
+	return exit, true
 }
 
 // dispatch wraps a command in the log, the faults and the latency model.
-func dispatch(call *tool.Call, start time.Time, trigger func(string, fault.Command) (fault.Firing, error)) (int, error) {
-	box, err := open(call.Dir)
+func dispatch(call *tool.Call, start time.Time) (int, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return 0, err
+	}
+	box, err := open(filepath.Dir(filepath.Dir(self)))
 	if err != nil {
 		return 0, err
 	}
@@ -76,7 +61,7 @@ func dispatch(call *tool.Call, start time.Time, trigger func(string, fault.Comma
 	if err != nil {
 		return 0, err
 	}
-	fired, err := trigger(box.dir, fault.Command{Tool: call.Name, Args: call.Args, Batch: command.Stdin, Changing: command.Changing})
+	fired, err := fault.Trigger(box.dir, fault.Command{Tool: call.Name, Args: call.Args, Batch: command.Stdin, Changing: command.Changing})
 	if err != nil {
 		return 0, err
 	}

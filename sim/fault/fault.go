@@ -176,29 +176,13 @@ func Trigger(dir string, command Command) (Firing, error) {
 	return firing, err
 }
 
-// ErrAtRisk is the answer of Pass for a command that needs a process of its own.
-var ErrAtRisk = errors.New("a fault may strike the command")
-
-// Pass is Trigger for a command that cannot be killed. It declines one that a fault would count, and any change while
-// a hang is armed, since the deadlines that end a hang may end other commands too.
-func Pass(dir string, command Command) (Firing, error) {
-	faults, err := List(dir)
-	if slices.ContainsFunc(faults, func(a Armed) bool { return a.matches(command) || a.Effect == Hang && command.Changing }) {
-		err = ErrAtRisk
-	}
-	return Firing{}, err
-}
-
 func (a Armed) watches(command Command, caller int) bool {
-	return a.matches(command) && (a.Caller == "" || processIsNamed(caller, a.Caller))
-}
-
-func (a Armed) matches(command Command) bool {
 	spent := a.Times > 0 && a.Fired >= a.Times
 	return !spent &&
 		(a.Tool == "" || a.Tool == command.Tool) &&
 		(command.Changing || !a.ChangingOnly) &&
-		(strings.Contains(strings.Join(command.Args, " "), a.Match) || strings.Contains(command.Batch, a.Match))
+		(strings.Contains(strings.Join(command.Args, " "), a.Match) || strings.Contains(command.Batch, a.Match)) &&
+		(a.Caller == "" || processIsNamed(caller, a.Caller))
 }
 
 func processIsNamed(pid int, prefix string) bool {

@@ -42,7 +42,7 @@ var lastAdvised = regexp.MustCompile(`^.*sledctl ([^,;]*)`)
 // only where a kept root's files are gone, with a fresh start.
 func TestSweepOfDamageByHand(t *testing.T) {
 	t.Parallel()
-	farm, specs := rig.NewResidentFarm(t), adviceSpecs
+	farm, specs := rig.NewFarm(t), adviceSpecs
 	wants := []string{"launch", "stop"}
 	if !tortureAll() {
 		specs, wants = specs[:3], wants[:1]

@@ -118,7 +118,7 @@ func readFaults(trace []sim.Command) map[string]sim.Fault {
 // TestSweepOfFailedReads wants exit 0 to mean the same whichever reading of the host fails, and no failure to pass for a refusal.
 func TestSweepOfFailedReads(t *testing.T) {
 	t.Parallel()
-	farm, seed := rig.NewResidentFarm(t), uint64(tortureNumber(t, "SLEDCTL_SEED", 1))
+	farm, seed := rig.NewFarm(t), uint64(tortureNumber(t, "SLEDCTL_SEED", 1))
 	for name, prepare := range readScenarios {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

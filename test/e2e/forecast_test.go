@@ -174,7 +174,7 @@ func (f *forecast) compare(command []string) {
 // TestModelOfDryRunsAndRefusals wants each dry run to end as the real run does, and no refusal to change anything.
 func TestModelOfDryRunsAndRefusals(t *testing.T) {
 	t.Parallel()
-	first, seeds, farm := tortureNumber(t, "SLEDCTL_SEED", 1), tortureNumber(t, "SLEDCTL_SEEDS", 6), rig.NewResidentFarm(t)
+	first, seeds, farm := tortureNumber(t, "SLEDCTL_SEED", 1), tortureNumber(t, "SLEDCTL_SEEDS", 6), rig.NewFarm(t)
 	if tortureAll() {
 		seeds = 500
 	}

@@ -88,7 +88,7 @@ func TestReleaseMakesNoZoneDependOnATemporaryLink(t *testing.T) {
 func TestSweepOfHandovers(t *testing.T) {
 	t.Parallel()
 	const data, moved = "rpool/zones/app/d", "rpool/zones/app-d"
-	adopt, farm := []string{"adopt", "--all"}, rig.NewResidentFarm(t)
+	adopt, farm := []string{"adopt", "--all"}, rig.NewFarm(t)
 	scenarios := map[string]struct{ before, command []string }{
 		"adopt":      {nil, adopt},
 		"release":    {adopt, []string{"release", "app"}},

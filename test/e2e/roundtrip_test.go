@@ -181,7 +181,7 @@ func TestRandomZonesSurviveTheRoundTrip(t *testing.T) {
 		drawn[i] = zones.Example(first + i)
 	}
 	t.Parallel()
-	farm := rig.NewResidentFarm(t)
+	farm := rig.NewFarm(t)
 	for i, config := range drawn {
 		t.Run(fmt.Sprint(first+i), func(t *testing.T) {
 			t.Parallel()

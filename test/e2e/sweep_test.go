@@ -185,7 +185,7 @@ func (c *sweepCounts) String() string {
 func TestSweep(t *testing.T) {
 	t.Parallel()
 	// The longest come first, so that none is left to run alone.
-	scenarios, farm := slices.Concat(brandScenarios(), provisionScenarios(), rolloutScenarios(), poolScenarios(), snapshotScenarios(), sweepScenarios(), moveScenarios()), rig.NewResidentFarm(t)
+	scenarios, farm := slices.Concat(brandScenarios(), provisionScenarios(), rolloutScenarios(), poolScenarios(), snapshotScenarios(), sweepScenarios(), moveScenarios()), rig.NewFarm(t)
 	counts := make([]sweepCounts, len(scenarios))
 	// More than one a core, as hangs and orphans are waited for.
 	slots := make(chan struct{}, 3*runtime.GOMAXPROCS(0))

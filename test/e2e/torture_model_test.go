@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 
@@ -58,10 +57,7 @@ func (m *modelSled) run(t *rapid.T, names []string, args ...string) {
 		zone := m.zones[name]
 		switch {
 		case zone.want == ledger.Removed && args[0] != "rm" && name != "a":
-			// A purge is left to rm. Saying so is no refusal once something else has changed.
-			if exits = append(exits, 3, 4); strings.Contains(result.Output(), name+": stopping: its purge is unfinished") {
-				exits = append(exits, 1)
-			}
+			exits = append(exits, 3, 4) // a purge is left to rm
 		case m.isAway(name) && zone.want == ledger.Running:
 			exits[0] = 3
 		case m.isAway(name):
@@ -224,7 +220,7 @@ func modelSequences(t *testing.T, sequences int) {
 // TestModel mixes commands, reboots and pulled disks, and compares the sled with a model after each.
 func TestModel(t *testing.T) {
 	modelSequences(t, 3)
-	farm, steps := rig.NewResidentFarm(t), 0
+	farm, steps := rig.NewFarm(t), 0
 	rapid.Check(t, func(rt *rapid.T) {
 		r := farm.New(modelT{t, rt}, sim.Options{U2: 2})
 		tortureNeighbours(r)

@@ -124,7 +124,7 @@ func (m *modelSet) check(t *rapid.T) {
 func TestModelOfRollouts(t *testing.T) {
 	modelSequences(t, 1)
 	modelFlag(t, "rapid.steps", "12")
-	farm := rig.NewResidentFarm(t)
+	farm := rig.NewFarm(t)
 	rapid.Check(t, func(rt *rapid.T) {
 		r := farm.New(modelT{t, rt}, sim.Options{U2: 3})
 		m := &modelSet{r: r, disks: []string{r.U2(0), r.U2(1), r.U2(2)}, away: map[string]bool{}, struck: map[string]bool{}, role: "x"}

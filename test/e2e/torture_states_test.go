@@ -21,7 +21,7 @@ func tortureFinish(r *rig.Rig) {
 
 func TestEveryZoneStateHasAWayOut(t *testing.T) {
 	t.Parallel()
-	farm := rig.NewResidentFarm(t)
+	farm := rig.NewFarm(t)
 	states := []sim.ZoneState{sim.Configured, sim.Incomplete, sim.Installed, sim.Ready, sim.Running, sim.ShuttingDown, sim.Down, sim.Mounted}
 	for _, root := range []struct {
 		name, spec string

@@ -28,17 +28,12 @@ var (
 )
 
 var binaries = map[string]func() (string, error){
-	"sledctl":  buildOnce("./cmd/sledctl"),
-	"sledsim":  buildOnce("./cmd/sledsim"),
-	"resident": buildOnce("./test/testhost/resident"),
+	"sledctl": sync.OnceValues(func() (string, error) { return build("sledctl") }),
+	"sledsim": sync.OnceValues(func() (string, error) { return build("sledsim") }),
 }
 
-func buildOnce(pkg string) func() (string, error) {
-	return sync.OnceValues(func() (string, error) { return build(pkg) })
-}
-
-// Binary returns the path of a program such as "sledctl" or "sledsim", built from this tree at most once per test binary,
-// or taken from the folder that BinEnv names.
+// Binary returns the path of "sledctl" or "sledsim", built from this tree at most once per test binary, or taken from
+// the folder that BinEnv names.
 func Binary(t testing.TB, name string) string {
 	t.Helper()
 	path, err := FindBinary(name)
@@ -64,7 +59,7 @@ func FindBinary(name string) (string, error) {
 }
 
 // build keeps one copy for each source tree, which go build leaves alone while it is up to date.
-func build(pkg string) (string, error) {
+func build(name string) (string, error) {
 	root, err := moduleRoot()
 	if err != nil {
 		return "", err
@@ -77,7 +72,7 @@ func build(pkg string) (string, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, filepath.Base(pkg))
+	path := filepath.Join(dir, name)
 	lock := flock.New(path + ".lock")
 	if err := lock.Lock(); err != nil {
 		return "", err
@@ -87,13 +82,13 @@ func build(pkg string) (string, error) {
 	// Other test binaries may be running path, so it is only ever replaced by a rename. go build unlinks a stale
 	// draft before writing it.
 	draft := path + ".draft"
-	if _, err := goTool(root, "build", "-buildvcs=false", "-o", draft, pkg); err != nil {
+	if _, err := goTool(root, "build", "-buildvcs=false", "-o", draft, "./cmd/"+name); err != nil {
 		return "", err
 	}
 	if err := publish(draft, path); err != nil {
 		return "", err
 	}
-	return path, dependOnSources(root, pkg)
+	return path, dependOnSources(root, name)
 }
 
 func publish(draft, path string) error {
@@ -107,8 +102,8 @@ func publish(draft, path string) error {
 
 // dependOnSources lists the binary's source folders, so that go test's cache, which notes the files that a test
 // opens, does not replay a result after they change.
-func dependOnSources(root, pkg string) error {
-	dirs, err := goTool(root, "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{.Dir}}{{end}}", pkg)
+func dependOnSources(root, name string) error {
+	dirs, err := goTool(root, "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{.Dir}}{{end}}", "./cmd/"+name)
 	for dir := range strings.Lines(dirs) {
 		_, _ = os.ReadDir(strings.TrimSuffix(dir, "\n"))
 	}

@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -10,19 +9,12 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gofrs/flock"
-
 	"github.com/sledctl/sledctl/sim"
-	"github.com/sledctl/sledctl/sim/tool"
 	"github.com/sledctl/sledctl/test/testhost"
 )
 
 // Farm makes sandboxes for tests that run thousands of commands: in memory, where the machine allows it.
-type Farm struct {
-	dir, sledsim string
-	// relay, unless empty, stands for sledsim in each sandbox.
-	relay string
-}
+type Farm struct{ dir, sledsim string }
 
 // NewFarm makes a farm that is removed, with its sandboxes, when the test ends.
 func NewFarm(t testing.TB) *Farm {
@@ -33,12 +25,12 @@ func NewFarm(t testing.TB) *Farm {
 	}
 	// /dev/shm may be absent, small, or mounted noexec.
 	for _, parent := range []string{"/dev/shm", os.TempDir()} {
-		farm := &Farm{}
-		if farm.dir, err = os.MkdirTemp(parent, "farm"); err != nil {
+		var dir string
+		if dir, err = os.MkdirTemp(parent, "farm"); err != nil {
 			continue
 		}
-		t.Cleanup(func() { _ = os.RemoveAll(farm.dir) })
-		farm.sledsim = filepath.Join(farm.dir, "sledsim")
+		t.Cleanup(func() { _ = os.RemoveAll(dir) })
+		farm := &Farm{dir, filepath.Join(dir, "sledsim")}
 		// A child forked while the file is open for writing would make it busy.
 		syscall.ForkLock.RLock()
 		err = os.WriteFile(farm.sledsim, program, 0o755)
@@ -57,11 +49,8 @@ func (f *Farm) New(t testing.TB, options sim.Options) *Rig {
 	dir, err := os.MkdirTemp(f.dir, "sled")
 	if err == nil {
 		t.Cleanup(func() { _ = os.RemoveAll(dir) })
-		options.Binary = cmp.Or(f.relay, f.sledsim)
+		options.Binary = f.sledsim
 		err = sim.Create(dir, options)
-	}
-	if err == nil && f.relay != "" {
-		err = os.Link(f.sledsim, tool.StatePath(dir, "sledsim.whole"))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -87,7 +76,4 @@ func (r *Rig) Quiet() {
 			return within(program, r.Dir) || folder == r.Dir
 		})
 	})
-	// A resident shares this lock while it works for a relay, which may have been killed.
-	sandbox := flock.New(r.Dir, flock.SetFlag(os.O_RDONLY))
-	r.Must(errors.Join(sandbox.Lock(), sandbox.Unlock()))
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -23,11 +22,11 @@ type file struct {
 	content  []byte
 }
 
-// files reads all of the sandbox but its programs, by path.
+// files reads all of the sandbox but its copy of sledsim, by path.
 func (r *Rig) files() (map[string]file, error) {
 	files, sledsim := map[string]file{}, tool.StatePath(r.Dir, "sledsim")
 	return files, filepath.Walk(r.Dir, func(path string, info fs.FileInfo, err error) error {
-		if err != nil || strings.HasPrefix(path, sledsim) {
+		if err != nil || path == sledsim {
 			return err
 		}
 		f := file{mode: info.Mode()}
@@ -37,7 +36,7 @@ func (r *Rig) files() (map[string]file, error) {
 		switch {
 		case f.mode.IsRegular():
 			if f.modified = info.ModTime(); info.Size() > 0 {
-				f.content, err = tool.ReadFile(path)
+				f.content, err = os.ReadFile(path)
 			}
 		case !f.mode.IsDir():
 			var target string
