@@ -79,5 +79,13 @@ func (how Relaunch) forMember(world facts.World, old, set ledger.Intent, member 
 		return Relaunch{stay: how.Back != nil}, false
 	}
 	next.set, next.Replace = &set, how.Replace || pending && len(spec.NeedsReplace(old.Spec, set.Spec)) == 0
-	return next, next.Afresh || spec.Disrupts(member.Spec, set.Spec)
+	newImages := pending || !slices.Equal(old.Digests, set.Digests)
+	return next, next.Afresh || spec.Disrupts(member.Spec, set.Spec) || newImages && how.wouldTryImages(world, set, member)
+}
+
+// wouldTryImages reports whether a member that is to run is due a root, and would make it from other images than its own.
+func (how Relaunch) wouldTryImages(world facts.World, set ledger.Intent, member *ledger.Record) bool {
+	stamp, ready := facts.StampOf(how.Storage.Dataset(facts.RootPlace(member.Intent)))
+	return member.Want == ledger.Running && !world.Lapsed(member.Intent) && member.Spec.Root == spec.Disposable &&
+		member.Digests != nil && !slices.Equal(member.Digests, set.Digests) && (!ready || stamp.Epoch != member.Epoch)
 }

@@ -323,3 +323,18 @@ func TestRolloutReplacesAMemberThatStartedMeanwhile(t *testing.T) {
 	s.ends(held, 0)
 	sceneEqual(s, "the editions", rollEditions(s.Rig), "two two")
 }
+
+func TestABrokenImageCostsOneMemberThoughAllAreDueANewRoot(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 3})
+	rollImage(s.Rig, "one")
+	s.launch(0, rollSpec(rollSet, "a"))
+	s.Fault(sim.Fault{Tool: "zoneadm", Match: "halt", Effect: sim.KillCaller})
+	s.Run("restart", "m1", "m2", "m3").Exits(rig.Killed)
+	s.Quiet()
+	rollImage(s.Rig, rollBroken)
+	s.run(1, "launch", "--replace", "-f", s.Spec(rollSpec(rollSet, "a")))
+	sceneEqual(s, "the broken members", strings.Count(rollEditions(s.Rig), rollBroken), 1)
+	s.run(0, "rollback", rollSet)
+	sceneEqual(s, "the editions", rollEditions(s.Rig), "one one one")
+}
