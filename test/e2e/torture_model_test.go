@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -57,7 +58,10 @@ func (m *modelSled) run(t *rapid.T, names []string, args ...string) {
 		zone := m.zones[name]
 		switch {
 		case zone.want == ledger.Removed && args[0] != "rm" && name != "a":
-			exits = append(exits, 3, 4) // a purge is left to rm
+			// A purge is left to rm. Saying so is no refusal once something else has changed.
+			if exits = append(exits, 3, 4); strings.Contains(result.Output(), name+": stopping: its purge is unfinished") {
+				exits = append(exits, 1)
+			}
 		case m.isAway(name) && zone.want == ledger.Running:
 			exits[0] = 3
 		case m.isAway(name):
