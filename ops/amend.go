@@ -75,18 +75,33 @@ func preflight(ctx context.Context, s *engine.Session, d *facts.Draft, mode fact
 	refused := map[string]*facts.Obstacle{}
 	var mu sync.Mutex
 	mode.Forecast = true
-	s.Judge.Each(d.World, records, mode, func(_ int, f *facts.Zone) {
+	refusalOf := func(f *facts.Zone, since time.Time) *facts.Obstacle {
 		f.Known, f.Clock.Synced = skipped, true
 		v := plan.Next(f)
 		for ; v.Asks() != 0 && v.Asks()&beyond == 0; v = plan.Next(f) {
 			s.Judge.Gather(ctx, f, v.Asks()|engine.Likely(f)&^f.Known, since)
 		}
-		// What another command is in the middle of proves nothing. A zone that is ours is judged again under its lock.
-		if (v.Kind == facts.Unsafe || mode.Rollback && v.Need == facts.NeedImage) && (d.Before.Records[f.Name()] == nil || !s.Look.Busy(f.Name())) {
-			v.Reason = f.Mask(v.Reason)
+		if v.Reason = f.Mask(v.Reason); v.Kind == facts.Unsafe || mode.Rollback && v.Need == facts.NeedImage {
+			return &v.Obstacle
+		}
+		return nil
+	}
+	s.Judge.Each(d.World, records, mode, func(_ int, f *facts.Zone) {
+		o := refusalOf(f, since)
+		// What another command is in the middle of proves nothing, nor what was read just before it ended.
+		// A zone that is ours is judged again under its lock.
+		if o != nil && d.Before.Records[f.Name()] != nil {
+			if s.Look.Busy(f.Name()) {
+				return
+			}
+			if o = refusalOf(facts.New(f.World, f.Record, mode), time.Now()); s.Look.Busy(f.Name()) {
+				return
+			}
+		}
+		if o != nil {
 			mu.Lock()
 			defer mu.Unlock()
-			refused[f.Name()] = &v.Obstacle
+			refused[f.Name()] = o
 		}
 	})
 	return refusals(refused)

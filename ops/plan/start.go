@@ -33,7 +33,7 @@ func start(f *facts.Zone) Verdict {
 func bringUp(f *facts.Zone) Verdict {
 	var p step.Plan
 	if !facts.Placed(f.Record.Intent) {
-		return verdictOf(ledger.Running, &p, place(f, &p))
+		return verdictOf(ledger.Running, &p, foresee(f, &p, place(f, &p)))
 	}
 	o := each(f, &p, func(r resource.Resource) resource.Planner { return r.Check })
 	switch {
@@ -47,7 +47,19 @@ func bringUp(f *facts.Zone) Verdict {
 	default:
 		o = build(f, &p)
 	}
-	return verdictOf(ledger.Running, &p, o)
+	return verdictOf(ledger.Running, &p, foresee(f, &p, o))
+}
+
+// foresee lets a dry run that cannot plan past its first steps still tell of a gate that would hold back the boot.
+func foresee(f *facts.Zone, p *step.Plan, o *facts.Obstacle) *facts.Obstacle {
+	if !f.Mode.Forecast || !o.Is(facts.Unplanned) || f.IsUp() {
+		return o
+	}
+	return cmp.Or(gate(f, p), o)
+}
+
+func gate(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	return each(f, p, func(r resource.Resource) resource.Planner { return r.Gate })
 }
 
 // each asks the resources in turn, up to the first obstacle.
@@ -70,7 +82,7 @@ func build(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		p.Warnings = nil
 		return o
 	}
-	o := each(f, p, func(r resource.Resource) resource.Planner { return r.Gate })
+	o := gate(f, p)
 	switch {
 	case o == nil:
 	case p.Has(step.Halt):

@@ -106,11 +106,12 @@ func TestStartWaitsOrRefuses(t *testing.T) {
 		"doubted, with a new root":  {All(doubted, Kept), "wait for ledger"},
 		"doubted, with its data":    {All(doubted, HasData), fresh},
 
-		"only the boot waits for the clock": {Spec(func(z *spec.Zone) { z.NeedsTime = true }), "configure + create p/zone/db > " + fill + "; wait for clock"},
-		"the clock is set":                  {func(h *Host) { h.Record.Spec.NeedsTime, h.Clock.Synced = true, true }, fresh},
-		"a dependency is down":              {All(installed, afterDNS), "wait for dependency"},
-		"a dependency holds back a halt":    {All(Up, Replaced, afterDNS), "wait for dependency"},
-		"a dependency runs":                 {All(installed, afterDNS, func(h *Host) { h.Dependencies[0].Problem = "" }), "boot"},
+		"only the boot waits for the clock":  {Spec(func(z *spec.Zone) { z.NeedsTime = true }), "configure + create p/zone/db > " + fill + "; wait for clock"},
+		"the clock is set":                   {func(h *Host) { h.Record.Spec.NeedsTime, h.Clock.Synced = true, true }, fresh},
+		"a dependency is down":               {All(installed, afterDNS), "wait for dependency"},
+		"a dependency holds back a halt":     {All(Up, Replaced, afterDNS), "wait for dependency"},
+		"a dry run sees a gate past a mount": {All(afterDNS, Edit("p", func(d *zfsx.Dataset) { d.Mounted = false }), func(h *Host) { h.Mode.Forecast = true }), "mount p; wait for dependency"},
+		"a dependency runs":                  {All(installed, afterDNS, func(h *Host) { h.Dependencies[0].Problem = "" }), "boot"},
 
 		"another's root":           {Foreign(Root), "refused"},
 		"another's data":           {All(WantsData, Foreign(Parent)), "refused"},

@@ -30,7 +30,7 @@ func stop(f *facts.Zone, p *step.Plan) (first *facts.Obstacle) {
 			return o
 		case o != nil && f.Listed().State == zonex.Unreadable:
 			return o
-		case o.Is(facts.Unsafe) && !first.Is(facts.Unsafe):
+		case o.Is(facts.Unsafe) && !first.Is(facts.Unsafe), o != nil && f.Mode.Forecast && first.Is(facts.Unplanned):
 			first = o
 		default:
 			first = cmp.Or(first, o)

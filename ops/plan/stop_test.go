@@ -67,6 +67,7 @@ func TestStopDestroysOnlyWhatIsProvedAndFree(t *testing.T) {
 		"delegated":                           {All(left, Used(facts.Use{Zone: "x", Dataset: Root})), "wait for busy"},
 		"its parent delegated":                {All(left, Used(facts.Use{Zone: "x", Dataset: "p/zone"})), "wait for busy"},
 		"mounted in a zone":                   {All(left, Used(facts.Use{Zone: "x", Path: "/" + Root + "/root/opt"})), "wait for busy"},
+		"a dry run sees a hold past a mount":  {All(left, Held(Root), Edit("p", func(d *zfsx.Dataset) { d.Mounted = false }), func(h *Host) { h.Mode.Forecast = true }), "mount p; wait for busy"},
 		"a hold does not keep it running":     {All(Stopped, Up, HasNIC, Held(Root)), "halt > look again > delete the configuration > delete link vnic0; wait for busy"},
 		"a dependent is still up":             {All(Stopped, Up, func(h *Host) { h.Dependents = []facts.Dependency{{Name: "app"}} }), "wait for dependency"},
 		"an old root":                         {All(Stopped, aside), "destroy " + oldRoot + ", record the end of " + oldRoot + done},

@@ -110,14 +110,16 @@ func blocked(f *facts.Zone, dataset, why string) *facts.Obstacle {
 func destroyable(f *facts.Zone, p *step.Plan, at facts.Place) (*zfsx.Dataset, *facts.Obstacle) {
 	tree, o := f.Storage.Tree(at.Pool)
 	if dataset := f.Held(at); dataset != nil {
-		if o := writable(f, p, facts.Place{Pool: at.Pool, Dataset: path.Dir(dataset.Name)}); o != nil {
-			return nil, o
+		// A dry run gets no second look after a mount or a key, and needs neither to see a blocker.
+		access := writable(f, p, facts.Place{Pool: at.Pool, Dataset: path.Dir(dataset.Name)})
+		if access != nil && (!f.Mode.Forecast || !access.Is(facts.Unplanned)) {
+			return nil, access
 		}
 		inhabited, pinned, o := blockers(f, at, dataset)
 		if why := cmp.Or(inhabited, pinned); why != "" {
 			o = blocked(f, dataset.Name, why)
 		}
-		if o != nil {
+		if o = cmp.Or(o, access); o != nil {
 			return nil, o
 		}
 		return dataset, nil
