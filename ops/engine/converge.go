@@ -23,7 +23,7 @@ const (
 )
 
 // A crowd's time goes to its commands, so collecting garbage more often costs it little, and saves a third of its memory.
-const largeCrowd, crowdGCPercent = 256, 40
+const largeCrowd, crowdGCPercent = 256, 25
 
 // Job is what sets one verb's convergence apart from another's.
 type Job struct {

@@ -95,9 +95,13 @@ func New(ctx context.Context, h Host, settings Settings, world func(context.Cont
 }
 
 // linger lets zones that set out together share one listing, where the first would otherwise start one too early for the rest.
-func (o *Observer) linger() {
-	if o.crowd.Load() > 1 {
-		time.Sleep(2 * time.Millisecond)
+// A crowd's listings are long, so there it rests as long as the last one took: each slot that comes free would start another.
+func (o *Observer) linger(last time.Duration) {
+	const least, most = 2 * time.Millisecond, 500 * time.Millisecond
+	if crowd := o.crowd.Load(); crowd > mostBlocked {
+		time.Sleep(min(max(least, last), most))
+	} else if crowd > 1 {
+		time.Sleep(least)
 	}
 }
 

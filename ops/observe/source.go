@@ -10,8 +10,8 @@ import (
 // zones cost the host no more commands than ten.
 type source[T any] struct {
 	read func() (T, error)
-	// linger, unless nil, is called before each reading, to let more callers join it.
-	linger func()
+	// linger, unless nil, is called before each reading, to let more callers join it. It is told how long the last one took.
+	linger func(last time.Duration)
 
 	mu           sync.Mutex
 	last, flying *reading[T]
@@ -51,9 +51,13 @@ func (s *source[T]) start() *reading[T] {
 	if s.flying == nil {
 		r := &reading[T]{done: make(chan struct{})}
 		s.flying = r
+		var last time.Duration
+		if s.last != nil {
+			last = s.last.ended.Sub(s.last.began)
+		}
 		go func() {
 			if s.linger != nil {
-				s.linger()
+				s.linger(last)
 			}
 			r.began = time.Now()
 			r.value, r.err = s.read()
@@ -102,7 +106,7 @@ func (s *source[T]) recent(ctx context.Context) (T, error) {
 // Sources shares a reading for each key.
 type Sources[T any] struct {
 	read   func(key string) (T, error)
-	linger func()
+	linger func(last time.Duration)
 
 	mu    sync.Mutex
 	byKey map[string]*source[T]
