@@ -127,7 +127,7 @@ func (o *Observer) Gather(ctx context.Context, f *facts.Zone, kinds facts.Kind, 
 	// Right after an import, the values are read back beside the states.
 	hopeful := kinds == facts.Services && f.Imported && f.Known&facts.Readback == 0 && len(f.Spec.Services) > 0
 	if hopeful {
-		kinds |= facts.Readback | facts.Notes
+		kinds, f.Imported = kinds|facts.Readback|facts.Notes, false
 	} else if kinds&facts.Readback != 0 {
 		// Services usually come online while their properties are read back, and a
 		// restart is noted before the change that calls for it.
@@ -159,7 +159,6 @@ func (o *Observer) Gather(ctx context.Context, f *facts.Zone, kinds facts.Kind, 
 	for kind := range (kinds & files).Each {
 		read(kind)
 	}
-	f.Imported = f.Imported && kinds&facts.Services == 0
 	if f.Known |= kinds; hopeful && (f.Failed[facts.Readback] != nil || !readsAsWanted(f)) {
 		f.Forget(facts.Readback)
 	}

@@ -54,8 +54,7 @@ func (o *Observer) servicesOf(ctx context.Context, f *facts.Zone, since time.Tim
 	var err error
 	switch {
 	case shared:
-	// One that has blocked on its import would wait out a shared listing that began too early.
-	case o.crowd.Load() > fewZones && !f.Imported:
+	case o.crowd.Load() > fewZones:
 		states, err = o.services.get(ctx, since)
 	default:
 		// Naming an instance that is not imported yet makes svcs scan the whole repository.

@@ -94,6 +94,7 @@ func (t *costTable) print() error {
 
 // plantZone installs a zone by hand, for adopt to take.
 func (f fleet) plantZone(name string) {
+	f.Tool("zfs", "create", "-p", f.pools[0].Name+"/zone")
 	f.Tool("zonecfg", "-z", name, fmt.Sprintf("create -b; set brand=omicron1; set zonepath=%s/zone/%s; set ip-type=exclusive", f.pools[0].Mountpoint, name))
 	f.Tool("zoneadm", "-z", name, "install", f.Path(demoImage))
 }
