@@ -37,6 +37,8 @@ func TestStatesTellsAbsenceFromFailure(t *testing.T) {
 		"silent failure":         {"z", zonehost.Reply{Exit: 1}, failure},
 		"unmatched and more":     {"z", zonehost.Fails(unmatched + "svcs: Out of memory"), failure},
 		"cut":                    {"z", zonehost.Reply{Stdout: line[:len(line)-1]}, failure},
+		"cut, one unmatched":     {"z", zonehost.Reply{Stdout: line[:len(line)-1], Stderr: unmatched, Exit: 1}, failure},
+		"all, cut and mismatch":  {"", zonehost.Reply{Stdout: line[:len(line)-1], Exit: 1}, failure},
 		"all, one skipped":       {"", zonehost.Reply{Stdout: line, Stderr: unbound}, 1},
 		"all, silent mismatch":   {"", zonehost.Reply{Stdout: line, Exit: 1}, 1},
 		"all, skip and mismatch": {"", zonehost.Reply{Stdout: line, Stderr: unbound, Exit: 1}, 1},

@@ -98,7 +98,8 @@ func (s *SMF) svcs(ctx context.Context, zone string, operands []string, keep fun
 		if run.ExitCode(err) == 1 && strings.Contains(out.Stderr, vanished) && try < tries {
 			continue
 		}
-		if err != nil && (run.ExitCode(err) != 1 || len(operands) == 0 || !onlyUnmatched(out.Stderr, zone == "")) {
+		unmatched := run.ExitCode(err) == 1 && len(operands) > 0 && onlyUnmatched(out.Stderr, zone == "")
+		if err != nil && !unmatched || errors.Is(err, run.ErrCutShort) {
 			return nil, err
 		}
 		return zones, nil

@@ -3,10 +3,11 @@ package run
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"sync"
 )
 
-// ErrCutShort means that a command exited 0 in the middle of a line that was meant for Command.Lines.
+// ErrCutShort means that a command ended in the middle of a line that was meant for Command.Lines.
 var ErrCutShort = errors.New("the output is cut short")
 
 // lineWriter hands what is written to it on, a line at a time.
@@ -45,8 +46,10 @@ func (w *lineWriter) finish(ended error) error {
 	switch {
 	case w.err != nil:
 		return w.err
-	case ended == nil && len(w.partial) > 0:
+	case len(w.partial) == 0:
+		return ended
+	case ended == nil:
 		return ErrCutShort
 	}
-	return ended
+	return fmt.Errorf("%w: %w", ended, ErrCutShort)
 }
