@@ -94,8 +94,14 @@ func preflight(ctx context.Context, s *engine.Session, d *facts.Draft, mode fact
 			if s.Look.Busy(f.Name()) {
 				return
 			}
-			if o = refusalOf(facts.New(f.World, f.Record, mode), time.Now()); s.Look.Busy(f.Name()) {
+			again := facts.New(f.World, f.Record, mode)
+			second := refusalOf(again, time.Now())
+			if s.Look.Busy(f.Name()) {
 				return
+			}
+			// A look that could not read the host lifts no refusal.
+			if len(again.Failed) == 0 && again.Storage.Unknown() == nil {
+				o = second
 			}
 		}
 		if o != nil {

@@ -138,6 +138,22 @@ func TestARefusalIsForeseenAndLeavesNoIntent(t *testing.T) {
 	s.run(0, "ledger", "repair", "--from", s.LedgerFiles()[0])
 }
 
+func TestARefusalStandsWhenTheSecondLookFails(t *testing.T) {
+	t.Parallel()
+	for _, read := range []sim.Fault{{Tool: "zoneadm", Match: "list"}, {Tool: "zpool", Match: "list"}} {
+		s := newScene(t, sim.Options{U2: 1})
+		db := s.launch(0, s.spec("db", specData)).zone("db")
+		s.Tool("zfs", "snapshot", db.Data["d"]+"@backup")
+		s.Tool("zfs", "hold", "tape", db.Data["d"]+"@backup")
+		read.Nth, read.Effect = 2, sim.Fail
+		s.Fault(read)
+		s.mentions(s.run(4, "rm", "--purge", "--yes", "db"), "@backup has a hold")
+		s.ClearFaults()
+		s.run(0, "status", "--check")
+		s.changesNothing(0, "replay")
+	}
+}
+
 func TestAnErrorAfterAChangeSaysChanged(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, sim.Options{U2: 1})
