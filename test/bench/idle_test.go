@@ -48,13 +48,15 @@ func BenchmarkIdleFollow(b *testing.B) {
 	time.Sleep(period)
 
 	began := time.Now()
-	ownBefore, childrenBefore := cpuTime(pid)
+	ownBefore, childrenBefore, err := cpuTime(pid)
+	must(b, err)
 	sizes := make([]mebibytes, repeats(b, 4)*int(period/pace))
 	for i := range sizes {
 		time.Sleep(pace)
 		sizes[i] = memory(pid, "VmRSS")
 	}
-	own, children := cpuTime(pid)
+	own, children, err := cpuTime(pid)
+	must(b, err)
 	watched := time.Since(began)
 	follow.terminate()
 

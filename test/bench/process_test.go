@@ -101,7 +101,7 @@ func watch(ctx context.Context, pid int) (peak mebibytes, cpu time.Duration) {
 		case <-ctx.Done():
 			return peak, cpu
 		case <-time.After(max(2*time.Millisecond, time.Since(began)/100)):
-			own, _ := cpuTime(pid)
+			own, _, _ := cpuTime(pid) // 0 once it has ended
 			peak, cpu = max(peak, memory(pid, "VmHWM")), max(cpu, own)
 		}
 	}
@@ -116,14 +116,16 @@ func memory(pid int, field string) mebibytes {
 	return mebibytes(kibibytes / 1024)
 }
 
-// cpuTime returns the user and system time of a process, and that of the children it has waited for. Both are 0 once it has ended.
-func cpuTime(pid int) (own, children time.Duration) {
+// cpuTime returns the user and system time of a process, and that of the children it has waited for.
+func cpuTime(pid int) (own, children time.Duration, err error) {
 	const tick, firstTime = 10 * time.Millisecond, 11
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	_, afterName, _ := strings.Cut(string(stat), ") ")
-	var spent [4]time.Duration
-	if fields := strings.Fields(afterName); len(fields) > firstTime {
-		_, _ = fmt.Sscan(strings.Join(fields[firstTime:], " "), &spent[0], &spent[1], &spent[2], &spent[3])
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return 0, 0, err
 	}
-	return (spent[0] + spent[1]) * tick, (spent[2] + spent[3]) * tick
+	_, afterName, _ := strings.Cut(string(stat), ") ")
+	fields := strings.Fields(afterName)
+	var spent [4]time.Duration
+	_, err = fmt.Sscan(strings.Join(fields[min(firstTime, len(fields)):], " "), &spent[0], &spent[1], &spent[2], &spent[3])
+	return (spent[0] + spent[1]) * tick, (spent[2] + spent[3]) * tick, err
 }
