@@ -37,7 +37,6 @@ func fleetOf(b *testing.B, size int) fleet {
 
 func launchFleet(b *testing.B, size int) fleet {
 	b.Helper()
-	must(b, buildPrograms())
 	dir, err := os.MkdirTemp("", "sled")
 	must(b, err)
 	must(b, sim.Create(dir, sim.Options{Binary: testhost.Binary(b, "sledsim"), U2: gimlet.U2, NoCommandLog: true}))

@@ -8,10 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"sync"
 	"testing"
-
-	"github.com/sledctl/sledctl/test/testhost"
 )
 
 // atExit undoes what benchmarks share.
@@ -29,39 +26,19 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// buildPrograms builds without cgo, as a release is, since a dynamic binary starts more slowly. Prebuilt ones win.
-var buildPrograms = sync.OnceValue(func() error {
-	if os.Getenv(testhost.BinEnv) != "" {
-		return nil
-	}
-	dir, err := os.MkdirTemp("", "sledctl-bench")
-	if err != nil {
-		return err
-	}
-	atExit = append(atExit, func() error { return os.RemoveAll(dir) })
-	if err := goBuild(dir, "../../cmd/sledctl", "../../cmd/sledsim"); err != nil {
-		return err
-	}
-	return os.Setenv(testhost.BinEnv, dir)
-})
-
-func goBuild(dir string, packages ...string) error {
-	cmd := exec.Command("go", append([]string{"build", "-buildvcs=false", "-o", dir + "/"}, packages...)...)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
-	}
-	return nil
-}
-
+// buildBaseline builds without cgo, as sledctl is, since a dynamic binary starts more slowly.
 func buildBaseline(tb testing.TB) string {
 	tb.Helper()
 	dir := tb.TempDir()
-	err := goBuild(dir, "./baseline")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", dir+"/", "./baseline")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	output, err := cmd.CombinedOutput()
 	if errors.Is(err, exec.ErrNotFound) {
 		tb.Skip("skipped: the baseline needs Go to build it")
 	}
-	must(tb, err)
+	if err != nil {
+		tb.Fatalf("%s: %v\n%s", cmd, err, output)
+	}
 	return filepath.Join(dir, "baseline")
 }
 

@@ -42,14 +42,12 @@ func sledOn(r *rig.Rig) *sled { return &sled{Rig: r, pools: r.View().U2s()} }
 
 func newSled(tb testing.TB, options sim.Options) *sled {
 	tb.Helper()
-	must(tb, buildPrograms())
 	return sledOn(rig.New(tb, options))
 }
 
 // newBaselineSled has the parent of each pool's roots, which the agent makes when it takes a disk into use.
 func newBaselineSled(tb testing.TB, options sim.Options) *sled {
 	tb.Helper()
-	must(tb, buildPrograms())
 	s := sledOn(rig.Bare(tb, options))
 	s.baseline = buildBaseline(tb)
 	for _, pool := range s.pools {
