@@ -240,7 +240,7 @@ func TestRollbackOutlivesTheImageFile(t *testing.T) {
 func TestRollbackOutlivesAnImageWhoseDigestWasNotRecorded(t *testing.T) {
 	s := newRollScene(t, 2, rollSpec("app", "a"), rollSpec(rollSet, "a"))
 	for name := range s.Ledger().Records {
-		rewrite(s.Rig, name, func(r *ledger.Record) { r.Digests = nil })
+		s.Rewrite(name, func(r *ledger.Record) { r.Digests = nil })
 	}
 	s.changesNothing(0, "launch", "--replace", "--all")
 	rollImage(s.Rig, rollBroken)

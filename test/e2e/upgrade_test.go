@@ -1,9 +1,7 @@
 package e2e_test
 
 import (
-	"context"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,23 +11,6 @@ import (
 	"github.com/sledctl/sledctl/test/testhost/rig"
 	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
-
-// rewrite changes a record behind sledctl's back.
-func rewrite(r *rig.Rig, name string, change func(*ledger.Record)) {
-	r.T.Helper()
-	var folders []string
-	for _, file := range r.LedgerFiles() {
-		folders = append(folders, filepath.Dir(file))
-	}
-	_, err := ledger.New(ledger.Options{Paths: folders, LockFile: r.Path("rig.lock")}).Update(context.Background(), func(tx *ledger.Tx) error {
-		record, _ := tx.Get(name)
-		change(&record)
-		tx.PutIntent(record.Intent)
-		tx.PutProgress(name, record.Progress)
-		return nil
-	})
-	r.Must(err)
-}
 
 // asFirstRelease leaves a zone as the first release made it: its root in the pool's own zone
 // dataset, temporary links with random MACs, and a record of format 1 that knows none of that.
@@ -65,7 +46,7 @@ func asFirstRelease(r *rig.Rig, name string) {
 			r.Tool("dladm", "create-vnic", "-t", "-l", old.Over, link)
 		}
 	}
-	rewrite(r, name, func(now *ledger.Record) {
+	r.Rewrite(name, func(now *ledger.Record) {
 		for i, dataset := range now.Made {
 			now.Made[i] = strings.Replace(dataset, "/sledctl/zone/", "/zone/", 1)
 		}

@@ -1,7 +1,6 @@
 package rig_test
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"testing"
@@ -30,21 +29,6 @@ func TestFingerprintIgnoresOnlyChanceAndTime(t *testing.T) {
 
 	db, restore := r.Record("db"), r.Save()
 	file := filepath.Join(r.Zone("db").Root(), "etc/release")
-	edit := func(change func(*ledger.Record)) {
-		var folders []string
-		for _, file := range r.LedgerFiles() {
-			folders = append(folders, filepath.Dir(file))
-		}
-		lock := filepath.Join(sim.RunDir(r.Dir), "ledger.lock")
-		_, err := ledger.New(ledger.Options{Paths: folders, LockFile: lock}).Update(context.Background(), func(tx *ledger.Tx) error {
-			record, _ := tx.Get("db")
-			change(&record)
-			tx.PutIntent(record.Intent)
-			tx.PutProgress("db", record.Progress)
-			return nil
-		})
-		r.Must(err)
-	}
 	for name, change := range map[string]func(r *rig.Rig){
 		"a tag": func(r *rig.Rig) { r.Tool("zfs", "set", "sledctl:ready=no", db.Root) },
 		"an id in a tag": func(r *rig.Rig) {
@@ -56,8 +40,10 @@ func TestFingerprintIgnoresOnlyChanceAndTime(t *testing.T) {
 		"a missing file": func(r *rig.Rig) { r.Must(os.Remove(file)) },
 		"a note":         func(r *rig.Rig) { r.Write("var/run/sledctl/verified/db", "{}") },
 		"a missing copy": func(r *rig.Rig) { r.Must(os.Remove(r.LedgerFiles()[0])) },
-		"an intent":      func(*rig.Rig) { edit(func(record *ledger.Record) { record.Want = ledger.Stopped }) },
-		"a failure":      func(*rig.Rig) { edit(func(record *ledger.Record) { record.Failure = &ledger.Failure{Reason: "why"} }) },
+		"an intent":      func(r *rig.Rig) { r.Rewrite("db", func(record *ledger.Record) { record.Want = ledger.Stopped }) },
+		"a failure": func(r *rig.Rig) {
+			r.Rewrite("db", func(record *ledger.Record) { record.Failure = &ledger.Failure{Reason: "why"} })
+		},
 		"a zone's state": func(r *rig.Rig) { r.Tool("zoneadm", "-z", "db", "halt") },
 		"a link":         func(r *rig.Rig) { r.Tool("dladm", "create-vnic", "-t", "-l", sim.UnderlayStub, "stray0") },
 		"a service":      func(r *rig.Rig) { r.Tool("svcadm", "-z", "db", "disable", "-t", rig.DemoFMRI) },

@@ -317,3 +317,20 @@ func (r *Rig) LowerLink() string {
 	}
 	return sim.Underlay
 }
+
+// Rewrite changes a record behind sledctl's back.
+func (r *Rig) Rewrite(name string, change func(*ledger.Record)) {
+	r.T.Helper()
+	var folders []string
+	for _, file := range r.LedgerFiles() {
+		folders = append(folders, filepath.Dir(file))
+	}
+	_, err := ledger.New(ledger.Options{Paths: folders, LockFile: r.Path("rig.lock")}).Update(context.Background(), func(tx *ledger.Tx) error {
+		record, _ := tx.Get(name)
+		change(&record)
+		tx.PutIntent(record.Intent)
+		tx.PutProgress(name, record.Progress)
+		return nil
+	})
+	r.Must(err)
+}
