@@ -75,16 +75,24 @@ func (e *Engine) deadPools(ctx context.Context, s *engine.Session, prefix string
 	if err != nil {
 		return nil, host.Storage, nil, err
 	}
-	name, err := wholePoolName(host.World.Ledger, prefix)
-	if err != nil {
-		return nil, host.Storage, nil, err
-	}
 	history, err := e.Ledger.History(ctx)
 	if err != nil {
 		return nil, host.Storage, nil, err
 	}
-	earlier := slices.DeleteFunc(history, func(event ledger.Event) bool { return !strings.HasPrefix(event.Text, gaveUp+name) })
-	if !slices.Contains(plan.PoolNames(host.World.Ledger), name) {
+	givenUp := map[string][]ledger.Event{}
+	for _, event := range history {
+		if rest, found := strings.CutPrefix(event.Text, gaveUp); found && event.Kind == ledger.Request {
+			pool, _, _ := strings.Cut(rest, ",")
+			givenUp[pool] = append(givenUp[pool], event)
+		}
+	}
+	known := plan.PoolNames(host.World.Ledger)
+	name, err := wholePoolName(facts.Union(known, slices.Collect(maps.Keys(givenUp))), prefix)
+	if err != nil {
+		return nil, host.Storage, nil, err
+	}
+	earlier := givenUp[name]
+	if !slices.Contains(known, name) {
 		if len(earlier) == 0 {
 			err = Usagef("the ledger has nothing on a pool named %q; sledctl pools lists them", name)
 		}

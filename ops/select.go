@@ -42,7 +42,7 @@ func (s Selection) resolve(state *ledger.State) (records []*ledger.Record, err e
 			named[match] = true
 		}
 	}
-	if s.Pool, err = wholePoolName(state, s.Pool); err != nil {
+	if s.Pool, err = wholePoolName(plan.PoolNames(state), s.Pool); err != nil {
 		return nil, err
 	}
 	for _, name := range all {
@@ -54,11 +54,11 @@ func (s Selection) resolve(state *ledger.State) (records []*ledger.Record, err e
 }
 
 // wholePoolName completes a prefix among the pools that the ledger knows.
-func wholePoolName(state *ledger.State, prefix string) (string, error) {
+func wholePoolName(known []string, prefix string) (string, error) {
 	if prefix == "" {
 		return "", nil
 	}
-	pools := slices.DeleteFunc(plan.PoolNames(state), func(pool string) bool { return !strings.HasPrefix(pool, prefix) })
+	pools := slices.DeleteFunc(slices.Sorted(slices.Values(known)), func(pool string) bool { return !strings.HasPrefix(pool, prefix) })
 	switch {
 	case len(pools) == 0 || pools[0] == prefix:
 		return prefix, nil

@@ -255,6 +255,23 @@ func TestForgettingAPoolAgainFinishesTheMove(t *testing.T) {
 	s.changesNothing(0, "pools", "forget", dead, "--yes")
 }
 
+func TestForgettingAPoolMovesNoZoneOfOneWithALongerName(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{Plain: true})
+	for _, pool := range []string{"tank", "tank2"} {
+		s.run(0, "pools", "create", s.disk(sim.DiskSpec{}), "--name", pool, "--yes")
+		s.launch(0, "{name: on-"+pool+", brand: sparse, root: disposable, pool: "+pool+"}")
+	}
+	for _, pool := range []string{"tank2", "tank"} {
+		s.killDisk(pool)
+		zones := s.Run("pools", "forget", pool, "--yes", "--wait", "0", "--json").Report().Zones
+		if len(zones) != 1 || zones[0].Name != "on-"+pool {
+			t.Errorf("forgetting %s concerns %+v", pool, zones)
+		}
+	}
+	s.OK("rm", "--all")
+}
+
 func TestFollowLooksAtAnIdleDiskOnce(t *testing.T) {
 	t.Parallel()
 	if !tortureAll() {
