@@ -92,7 +92,7 @@ func inside(f *facts.Zone, kind step.Kind, target string, do step.Action) step.S
 // importing is inside for a step that may bring a declared service, which must not start with its manifest's values.
 func importing(f *facts.Zone, kind step.Kind, target string, do step.Action) step.Step {
 	return inside(f, kind, target, func(ctx context.Context, h *step.Host) error {
-		if err := h.Effects.Local(func() error { return holdAbsent(ctx, h, f) }); err != nil {
+		if err := holdAbsent(ctx, h, f); err != nil {
 			return err
 		}
 		return do(ctx, h)
@@ -102,9 +102,13 @@ func importing(f *facts.Zone, kind step.Kind, target string, do step.Action) ste
 // holdAbsent looks again, since the step before may have brought a service, or had SMF clear away its hold.
 func holdAbsent(ctx context.Context, h *step.Host, f *facts.Zone) error {
 	absent := slices.DeleteFunc(f.FMRIs(), func(fmri names.FMRI) bool { return isManaged(f.Services[fmri]) })
-	states, err := h.SMF.States(ctx, f.Name(), absent)
+	err := h.Effects.Local(func() error {
+		states, err := h.SMF.States(ctx, f.Name(), absent)
+		absent = slices.DeleteFunc(absent, func(fmri names.FMRI) bool { return isManaged(states[f.Name()][fmri]) })
+		return err
+	})
 	for _, service := range f.Spec.Services {
-		if err != nil || !slices.Contains(absent, service.FMRI) || isManaged(states[f.Name()][service.FMRI]) {
+		if err != nil || !slices.Contains(absent, service.FMRI) {
 			continue
 		}
 		// A hold ends with the zone's run, so a service that is to stay off must be disabled too.

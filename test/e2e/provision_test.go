@@ -226,7 +226,12 @@ func TestAServiceThatItsPackageEnablesStartsOnlyWithTheSpecsValues(t *testing.T)
 	const bare, packaged = "name: web\nbrand: sparse\n", "packages: [eager]\n"
 	const service = bare + "services: [{fmri: site/eager, properties: {config/role: a}}]\n"
 	for name, play := range map[string]func(*scene){
-		"at once":    func(s *scene) { s.launch(0, service+packaged) },
+		"at once": func(s *scene) { s.launch(0, service+packaged) },
+		"as a dry run shows": func(s *scene) {
+			s.launch(0, bare)
+			s.mentions(s.run(0, "launch", "--dry-run", "-v", "-f", s.Spec(service+packaged)), "setprop general_ovr/enabled")
+			s.launch(0, service+packaged)
+		},
 		"by a setup": func(s *scene) { s.launch(0, service+"setup: [pkg install eager, sleep 0.1]") },
 		"after a reboot": func(s *scene) {
 			reach := s.fact("repositories", "host-only", "reachable")
