@@ -52,6 +52,15 @@ func moveScenarios() []sweepScenario {
 			r.OK("stop", "app")
 			return []string{"launch", "-f", r.Spec(tortureDisposable("new", "root: keep"))}
 		}},
+		{name: "old-secret", host: sled, prepare: func(r *rig.Rig) []string {
+			s, service := &scene{Rig: r}, siteService{name: "app"}
+			withKey := func(secret string) string {
+				return specWithValues(s.imageWith(service), service, "config/key: {value: "+secret+", secret: true}", "root: keep")
+			}
+			tortureRunning(r, withKey("hunter-one"))
+			s.inZone("app", "svccfg import /var/svc/manifest/site/app.xml")
+			return []string{"launch", "-f", r.Spec(withKey("hunter-two"))}
+		}},
 		{name: "live-caps", host: plain, prepare: func(r *rig.Rig) []string {
 			tortureRunning(r, "{name: app, brand: sparse, caps: {cpus: 1, memory: 1G}}")
 			return []string{"launch", "-f", r.Spec("{name: app, brand: sparse, caps: {cpus: 2, swap: 2G, root: 9G}}")}
