@@ -71,11 +71,37 @@ var compressionLevel = sync.OnceValue(func() *regexp.Regexp {
 
 func anySize(uint64) error { return nil }
 
+// leastQuota is less than an empty filesystem takes on any pool.
+const leastQuota = 16 << 10
+
 func checkQuota(size uint64) error {
-	if size == 0 {
-		return errors.New("zfs refuses a quota of 0; write none for no limit")
+	if size < leastQuota {
+		return errors.New("an empty dataset takes more than that; add a unit such as G, or write none for no limit")
 	}
 	return nil
+}
+
+// reservationBounds pairs each reservation with a quota that ZFS does not let it exceed.
+var reservationBounds = [][2]string{{"reservation", "quota"}, {"refreservation", "refquota"}, {"refreservation", "quota"}}
+
+// SizeIn returns a property's size in bytes, or 0 if it is absent or none.
+func SizeIn(properties map[string]string, name string) uint64 {
+	size, _ := names.ParseSize(properties[name]) // any other value is refused with the spec
+	return size
+}
+
+// Reserves returns the least number of bytes that ZFS sets aside for the data or disk of that name.
+func (z Zone) Reserves(name string) uint64 {
+	var properties map[string]string
+	var whole uint64
+	if i := slices.IndexFunc(z.Data, func(d Data) bool { return d.Name == name }); i >= 0 {
+		properties = z.Data[i].Properties
+	} else if i := slices.IndexFunc(z.Disks, func(d Disk) bool { return d.Name == name }); i >= 0 {
+		if properties = z.Disks[i].Properties; properties["refreservation"] == "" {
+			whole = z.Disks[i].SizeBytes
+		}
+	}
+	return max(whole, SizeIn(properties, "reservation"), SizeIn(properties, "refreservation"))
 }
 
 func checkBlockSize(size uint64) error {
@@ -132,6 +158,10 @@ func (c *checker) dataset(at fieldPath, kind datasetKind, data Data) {
 	c.checkIfSet(at.key("pool"), data.Pool, names.CheckPool)
 	for _, name := range slices.Sorted(maps.Keys(data.Properties)) {
 		c.check(at.key("properties").key(name), checkDatasetProperty(kind, name, data.Properties[name]))
+	}
+	for _, bound := range reservationBounds {
+		quota := SizeIn(data.Properties, bound[1])
+		c.refuse(at.key("properties").key(bound[0]), quota > 0 && SizeIn(data.Properties, bound[0]) > quota, "it is more than the "+bound[1])
 	}
 	if data.Dataset == "" {
 		return

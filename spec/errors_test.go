@@ -227,6 +227,10 @@ func TestBadSpecs(t *testing.T) {
 		{zfs + "qouta: 1G", zfsField + "qouta", `did you mean "quota"?`},
 		{zfs + "quota: lots", zfsField + "quota", "not a size"},
 		{zfs + "quota: 0", zfsField + "quota", "write none"},
+		{zfs + "refquota: 10", zfsField + "refquota", "add a unit"},
+		{z + "data: {name: a, properties: {quota: 2G, reservation: 3G}}", "2: data[0].properties.reservation", "more than the quota"},
+		{z + "data: {name: a, properties: {quota: 2G, refreservation: 3G}}", "2: data[0].properties.refreservation", "more than the quota"},
+		{z + "data: {name: a, properties: {refquota: 2G, refreservation: 3G}}", "2: data[0].properties.refreservation", "more than the refquota"},
 		{zfs + "-o:a: b", zfsField + "-o:a", "must start with"},
 		{zfs + `my:a: "b\tc"`, zfsField + "my:a", "no tab"},
 

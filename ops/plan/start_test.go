@@ -35,6 +35,13 @@ var (
 	})
 )
 
+// reserving is a launch of new data where 2M are free.
+func reserving(size string) Change {
+	return All(WantsData, Edit("p/data", func(d *zfsx.Dataset) { d.Available = 2 << 20 }), func(h *Host) {
+		h.Mode.Forecast, h.Record.Spec.Data[0].Properties = true, map[string]string{"reservation": size}
+	})
+}
+
 func TestStartGoesOnFromWhatWasLeft(t *testing.T) {
 	Rows{
 		"nothing":                          {All(), fresh},
@@ -54,6 +61,8 @@ func TestStartGoesOnFromWhatWasLeft(t *testing.T) {
 		"the zone being replaced":          {All(Up, Replaced), halted + clearing + remake + " > boot"},
 		"services":                         {All(installed, Service(smfx.Absent, "")), "prepare the services > boot"},
 
+		"data that fits":                {reserving("2M"), "configure + create p/data/db, create p/data/db/d + create p/zone/db > " + fill + " > record the data > boot"},
+		"data that does not fit":        {reserving("3M"), "refused"},
 		"no data":                       {WantsData, "configure + create p/data/db, create p/data/db/d + create p/zone/db > " + fill + " > record the data > boot"},
 		"its data":                      {HasData, fresh},
 		"data that is not recorded yet": {All(installed, HasData, func(h *Host) { h.Record.Made = nil }), "record the data > boot"},

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/step"
@@ -149,10 +148,28 @@ func fits(f *facts.Zone) *facts.Obstacle {
 			continue
 		}
 		for name, least := range map[string]uint64{"quota": dataset.Used, "refquota": dataset.Referenced} {
-			if size, err := names.ParseSize(tuning.Set[name]); err == nil && size > 0 && size < least && (name != "quota" || size != dataset.Quota) {
+			if size := spec.SizeIn(tuning.Set, name); size > 0 && size < least && (name != "quota" || size != dataset.Quota) {
 				return facts.Refuse("a %s of %s is less than the %d bytes that %s holds", name, tuning.Set[name], least, dataset.Name).
 					Advise("raise it, or free some space first")
 			}
+		}
+	}
+	return hasRoom(f)
+}
+
+// hasRoom refuses new data and disks that reserve more than their pool has free.
+func hasRoom(f *facts.Zone) *facts.Obstacle {
+	reserved := map[string]uint64{}
+	for _, volume := range f.Volumes() {
+		at := facts.VolumePlace(volume)
+		above := f.Storage.Lineage(at)
+		if volume.Attached || len(above) == 0 || f.Held(at) != nil {
+			continue
+		}
+		parent := above[len(above)-1]
+		if reserved[parent.Name] += f.Spec.Reserves(volume.Name); reserved[parent.Name] > parent.Available {
+			return facts.Refuse("its new storage reserves %dM, and %s has %dM free", reserved[parent.Name]>>20, parent.Name, parent.Available>>20).
+				Advise("free some space, name another pool, or reserve less; a disk with the property refreservation: none is sparse")
 		}
 	}
 	return nil

@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -268,33 +267,6 @@ func TestAnAdoptedZoneHasItsImagesDigests(t *testing.T) {
 	s.mentions(s.run(0, "status", "app"), digest)
 	s.OK("launch", "--replace", "app")
 	s.runsEditions("two")
-}
-
-func TestRejectedPropertyLeavesNoNewZone(t *testing.T) {
-	t.Parallel()
-	s := newScene(t, sim.Options{U2: 2})
-	data := func(properties string) string {
-		return "data: [{name: a}, {name: b, properties: {" + properties + "}}]"
-	}
-	bad := data("quota: 2G, reservation: 3G")
-	report := s.launch(1, s.spec("app", bad), s.spec("cru${index}", specEachU2, bad), s.spec("small", data("quota: 1K")), s.spec("good"))
-	for _, name := range []string{"app", "cru1", "small"} {
-		s.mentions(report.zone(name).Reason, "not recorded", "ZFS rejects")
-	}
-	sceneEqual(s, "the records", slices.Sorted(maps.Keys(s.Ledger().Records)), []string{"good"})
-	s.Check()
-	s.launch(0, s.spec("app", data("quota: 2G")))
-}
-
-func TestRejectedPropertyDoesNotStayRecorded(t *testing.T) {
-	data := func(properties string) string {
-		return "data: [{name: d, mount: /data, properties: {" + properties + "}}]"
-	}
-	s := newRollScene(t, 1, rollSpec("app", "a", data("quota: 1G")))
-	s.mentions(s.launch(1, rollSpec("app", "b", data("quota: 2G, reservation: 3G"))).zone("app").Reason, "rolled back", "ZFS rejects")
-	s.tookDown(0)
-	sceneEqual(s, "the properties", s.Record("app").Spec.Data[0].Properties, map[string]string{"quota": "1G"})
-	s.changesNothing(0, "replay", "--verify")
 }
 
 func TestOutdatedKeptRootIsReported(t *testing.T) {

@@ -1,0 +1,87 @@
+package e2e_test
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/sim"
+	"github.com/sledctl/sledctl/test/testhost/rig"
+)
+
+// tooSmall passes the spec's checks, but an empty dataset takes 96K where sectors have 4K.
+const tooSmall = "quota: 20K"
+
+func twoDatasets(properties string) string {
+	return "data: [{name: a}, {name: b, properties: {" + properties + "}}]"
+}
+
+func TestSizesThatCannotFitAreRefusedAsADryRunForesees(t *testing.T) {
+	s := brandScene(t, "bhyve")
+	for spec, exit := range map[string]int{
+		"name: app\nbrand: sparse\n" + twoDatasets("quota: 2G, reservation: 3G"): 2,
+		"name: app\nbrand: sparse\n" + twoDatasets("reservation: 900T"):          4,
+		vmSpec("{name: boot, size: 900T}"):                                       4,
+	} {
+		s.changesNothing(exit, "launch", "--dry-run", "-f", s.Spec(spec))
+		s.changesNothing(exit, "launch", "-f", s.Spec(spec))
+	}
+	s.launch(0, vmSpec("{name: boot, size: 900T, properties: {refreservation: none}}"))
+}
+
+func TestRejectedPropertyLeavesNoNewZone(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 2})
+	bad := twoDatasets(tooSmall)
+	report := s.launch(1, s.spec("app", bad), s.spec("cru${index}", specEachU2, bad), s.spec("good"))
+	for _, name := range []string{"app", "cru1"} {
+		s.mentions(report.zone(name).Reason, "not recorded", "ZFS rejects")
+	}
+	sceneEqual(s, "the records", slices.Sorted(maps.Keys(s.Ledger().Records)), []string{"good"})
+	s.Check()
+	s.launch(0, s.spec("app", twoDatasets("quota: 2G")))
+}
+
+// TestSweepOfAWithdrawal kills a launch that ZFS rejects at each changing command, and then corrects the spec.
+func TestSweepOfAWithdrawal(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	s.launch(0, s.spec("good"))
+	bad, corrected := s.Spec(s.spec("app", twoDatasets(tooSmall))), s.spec("app", twoDatasets("quota: 2G"))
+	rewind := s.Save()
+	s.forgetCommands()
+	s.run(1, "launch", "-f", bad)
+	last, first := len(s.changes()), 1
+	if !tortureAll() {
+		first = last - 1
+	}
+	for nth := first; nth <= last; nth++ {
+		for _, after := range []bool{false, true} {
+			s.Must(rewind())
+			s.Fault(sim.Fault{ChangingOnly: true, Nth: nth, After: after, Effect: sim.KillCaller})
+			// The rejection may come before a command that runs beside it has begun.
+			s.Run("launch", "-f", bad).Exits(rig.Killed, 1)
+			s.ClearFaults()
+			s.Quiet()
+			s.CheckSafe()
+			if app := s.Ledger().Records["app"]; app != nil && app.Want == ledger.Removed {
+				s.mentions(s.run(4, "launch", "-f", s.Spec(corrected)), "sledctl rm --purge --yes app")
+				s.OK("rm", "--purge", "--yes", "app")
+			}
+			s.launch(0, corrected)
+			s.Check()
+		}
+	}
+}
+
+func TestRejectedPropertyDoesNotStayRecorded(t *testing.T) {
+	data := func(properties string) string {
+		return "data: [{name: d, mount: /data, properties: {" + properties + "}}]"
+	}
+	s := newRollScene(t, 1, rollSpec("app", "a", data("quota: 1G")))
+	s.mentions(s.launch(1, rollSpec("app", "b", data("reservation: 900T"))).zone("app").Reason, "rolled back", "ZFS rejects")
+	s.tookDown(0)
+	sceneEqual(s, "the properties", s.Record("app").Spec.Data[0].Properties, map[string]string{"quota": "1G"})
+	s.changesNothing(0, "replay", "--verify")
+}
