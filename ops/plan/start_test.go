@@ -208,6 +208,7 @@ func TestAZoneBootsOnlyOnItsOwnLinks(t *testing.T) {
 		})
 	}
 	nic := func(edit func(*spec.NIC)) Change { return Spec(func(z *spec.Zone) { edit(&z.NICs[0]) }) }
+	jumbo := All(installed, WantsNIC, nic(func(n *spec.NIC) { n.MTU = 9000 }), func(h *Host) { h.Links["net0"] = zonex.Link{Name: "net0", MTU: 1500} })
 	auto := All(installed, WantsNIC, nic(func(n *spec.NIC) { n.Over = spec.AutoLink }))
 	Rows{
 		"no link":               {All(installed, WantsNIC), "create link vnic0 > boot"},
@@ -218,6 +219,8 @@ func TestAZoneBootsOnlyOnItsOwnLinks(t *testing.T) {
 		"the wrong lower link":  {link(func(l *zonex.Link) { l.Over = "net1" }), "delete link vnic0, create link vnic0 > boot"},
 		"another's link":        {link(func(l *zonex.Link) { l.MAC = "02:00:00:00:00:01" }), "refused"},
 		"the wrong MTU":         {All(installed, HasNIC, nic(func(n *spec.NIC) { n.MTU = 9000 })), "set the MTU of vnic0 > boot"},
+		"too large an MTU":      {jumbo, "refused"},
+		"too large, unattended": {All(jumbo, As(facts.Replayer)), "wait for link"},
 		"an existing link":      {All(installed, HasNIC, nic(func(n *spec.NIC) { n.Over = "" })), "boot"},
 		"it is not there yet":   {All(installed, WantsNIC, nic(func(n *spec.NIC) { n.Over = "" })), "wait for link"},
 		"it is never deleted":   {All(Stopped, HasNIC, nic(func(n *spec.NIC) { n.Over = "" })), "record the cleanup"},

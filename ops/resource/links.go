@@ -76,6 +76,9 @@ func linksUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		if o != nil {
 			return o
 		}
+		if o := mtuFits(f, nic, want); o != nil {
+			return o
+		}
 		p.Meet(facts.NeedLink, nic.Over)
 		want.MAC = cmp.Or(unrecordedMAC(f, nic), want.MAC)
 		switch have, exists := f.Links[want.Name]; {
@@ -100,6 +103,19 @@ func linksUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		p.Add(step.Early, creation)
 	}
 	return nil
+}
+
+// mtuFits objects to an MTU that dladm would reject. Unattended it is a wait, as the host may still be setting up its links.
+func mtuFits(f *facts.Zone, nic spec.NIC, want zonex.VNIC) *facts.Obstacle {
+	most := f.Links[want.Over].MTU
+	if most == 0 || want.MTU <= most {
+		return nil
+	}
+	o := facts.Wait(facts.NeedLink, facts.Links, "NIC %s has an MTU of %d, and link %s under it has only %d", nic.Name, want.MTU, want.Over, most)
+	if f.Mode.Actor == facts.Operator {
+		o = facts.Refuse("%s", o.Reason)
+	}
+	return o.Advise("lower mtu in the spec, or: dladm set-linkprop -p mtu=%d %s", want.MTU, want.Over)
 }
 
 // linkThere waits for a link that someone else makes.
