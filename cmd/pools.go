@@ -16,15 +16,19 @@ func (a *app) pools() *cobra.Command {
 		Long: `Pools lists each pool with its role, health, room, zones and disks; the recorded
 pools that are exported or absent; and the disks that are in no imported pool,
 with what each holds and, for a blank one, the command that makes it a pool.
-On a sled, only a pool whose role is zones is ever chosen for a zone.`,
+On a sled, only a pool whose role is zones is ever chosen for a zone.
+If a reading fails, it shows the rest and exits 3.`,
 		Example: "  sledctl pools\n  sledctl pools --json",
 		Args:    cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
 			report, err := work(a, c, ops.Request{}, func(e *ops.Engine, r ops.Request) (*ops.PoolsReport, error) { return e.Pools(c.Context(), r) })
-			if err == nil {
-				a.printPools(report)
+			if err != nil {
+				return err
 			}
-			return err
+			if a.printPools(report); report.Incomplete {
+				return ExitWaiting
+			}
+			return nil
 		},
 	}
 	c.AddCommand(a.poolsCreate(), a.poolsForget())

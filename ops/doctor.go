@@ -117,10 +117,13 @@ func (e *Engine) checkPools(ctx context.Context, s *engine.Session, state *ledge
 	if err != nil {
 		return []Diagnosis{{check, Problem, err.Error(), "zpool status"}}
 	}
+	if state.Host == "" {
+		state = &ledger.State{Host: facts.KindOfHost(storage.Imported)}
+	}
 	var found []Diagnosis
 	for _, pool := range poolReports(s.WorldOf(state), storage) {
 		if pool.Problem != "" {
-			found = append(found, Diagnosis{check, gradeIf(len(pool.Zones) > 0), pool.Name + ": " + pool.Problem, "sledctl pools"})
+			found = append(found, Diagnosis{check, gradeIf(len(pool.Zones) > 0 && !pool.onlyRoots), pool.Name + ": " + pool.Problem, "sledctl pools"})
 		}
 	}
 	if len(found) == 0 {

@@ -7,7 +7,9 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"github.com/sledctl/sledctl/internal/run"
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/zfsx"
@@ -15,9 +17,11 @@ import (
 
 // PoolsReport is the host's storage beside what the ledger expects.
 type PoolsReport struct {
-	Pools    []PoolReport `json:"pools"`
-	Disks    []DiskReport `json:"disks"`
-	Warnings []string     `json:"warnings,omitempty"`
+	Pools []PoolReport `json:"pools"`
+	Disks []DiskReport `json:"disks"`
+	// Incomplete means that a reading failed; a pool's problem or a warning says which.
+	Incomplete bool     `json:"incomplete,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
 }
 
 // The health of a pool that is not imported.
@@ -38,6 +42,8 @@ type PoolReport struct {
 	Disks  []string    `json:"disks"`
 	// Problem is what keeps zones off it.
 	Problem string `json:"problem,omitempty"`
+	// onlyRoots marks a problem that spares data, and roots with a zonepath of their own.
+	onlyRoots bool
 }
 
 // DiskReport is one disk; Pool is empty if no imported pool has it.
@@ -61,12 +67,19 @@ func (e *Engine) Pools(ctx context.Context, request Request) (*PoolsReport, erro
 	}
 	storage, err := s.Look.AllStorage(ctx, s.Began)
 	if err != nil {
-		return nil, err
+		return nil, unknown(err)
+	}
+	var incomplete atomic.Bool
+	miss := func(what string, err error) {
+		// A host without the tool has nothing more to show at another try.
+		if s.Journal.Warn("%s: %v", what, err); !errors.Is(err, run.ErrNoTool) {
+			incomplete.Store(true)
+		}
 	}
 	world, err := s.World(ctx)
 	if err != nil {
 		if !errors.Is(err, ledger.ErrAbsent) {
-			s.Journal.Warn("zones and expected pools are not shown: %v", err)
+			miss("zones and expected pools are not shown", err)
 		}
 		world = s.WorldOf(&ledger.State{Host: facts.KindOfHost(storage.Imported)})
 	}
@@ -78,7 +91,7 @@ func (e *Engine) Pools(ctx context.Context, request Request) (*PoolsReport, erro
 	try := func(what string, read func() error) {
 		wg.Go(func() {
 			if err := read(); err != nil {
-				s.Journal.Warn("%s: %v", what, err)
+				miss(what, err)
 			}
 		})
 	}
@@ -109,11 +122,11 @@ func (e *Engine) Pools(ctx context.Context, request Request) (*PoolsReport, erro
 		}
 	}
 	if found, err := s.Look.Examine(ctx, e.settings.HostRoot, byName(unused)); err != nil {
-		s.Journal.Warn("what the disks hold is unknown: %v", err)
+		miss("what the disks hold is unknown", err)
 	} else {
 		report.addContents(found)
 	}
-	report.Warnings = s.Journal.Warnings()
+	report.Warnings, report.Incomplete = s.Journal.Warnings(), incomplete.Load() || storage.Unknown() != nil
 	return report, ctx.Err()
 }
 
@@ -159,6 +172,8 @@ func poolReports(world facts.World, storage facts.Pools) []PoolReport {
 			}
 		} else if i := slices.IndexFunc(tree.All(), func(d *zfsx.Dataset) bool { return d.KeyMissing }); i >= 0 {
 			report.Problem = "the key of " + tree.All()[i].Name + " is not loaded"
+		} else if cause := storage.Unfit(world.RootsParent(pool, tree)); cause != "" && world.Choosable(pool, tree) {
+			report.Problem, report.onlyRoots = cause+", so the pool is chosen for no zone", true
 		}
 		byGUID[pool.GUID] = report
 	}

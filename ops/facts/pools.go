@@ -148,6 +148,29 @@ func (s Pools) Mountpoint(at Place) string {
 	return path.Join(nearest.Mountpoint, strings.TrimPrefix(at.Dataset, nearest.Name))
 }
 
+// RootsParent is the dataset, made or not, in which a pool's new roots go.
+func (w World) RootsParent(pool zfsx.Pool, tree *zfsx.Tree) Place {
+	return Place{Identify(pool), w.RootUnder(Base(pool.Name, tree), "")}
+}
+
+// Unfit says why no root can be made in that dataset, or "".
+func (s Pools) Unfit(parent Place) string {
+	for _, dataset := range s.Lineage(parent) {
+		switch {
+		case dataset.KeyMissing:
+			return "the key of " + dataset.Name + " is not loaded"
+		case dataset.ReadOnly:
+			return dataset.Name + " is read-only"
+		case dataset.Zoned:
+			return dataset.Name + " has zoned=on"
+		}
+	}
+	if s.Mountpoint(parent) == "" {
+		return parent.Dataset + " has no mountpoint"
+	}
+	return ""
+}
+
 // NeedsMount reports whether the host should have the dataset mounted and has not.
 func NeedsMount(d *zfsx.Dataset) bool {
 	return d.Type == zfsx.Filesystem && !d.Mounted && !d.Zoned && d.CanMount != zfsx.CanMountOff && path.IsAbs(d.Mountpoint)

@@ -178,11 +178,18 @@ func (p *Placer) choose(in ledger.Intent, key string) (ledger.Pool, *facts.Obsta
 	}
 	var candidates []candidate
 	var objection *facts.Obstacle
-	for pool, tree := range p.storage.Trees {
-		parent := facts.Place{Pool: facts.Identify(pool), Dataset: path.Dir(p.world.RootUnder(facts.Base(pool.Name, tree), in.Name))}
-		line := p.storage.Lineage(parent)
-		if !p.world.Choosable(pool, tree) || p.storage.Mountpoint(parent) == "" ||
-			slices.ContainsFunc(line, func(d *zfsx.Dataset) bool { return d.KeyMissing || d.ReadOnly || d.Zoned }) {
+	var causes []string
+	for _, pool := range p.storage.Imported {
+		tree, o := p.storage.Tree(facts.Identify(pool))
+		if o = cmp.Or(o, unfinished(pool.Name, tree)); o != nil && p.world.Choosable(pool, nil) {
+			causes = append(causes, o.Reason)
+		}
+		if o != nil || !p.world.Choosable(pool, tree) {
+			continue
+		}
+		parent := p.world.RootsParent(pool, tree)
+		if cause := p.storage.Unfit(parent); cause != "" {
+			causes = append(causes, cause)
 			continue
 		}
 		if o := p.encrypted(parent.Pool, tree); o.Awaits(facts.NeedDataset) {
@@ -190,7 +197,7 @@ func (p *Placer) choose(in ledger.Intent, key string) (ledger.Pool, *facts.Obsta
 			continue
 		}
 		c := candidate{Pool: pool, load: p.load[pool.GUID]}
-		if pool.Free < pool.Size/crampedShare || slices.ContainsFunc(line, facts.NeedsMount) {
+		if pool.Free < pool.Size/crampedShare || slices.ContainsFunc(p.storage.Lineage(parent), facts.NeedsMount) {
 			c.unfit = 1
 		}
 		if key != "" && p.world.TemplateReady(tree, facts.TemplateOn(parent.Pool, tree, key).Dataset) {
@@ -199,8 +206,8 @@ func (p *Placer) choose(in ledger.Intent, key string) (ledger.Pool, *facts.Obsta
 		candidates = append(candidates, c)
 	}
 	if len(candidates) == 0 {
-		return ledger.Pool{}, cmp.Or(p.storage.Unknown(), objection,
-			facts.Wait(facts.NeedPool, facts.Storage, "no pool that may hold zones is ready").Advise("sledctl pools"))
+		reason := strings.TrimSuffix("no pool that may hold zones is ready: "+strings.Join(causes, "; "), ": ")
+		return ledger.Pool{}, cmp.Or(p.storage.Unknown(), objection, facts.Wait(facts.NeedPool, facts.Storage, "%s", reason).Advise("sledctl pools"))
 	}
 	return facts.Identify(slices.MinFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(a.unfit-b.unfit, a.load-b.load, cmp.Compare(b.Free, a.Free), cmp.Compare(a.Name, b.Name))

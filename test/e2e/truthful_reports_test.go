@@ -1,10 +1,13 @@
 package e2e_test
 
 import (
+	"os"
 	"slices"
 	"testing"
 
+	"github.com/sledctl/sledctl/ops"
 	"github.com/sledctl/sledctl/sim"
+	"github.com/sledctl/sledctl/test/testhost/rig"
 )
 
 const sparseDB = "name: db\nbrand: sparse\n"
@@ -16,6 +19,39 @@ func (s *scene) refusesAlike(exit int, words string, args ...string) {
 		s.mentions(s.run(exit, append(slices.Clone(args), "--dry-run")...), words)
 		s.mentions(s.run(exit, args...), words)
 	})
+}
+
+func TestPoolsExitsZeroOnlyIfItSawAll(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	for _, fault := range []sim.Fault{{Tool: "zfs"}, {Tool: "diskinfo"}, {Tool: "zpool", Match: "import"}, {Tool: "zpool"}} {
+		fault.Effect, fault.Stderr = sim.Fail, "I/O error"
+		s.Fault(fault)
+		s.mentions(s.run(3, "pools"), "I/O error")
+		said := rig.Decode[struct {
+			Error      string
+			Incomplete bool
+		}](s.Run("pools", "--json").Exits(3))
+		sceneEqual(s, "whether the JSON says so", said.Incomplete || said.Error != "", true)
+		s.ClearFaults()
+	}
+	s.OK("pools")
+	s.Must(os.Remove(sim.ToolPath(s.Dir, "diskinfo")))
+	s.OK("pools").Says("the disks are unknown")
+}
+
+func TestPoolsSaysWhyAPoolGetsNoZone(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{Plain: true})
+	problem := func() string { return rig.Decode[ops.PoolsReport](s.OK("pools", "--json")).Pools[0].Problem }
+	for property, words := range map[string]string{"zoned=on": "zoned=on", "readonly=on": "read-only", "mountpoint=none": "no mountpoint"} {
+		s.Tool("zfs", "create", "-o", property, "rpool/zone")
+		s.mentions(problem(), "rpool/zone", words)
+		s.OK("doctor").Says(words)
+		s.mentions(s.run(3, "launch", "--dry-run", "-f", s.Spec(sparseDB)), "no pool that may hold zones is ready: rpool/zone", words)
+		s.Tool("zfs", "destroy", "rpool/zone")
+	}
+	sceneEqual(s, "the problem", problem(), "")
 }
 
 func TestAnMTUAboveThatOfTheLinkIsRefused(t *testing.T) {
