@@ -39,6 +39,21 @@ func Idle(f *facts.Zone, v Verdict) Verdict {
 	return v
 }
 
+// withLostState shows what a stopped zone has lost. Only a viewer minds: a stop has nothing to do about it.
+func withLostState(f *facts.Zone, v Verdict) Verdict {
+	lost := resource.LostState(f)
+	if lost == nil {
+		return v
+	}
+	if o := f.Ask(facts.Activity); o != nil {
+		return Blocked(v.Want, o)
+	}
+	if !f.Activity.Busy {
+		v.Obstacle = *lost
+	}
+	return v
+}
+
 // pending describes steps that nobody is taking.
 func pending(f *facts.Zone, v Verdict) Verdict {
 	name, first, state := facts.Quote(f.Name()), v.Stages.Steps()[0], f.Listed().State

@@ -50,6 +50,8 @@ func Next(f *facts.Zone) Verdict {
 	switch {
 	case v.Asks() != 0 || v.Skipped || f.Mode.Actor == facts.Dependent:
 		return v
+	case f.Mode.Actor == facts.Viewer && v.State == facts.Stopped && v.Want == ledger.Stopped:
+		return withLostState(f, Idle(f, v))
 	case f.Mode.Actor == facts.Viewer:
 		return Idle(f, v)
 	case f.Mode.Actor.Unattended() && f.Record.Pause != nil:

@@ -186,3 +186,25 @@ func TestARemovalNamesAllTheStateThatItLeaves(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestOnlyAViewerMindsTheLostStateOfAStoppedZone(t *testing.T) {
+	viewed := All(Stopped, Freed, As(facts.Viewer))
+	gone := All(viewed, WantsData, Made(Volume))
+	untagged := func(name string) Change {
+		return All(viewed, HasData, Edit(name, func(d *zfsx.Dataset) { d.Owner = zfsx.Tag{} }))
+	}
+	Rows{
+		"its data is there":       {All(viewed, HasData), "stopped"},
+		"its data was never made": {All(viewed, WantsData), "stopped"},
+		"its data is gone":        {gone, "refused"},
+		"its kept root is gone":   {All(viewed, Kept, Made(Root)), "refused"},
+		"its data has no tag":     {untagged(Volume), "refused"},
+		"their parent has no tag": {untagged(Parent), "refused"},
+		"its root's name is used": {All(viewed, HasData, Foreign(Root)), "stopped"},
+		"the pool is away":        {All(gone, PoolAway), "stopped"},
+		"the pool is unknown":     {All(gone, Unlisted), "stopped"},
+		"another is at work":      {All(gone, func(h *Host) { h.Activity.Busy = true }), "stopped"},
+		"a stop":                  {All(gone, As(facts.Operator)), "stopped"},
+		"a replay":                {All(gone, As(facts.Replayer)), "stopped"},
+	}.Check(t)
+}

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sledctl/sledctl/ops"
@@ -19,6 +20,29 @@ func (s *scene) refusesAlike(exit int, words string, args ...string) {
 		s.mentions(s.run(exit, append(slices.Clone(args), "--dry-run")...), words)
 		s.mentions(s.run(exit, args...), words)
 	})
+}
+
+func TestStatusShowsTheLostStateOfAStoppedZone(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string][]string{"destroyed": {"destroy", "-r"}, "untagged": {"inherit", "sledctl:owner"}} {
+		for what, dataset := range map[string]string{"data": "rpool/data/db/d", "root": "rpool/zone/db"} {
+			t.Run(name+" "+what, func(t *testing.T) {
+				t.Parallel()
+				s := &scene{Rig: rig.New(t, sim.Options{Plain: true})}
+				s.launch(0, sparseDB+specData)
+				s.OK("stop", "db")
+				s.OK("status", "--check")
+				s.Tool("zfs", append(slices.Clone(damage), dataset)...)
+				s.OK("status").Says(dataset)
+				zone := s.json(4, "status", "--check").zone("db")
+				s.mentions(zone.Reason, dataset)
+				sceneEqual(s, "the state", zone.State, "stopped")
+				for _, line := range []string{"stop db", "gc", "replay", "rm --keep-data db"} {
+					s.OK(strings.Fields(line)...)
+				}
+			})
+		}
+	}
 }
 
 func TestPoolsExitsZeroOnlyIfItSawAll(t *testing.T) {
