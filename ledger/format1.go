@@ -158,7 +158,7 @@ func formatOf[T Record | Shared](value T) int {
 	var fits bool
 	switch value := any(value).(type) {
 	case Record:
-		value.Intent, value.Dropped, value.SourcePools = essential(value.Intent), nil, nil
+		value.Intent, value.Dropped, value.SourcePools, value.SourceDatasets = essential(value.Intent), nil, nil, nil
 		fits = survives[record1](value)
 	case Shared:
 		fits = survives[shared1](value)

@@ -126,7 +126,7 @@ func TestEveryLaterFieldRaisesTheFormat(t *testing.T) {
 		}
 	}
 	visit("", reflect.ValueOf(&record).Elem())
-	equal(t, formats[1], []string{"Digests", "Restores", "Earlier", "Dropped", "SourcePools"})
+	equal(t, formats[1], []string{"Digests", "Restores", "Earlier", "Dropped", "SourcePools", "SourceDatasets"})
 	if len(formats[2]) == 0 {
 		t.Error("no field raises the format")
 	}

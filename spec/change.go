@@ -41,11 +41,7 @@ func (z Zone) lessLive() Zone {
 	z.Caps, z.Packages, z.Files, z.Setup, z.Ready = Caps{}, nil, nil, nil, ""
 	z.Services = edited(z.sortedServices(), func(s *Service) { s.Disabled, s.Properties = false, nil })
 	z.Disks = edited(z.Disks, func(d *Disk) { d.SizeBytes, d.Image, d.Properties = 0, Image{}, nil })
-	z.Data = edited(sortedBy(z.Data, func(d Data) string { return d.Name }), func(d *Data) {
-		if d.Properties, d.Was = nil, ""; d.Dataset != "" {
-			d.Mount = ""
-		}
-	})
+	z.Data = edited(sortedBy(z.Data, func(d Data) string { return d.Name }), func(d *Data) { d.Properties, d.Was, d.Mount = nil, "", "" })
 	z.Devices, z.Zonecfg = slices.Sorted(slices.Values(z.Devices)), z.Zonecfg.Normalize()
 	// A guest numbers its NICs in order.
 	if !z.row().VM {

@@ -29,7 +29,7 @@ func alter(leaf reflect.Value) {
 
 func TestOnlyListedFieldsAreLive(t *testing.T) {
 	live := strings.Fields(`Name EachPool MinPools Rollout OnBoot Restart After NeedsTime Labels Caps Packages Files Setup Ready Stopped Paused
-		Services.Disabled Services.Properties Data.Properties Data.Was Disks.Properties Disks.SizeBytes Disks.Image`)
+		Services.Disabled Services.Properties Data.Properties Data.Was Data.Mount Disks.Properties Disks.SizeBytes Disks.Image`)
 	var old Zone
 	leaves(reflect.ValueOf(&old).Elem(), "", func(changed string, _ reflect.Value) {
 		var before, after Zone

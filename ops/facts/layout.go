@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -139,11 +140,15 @@ func IsRootName(dataset string) bool {
 
 // SafeRoot is the name that a record's root is to have, out of the sled agent's reach.
 func (w World) SafeRoot(in ledger.Intent) string {
-	parent := path.Dir(in.Root)
-	if in.Spec.Zonepath != "" || !IsRootName(in.Root) || strings.HasSuffix(parent, "/"+sledRootParent) {
+	if in.Spec.Zonepath != "" || !w.InAgentsReach(in.Root) {
 		return in.Root
 	}
-	return w.RootUnder(path.Dir(parent), path.Base(in.Root))
+	return w.RootUnder(cmp.Or(CryptAbove(in.Root), PoolOf(in.Root)), path.Base(in.Root))
+}
+
+// InAgentsReach reports whether a sled's agent would destroy or move the dataset.
+func (w World) InAgentsReach(dataset string) bool {
+	return w.Ledger.Host == ledger.Sled && Within(path.Dir(dataset), path.Join(cmp.Or(CryptAbove(dataset), PoolOf(dataset)), rootParent))
 }
 
 // VolumeUnder names a zone's data or disk.
@@ -151,11 +156,17 @@ func VolumeUnder(base, zone, volume string) string { return path.Join(base, data
 
 // ZoneOf names the zone that a root or a volume was made for.
 func ZoneOf(dataset string) string {
-	if parent := path.Dir(dataset); path.Base(path.Dir(parent)) == dataParent {
-		return path.Base(parent)
+	if IsVolumeName(dataset) {
+		return path.Base(path.Dir(dataset))
 	}
 	return path.Base(dataset)
 }
+
+// IsVolumeName tells a name from VolumeUnder from that of a root.
+func IsVolumeName(dataset string) bool { return path.Base(path.Dir(path.Dir(dataset))) == dataParent }
+
+// SameMount reports whether two paths are given and are the same place.
+func SameMount(a, b string) bool { return a != "" && path.Clean(a) == path.Clean(b) }
 
 // AsideName is what an old root is renamed to. The GUID in it stands in for a new tag.
 func AsideName(root *zfsx.Dataset) string { return fmt.Sprintf("%s-old-%x", root.Name, root.GUID) }

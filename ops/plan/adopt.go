@@ -154,10 +154,7 @@ func Adopted(f *facts.Zone, progress ledger.Progress) ledger.Progress {
 			progress.Made = facts.Union(progress.Made, []string{at.Dataset})
 		}
 	}
-	progress = resource.AsSetUp(f, progress)
-	if pools := resource.SourcePools(f); len(pools) > 0 {
-		progress.SourcePools = pools
-	}
+	progress = resource.WithSources(f, resource.AsSetUp(f, progress))
 	if !f.Config.IsZero() {
 		progress.Extra = facts.ExtraBeside(f.Record, f.Config, f.Declared())
 	}

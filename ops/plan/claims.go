@@ -77,7 +77,7 @@ func claimsOf(in ledger.Intent) (claims []claim) {
 		if !sharedIP {
 			claims = append(claims, claim{kind: "link", name: cmp.Or(nic.Link, in.Links[nic.Name])})
 		}
-		if cmp.Or(nic.MAC, in.MACs[nic.Name]) != "" {
+		if cmp.Or(nic.MAC, in.MACs[nic.Name]) != "" || nic.Name != "" && nic.Over != "" {
 			claims = append(claims, claim{kind: "MAC", name: facts.MACOf(in, nic)})
 		}
 		for _, text := range nic.Addresses {

@@ -52,7 +52,11 @@ func (m Importer) Import(name string, config zonecfg.Config) (spec.Imported, err
 	if left := m.remains[owner]; left != nil {
 		imported = m.withRemains(imported, left)
 	}
-	if _, root := m.Host.Storage.Holder(m.Host.Zones[name].Path); root != nil && root.Mountpoint == m.Host.Zones[name].Path {
+	if pool, root := m.Host.Storage.Holder(m.Host.Zones[name].Path); root != nil && root.Mountpoint == m.Host.Zones[name].Path {
+		if imported.Zone.Zonepath != "" && m.Host.World.InAgentsReach(root.Name) {
+			imported.Zone.Pool, imported.Zone.Zonepath = pool.Name, ""
+			notes = append(notes, fmt.Sprintf("The sled agent would destroy %s, so that moves at the zone's next start", root.Name))
+		}
 		for _, use := range facts.UsesOf(name, config) {
 			if facts.Within(use.Dataset, root.Name) {
 				notes = append(notes, fmt.Sprintf("%s lies under the zonepath; to install the zone afresh, name a dataset outside it", use.Dataset))

@@ -166,7 +166,7 @@ func unchangeable(record *ledger.Record, next spec.Zone) *facts.Obstacle {
 		volume, ok := facts.FindVolume(record.Intent, formerName(record.Intent, next, wish.Name))
 		_, moving := record.Moves[volume.Dataset]
 		switch {
-		case !ok && wish.Dataset == "":
+		case (!ok || volume.Attached) && wish.Dataset == "":
 			if o := looksRenamed(record, next, wish); o != nil {
 				return o
 			}
@@ -183,8 +183,6 @@ func unchangeable(record *ledger.Record, next spec.Zone) *facts.Obstacle {
 			return refuse("data %s lies in %s, and cannot become unencrypted", wish.Name, facts.CryptAbove(volume.Dataset))
 		case !wish.Unencrypted && slices.ContainsFunc(facts.Wishes(record.Spec), func(w facts.Wish) bool { return w.Name == volume.Name && w.Unencrypted }):
 			return refuse("data %s was made with encrypted: false, and cannot become encrypted", wish.Name)
-		case wish.Mount != volume.Mount:
-			return refuse("data %s is delegated, so only the zone can change its mount from %q", wish.Name, volume.Mount)
 		}
 	}
 	return nil
@@ -204,18 +202,31 @@ func formerName(in ledger.Intent, next spec.Zone, name string) string {
 
 // looksRenamed refuses new, empty data in the place of data that leaves the spec.
 func looksRenamed(record *ledger.Record, next spec.Zone, wish facts.Wish) *facts.Obstacle {
+	supplants := func(what string) *facts.Obstacle {
+		return facts.Refuse("%s would be new and empty, in the place of %s", wish.Name, what).Advise("keep that; to start empty, launch once without either")
+	}
+	for _, mount := range record.Spec.Mounts {
+		if facts.SameMount(wish.Mount, mount.Dir) {
+			return supplants(mount.Source)
+		}
+	}
 	for _, volume := range record.Volumes {
-		stays := slices.ContainsFunc(facts.Wishes(next), func(w facts.Wish) bool { return formerName(record.Intent, next, w.Name) == volume.Name })
+		stays := slices.ContainsFunc(facts.Wishes(next), func(w facts.Wish) bool {
+			return formerName(record.Intent, next, w.Name) == volume.Name && (w.Dataset != "" || !volume.Attached)
+		})
 		leavesNow := slices.ContainsFunc(facts.Wishes(record.Spec), func(w facts.Wish) bool { return w.Name == volume.Name })
-		if stays || volume.Disk != wish.Disk || volume.Mount != wish.Mount || wish.Mount == "" && !leavesNow ||
-			!volume.Attached && !slices.Contains(record.Made, volume.Dataset) {
-			continue
+		samePlace := facts.SameMount(volume.Mount, wish.Mount) || volume.Mount+wish.Mount == "" && leavesNow
+		switch {
+		case stays || volume.Disk != wish.Disk:
+		// Only the host knows where an attached dataset appears.
+		case volume.Attached:
+			return supplants(volume.Dataset)
+		case !samePlace || !slices.Contains(record.Made, volume.Dataset):
+		case volume.Disk:
+			return supplants(volume.Dataset)
+		default:
+			return supplants(volume.Dataset).Advise("to rename the data, add was: %s; to start empty, give it another mount", volume.Name)
 		}
-		o := facts.Refuse("%s would be new and empty, in the place of %s", wish.Name, volume.Dataset)
-		if volume.Attached || volume.Disk {
-			return o.Advise("keep the name %s; to start empty, launch once without either", volume.Name)
-		}
-		return o.Advise("to rename the data, add was: %s; to start empty, give it another mount", volume.Name)
 	}
 	return nil
 }
@@ -239,6 +250,9 @@ func respec(old ledger.Record, next spec.Zone, linked bool) ledger.Record {
 			if slices.Contains(old.Made, from) {
 				record.Made = facts.Union(facts.Without(record.Made, from), []string{volume.Dataset})
 			}
+		}
+		if i >= 0 && !volume.Attached {
+			volume.Mount = mountOf(next, volume.Name)
 		}
 		record.Volumes = append(record.Volumes, volume)
 	}

@@ -46,7 +46,7 @@ func TestRelaunch(t *testing.T) {
 		"a kept root's kind":       {Kept, func(z *spec.Zone) { z.Root = spec.Disposable }, true, refused},
 		"a kept root's images":     {All(Kept, Made(Root)), func(z *spec.Zone) { z.Images = []spec.Image{{Path: "/j"}} }, true, refused},
 		"data to another pool":     {HasData, data(spec.Data{Name: "d", Pool: "q"}), true, refused},
-		"data to another mount":    {HasData, data(spec.Data{Name: "d", Mount: "/m"}), true, refused},
+		"data to another mount":    {HasData, data(spec.Data{Name: "d", Mount: "/m"}), false, same},
 		"data becomes attached":    {HasData, data(spec.Data{Name: "d", Dataset: Volume}), true, refused},
 		"data gets another name":   {HasData, data(spec.Data{Name: "e"}), true, refused},
 		"data is added":            {HasData, func(z *spec.Zone) { z.Data = append(z.Data, spec.Data{Name: "e"}) }, true, afresh},

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/sledctl/sledctl/ops/step"
 	"github.com/sledctl/sledctl/zfsx"
 )
+
+// mostUnknownPools bounds the search for an index that an earlier record or ledger gave a pool.
+const mostUnknownPools = 64
 
 // FreeIndex returns the first index, from that one on, that no pool has. Indexes count from 1.
 func FreeIndex(set ledger.Intent, from int) int {
@@ -77,7 +81,6 @@ func (p *Placer) formerIndex(set ledger.Intent, pool ledger.Pool) int {
 	if !slices.ContainsFunc(tree.All(), func(d *zfsx.Dataset) bool { return d.Owner.Local }) {
 		return 0
 	}
-	const mostUnknownPools = 64
 	for index := FreeIndex(set, 1); index <= len(set.MemberPools)+mostUnknownPools; index = FreeIndex(set, index+1) {
 		member, o := p.Member(set, pool, index)
 		if o == nil && slices.ContainsFunc(p.storage.Present(member), func(d *zfsx.Dataset) bool { return p.world.Owns(member.ID, d) }) {
@@ -87,10 +90,33 @@ func (p *Placer) formerIndex(set ledger.Intent, pool ledger.Pool) int {
 	return 0
 }
 
+// withKeptIndexes gives each pool, there or not, the index of the member whose state rm --keep-data left on it.
+func (p *Placer) withKeptIndexes(set ledger.Intent) ledger.Intent {
+	var left []ledger.Shared
+	for _, kept := range p.world.Ledger.Shared {
+		if matched, _ := path.Match(set.Spec.EachPool, kept.Pool.Name); matched && kept.Kind == ledger.Kept {
+			left = append(left, kept)
+		}
+	}
+	slices.SortFunc(left, func(a, b ledger.Shared) int { return cmp.Compare(a.Dataset, b.Dataset) })
+	last := len(set.MemberPools) + len(left) + mostUnknownPools
+	for _, kept := range left {
+		for index := FreeIndex(set, 1); index <= last && facts.PoolPosition(set, kept.Pool.GUID) < 0; index = FreeIndex(set, index+1) {
+			if name, err := set.Spec.MemberName(kept.Pool.Name, index); err == nil && name == facts.ZoneOf(kept.Dataset) {
+				set = WithPool(set, kept.Pool, index)
+			}
+		}
+	}
+	return set
+}
+
 // Fill returns the set with an index for each vacant pool, and the new members. A pool
 // that cannot have one does not hold up the others.
 func (p *Placer) Fill(set ledger.Intent) (ledger.Intent, []ledger.Intent, *facts.Obstacle) {
 	vacant := p.Vacant(set)
+	if len(vacant) > 0 {
+		set = p.withKeptIndexes(set)
+	}
 	for _, pool := range vacant {
 		if facts.PoolPosition(set, pool.GUID) < 0 {
 			if index := p.formerIndex(set, pool); index > 0 {

@@ -238,12 +238,14 @@ func TestAMountNeverStartsOnABareFolder(t *testing.T) {
 		return All(installed, Foreign("p/share"), Spec(func(z *spec.Zone) { z.Mounts = []spec.Mount{{Source: "/p/share/x", Dir: "/x"}} }), func(h *Host) {
 			s.Real = "/p/share/x"
 			h.Paths.Mounts = map[string]facts.MountSource{s.Real: s}
+			h.Record.SourceDatasets = map[string]string{s.Real: "p/share"}
 		})
 	}
 	Rows{
 		"there":     {source(facts.MountSource{}), "boot"},
 		"empty":     {source(facts.MountSource{Empty: true}), "boot"},
 		"missing":   {source(facts.MountSource{Missing: true}), "wait for path"},
+		"moved":     {All(source(facts.MountSource{Empty: true}), Edit("p/share", func(d *zfsx.Dataset) { d.Mountpoint = "/else" })), "wait for mount"},
 		"unmounted": {All(source(facts.MountSource{}), Edit("p/share", func(d *zfsx.Dataset) { d.Mounted = false })), "wait for mount"},
 	}.Check(t)
 }

@@ -81,6 +81,8 @@ func otherDatasets(f *facts.Zone, p *step.Plan, config zonecfg.Config) *facts.Ob
 			o = facts.Wait(facts.NeedPool, 0, "pool %s, which is to have %s, is not imported", facts.PoolOf(name), name).Advise("sledctl pools")
 		} else if o == nil && f.AllStorage.Dataset(at) == nil {
 			o = facts.Wait(facts.NeedDataset, 0, "the dataset %s, which its configuration names, does not exist", name)
+		} else if o == nil {
+			o = f.World.KeepsForItself(f.AllStorage, at)
 		}
 		if o.Is(facts.Unmet) {
 			o.Watch = facts.AllStorage | o.Watch&facts.Keys

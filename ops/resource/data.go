@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -64,10 +63,13 @@ func dataUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		if o := volumeNeeds(f, p, volume); o != nil {
 			return o
 		}
+		if o := misplaced(f, volume); o != nil {
+			return o
+		}
 		if volume.Attached || move(f, p, at) || f.Held(at) != nil {
 			continue
 		}
-		if o := cmp.Or(f.MayMake(at.Dataset+" is not made"), supplants(f, volume)); o != nil {
+		if o := cmp.Or(f.MayMake(at.Dataset+" is not made"), supplants(f, volume), keptElsewhere(f, at.Dataset)); o != nil {
 			return o
 		}
 		parent := at.Parent()
@@ -91,20 +93,20 @@ func dataUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	return fits(f)
 }
 
-// supplants refuses new, empty data in the place of data that an earlier record of the zone has left.
-func supplants(f *facts.Zone, volume ledger.Volume) *facts.Obstacle {
-	tree, _ := f.Storage.Tree(volume.Pool)
-	for _, left := range tree.Children(path.Dir(volume.Dataset)) {
-		name := path.Base(left.Name)
-		if slices.ContainsFunc(f.Record.Volumes, func(v ledger.Volume) bool { return v.Dataset == left.Name || f.Record.Moves[v.Dataset] == left.Name }) {
-			continue
-		}
-		if slices.ContainsFunc(f.Spec.Data, func(d spec.Data) bool {
-			return d.Name == volume.Name && (d.Was == name || d.Mount != "" && d.Mount == left.Mountpoint)
-		}) {
-			return facts.Refuse("%s would be new and empty, in the place of %s", volume.Name, left.Name).
-				Advise("sledctl rm --keep-data %s, adopt it with the data named %s, and then rename that with was", f.Name(), name)
-		}
+// misplaced refuses data that the zone would not find where the spec says. Only the zone's own admin can move it.
+func misplaced(f *facts.Zone, volume ledger.Volume) *facts.Obstacle {
+	i := slices.IndexFunc(f.Spec.Data, func(d spec.Data) bool { return d.Name == volume.Name })
+	dataset := f.Held(facts.VolumePlace(volume))
+	if volume.Attached || i < 0 || f.Spec.Data[i].Mount == "" || dataset == nil || turnedOff(dataset) != nil {
+		return nil
+	}
+	switch mount := f.Spec.Data[i].Mount; {
+	case !facts.SameMount(mount, dataset.Mountpoint):
+		return facts.Refuse("data %s has the mountpoint %s, and the spec says %s", volume.Name, dataset.Mountpoint, mount).
+			Advise("correct mount in the spec or leave it out, or in the zone: zfs set mountpoint=%s %s", facts.Quote(mount), dataset.Name)
+	case dataset.CanMount != zfsx.CanMountOn:
+		return facts.Refuse("data %s has canmount=%s, so a boot does not mount it on %s", volume.Name, dataset.CanMount, mount).
+			Advise("zfs set canmount=on %s, or leave mount out of the spec", dataset.Name)
 	}
 	return nil
 }
@@ -120,6 +122,8 @@ func volumeNeeds(f *facts.Zone, p *step.Plan, volume ledger.Volume) *facts.Obsta
 		}
 	} else if f.Storage.Dataset(at) == nil {
 		return facts.Wait(facts.NeedDataset, facts.Storage, "the attached dataset %s does not exist", at.Dataset)
+	} else if o := f.World.KeepsForItself(f.Storage, at); o != nil {
+		return o
 	}
 	p.Meet(facts.NeedDataset, at.Dataset)
 	return nil
@@ -175,13 +179,17 @@ func hasRoom(f *facts.Zone) *facts.Obstacle {
 	return nil
 }
 
-func dataLive(f *facts.Zone, _ *step.Plan) *facts.Obstacle {
+func dataLive(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	if o := fits(f); o != nil || f.Mode.Actor == facts.Dependent {
 		return o
 	}
 	for _, volume := range f.Volumes() {
 		if at := facts.VolumePlace(volume); f.Storage.Dataset(at) == nil && volume.Attached {
 			return facts.Wait(facts.NeedDataset, facts.Storage, "the attached dataset %s does not exist", at.Dataset)
+		}
+		if o := misplaced(f, volume); o != nil {
+			p.Differs("%s", o.Reason)
+			return o
 		}
 	}
 	return nil

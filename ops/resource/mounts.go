@@ -7,12 +7,13 @@ import (
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/zfsx"
 	"github.com/sledctl/sledctl/zonex"
 	"github.com/sledctl/sledctl/zonex/zonecfg"
 )
 
-// RecordSources notes the pools that a zone's mounts lie on. Nothing else shows that once a pool is away.
-const RecordSources step.Kind = "record the pools of its mounts"
+// RecordSources notes the datasets and pools that a zone's mounts lie on. Nothing else shows that once they are away.
+const RecordSources step.Kind = "record what holds its mounts"
 
 // mounts are the host paths that a zone loops in. None may be the bare folder under a dataset that is not mounted.
 var mounts = Resource{Up: mountsUp, Live: mountsLive, Down: mountsDown}
@@ -37,6 +38,9 @@ func mountsUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		case holder != nil && !holder.Mounted:
 			return facts.Wait(facts.NeedMount, sourceFacts, "%s, the source of a mount, lies in %s, which is not mounted", path, holder.Name).
 				Advise("zfs mount %s", holder.Name)
+		case covering(f, path) != nil:
+			return facts.Wait(facts.NeedMount, sourceFacts, "%s, the source of a mount, is a bare folder: %s is not mounted there", path, covering(f, path).Name).
+				Advise("mount it there, or put what the zone is to see in %s", path)
 		case source.Missing:
 			return facts.Wait(facts.NeedPath, sourceFacts, "%s, the source of a mount, does not exist", path)
 		case source.Empty && f.AllStorage.Unknown() != nil:
@@ -60,8 +64,44 @@ func sourceAway(f *facts.Zone, path string) *facts.Obstacle {
 	return away
 }
 
-// SourcePools is what the record is to hold of its mounts, once AskSources has no objection.
-func SourcePools(f *facts.Zone) map[string]ledger.Pool {
+// covering returns the dataset that an empty source should show: one that cannot mount there, or that last held it.
+func covering(f *facts.Zone, path string) *zfsx.Dataset {
+	source := f.Paths.Mounts[path]
+	if !source.Empty {
+		return nil
+	}
+	_, holder := f.AllStorage.Holder(source.Real)
+	for _, tree := range f.AllStorage.Trees {
+		for _, d := range tree.All() {
+			shutOut := d.CanMount == zfsx.CanMountOff && !d.Zoned && d.Mountpoint == source.Real && (holder == nil || holder.Mountpoint != source.Real)
+			moved := d.Name == f.Record.SourceDatasets[path] && (!d.Mounted || !facts.Within(source.Real, d.Mountpoint))
+			if shutOut || moved {
+				return d
+			}
+		}
+	}
+	return nil
+}
+
+// WithSources returns the progress with what holds the zone's mounts, once AskSources has no objection.
+func WithSources(f *facts.Zone, progress ledger.Progress) ledger.Progress {
+	progress.SourcePools, progress.SourceDatasets = nil, nil
+	if pools := sourcePools(f); len(pools) > 0 {
+		progress.SourcePools = pools
+	}
+	for _, path := range f.MountSources() {
+		// One that a pool or a boot environment holds itself is a plain folder.
+		pool, holder := f.AllStorage.Holder(f.Paths.Mounts[path].Real)
+		if holder != nil && holder.Name != pool.Name && !facts.Within(holder.Name, pool.Name+"/ROOT") {
+			progress.SourceDatasets = facts.With(progress.SourceDatasets, path, holder.Name)
+		} else if was := f.Record.SourceDatasets[path]; was != "" && (f.Paths.Mounts[path].Empty || f.AllStorage.Unknown() != nil) {
+			progress.SourceDatasets = facts.With(progress.SourceDatasets, path, was)
+		}
+	}
+	return progress
+}
+
+func sourcePools(f *facts.Zone) map[string]ledger.Pool {
 	pools := map[string]ledger.Pool{}
 	for _, path := range f.MountSources() {
 		pool, holder := f.AllStorage.Holder(f.Paths.Mounts[path].Real)
@@ -74,7 +114,7 @@ func SourcePools(f *facts.Zone) map[string]ledger.Pool {
 	return pools
 }
 
-// AskSources objects unless SourcePools can be told.
+// AskSources objects unless WithSources can be told.
 func AskSources(f *facts.Zone) *facts.Obstacle {
 	if len(f.MountSources()) == 0 {
 		return nil
@@ -83,12 +123,12 @@ func AskSources(f *facts.Zone) *facts.Obstacle {
 }
 
 func recordSources(f *facts.Zone) []step.Step {
-	pools := SourcePools(f)
-	if maps.Equal(pools, f.Record.SourcePools) {
+	now := WithSources(f, f.Record.Progress)
+	if maps.Equal(now.SourcePools, f.Record.SourcePools) && maps.Equal(now.SourceDatasets, f.Record.SourceDatasets) {
 		return nil
 	}
 	return []step.Step{step.New(RecordSources, "", func(ctx context.Context, h *step.Host) error {
-		return h.Progress(ctx, f.Record, func(r *ledger.Record) { r.SourcePools = pools })
+		return h.Progress(ctx, f.Record, func(r *ledger.Record) { r.SourcePools, r.SourceDatasets = now.SourcePools, now.SourceDatasets })
 	})}
 }
 
@@ -96,7 +136,7 @@ func recordSources(f *facts.Zone) []step.Step {
 // It holds up nothing: what cannot be read now is read at the next start.
 func catchUp(f *facts.Zone) ([]step.Step, *facts.Obstacle) {
 	records := f.Mode.Actor == facts.Operator || f.Mode.Actor == facts.Replayer
-	if !records || f.Record.SourcePools != nil || f.Listed().State != zonex.Running || len(f.Config.Of(zonecfg.FS)) == 0 || !f.OwnsZone() {
+	if !records || f.Record.SourcePools != nil || f.Record.SourceDatasets != nil || f.Listed().State != zonex.Running || len(f.Config.Of(zonecfg.FS)) == 0 || !f.OwnsZone() {
 		return nil, nil
 	}
 	if o := AskSources(f); o.Is(facts.Unread) {

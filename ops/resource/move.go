@@ -3,11 +3,13 @@ package resource
 import (
 	"context"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/step"
+	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zfsx"
 )
 
@@ -16,6 +18,20 @@ const (
 	Relocate   step.Kind = "record the new place of"
 	RecordMove step.Kind = "record the move to"
 )
+
+// agentWouldTake is for a kept root that its zonepath holds where a sled's agent would destroy it.
+func agentWouldTake(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if f.Spec.Zonepath == "" || f.Spec.Root != spec.Keep || !f.World.InAgentsReach(f.Record.Root) {
+		return nil
+	}
+	o := facts.Refuse("the sled agent destroys all that lies in %s, so its kept root is not safe there", path.Dir(f.Record.Root)).
+		Advise("leave zonepath out of the spec")
+	if f.Root() == nil {
+		return o
+	}
+	p.Warn("%s: %s; %s, and it moves at its next start", f.Name(), o.Reason, o.Advice)
+	return nil
+}
 
 // relocate gives a root that lies where a sled's agent would take it a safe name, and reports whether it does.
 func relocate(f *facts.Zone, p *step.Plan, fate fate) bool {

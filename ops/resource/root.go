@@ -73,7 +73,7 @@ func staysInstalled(f *facts.Zone) bool {
 
 func rootUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 	at, fate := facts.RootPlace(f.Record.Intent), fateOf(f)
-	if o := rootNeeds(f, p, at, fate); o != nil {
+	if o := facts.First(func() *facts.Obstacle { return agentWouldTake(f, p) }, func() *facts.Obstacle { return rootNeeds(f, p, at, fate) }); o != nil {
 		return o
 	}
 	retag(f, p)
@@ -123,7 +123,7 @@ func rootNeeds(f *facts.Zone, p *step.Plan, at facts.Place, fate fate) *facts.Ob
 		return nil
 	}
 	if f.Spec.Root == spec.Keep {
-		if o := cmp.Or(f.MayMake("its root is not made"), askBuild(f)); o != nil {
+		if o := cmp.Or(f.MayMake("its root is not made"), keptElsewhere(f, at.Dataset), askBuild(f)); o != nil {
 			return o
 		}
 	}

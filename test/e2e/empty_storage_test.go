@@ -165,7 +165,7 @@ func TestAMountIsGuardedBeforeTheZonesNextStart(t *testing.T) {
 	zones := []string{"again", "changed", "stopped", "replayed"}
 	s.launch(0, spec("again"), spec("changed"), spec("stopped"), spec("replayed"))
 	for _, name := range zones {
-		s.Rewrite(name, func(r *ledger.Record) { r.SourcePools = nil })
+		s.Rewrite(name, func(r *ledger.Record) { r.SourcePools, r.SourceDatasets = nil, nil })
 	}
 	s.OK("adopt", "again")
 	s.launch(0, spec("changed", "labels: {a: b}"))

@@ -160,6 +160,9 @@ func TestTwoRecordsCannotClaimOneThing(t *testing.T) {
 			}
 		})
 	}
+	s.launch(0, s.spec("chosen", specNIC))
+	chosen := s.Record("chosen")
+	s.changesNothing(4, "launch", "-f", s.Spec(s.spec("other", nic(`over: underlay0, mac: "`+facts.MACOf(chosen.Intent, chosen.Spec.NICs[0])+`"`))))
 	both := nic(`over: underlay0, address: "fd00::8/64"`)
 	s.changesNothing(4, "launch", "-f", s.Spec(s.spec("a", both), s.spec("b", both)))
 	s.launch(0, s.spec("other", nic(`over: underlay0, vlan: 7, address: "fd00::7/64"`)))
