@@ -63,8 +63,8 @@ func (r Rollback) target(record *ledger.Record) (*ledger.Revision, error) {
 	return &revision, nil
 }
 
-// undoFailures rolls back what a launch has changed and ZFS rejects or, with all, what has failed in any way, and
-// with it the zones that wait for others. The result stays a failure.
+// undoFailures rolls back what a launch has changed and ZFS or SMF rejects or, with all, what has failed in any way,
+// and with it the zones that wait for others. The result stays a failure.
 func (e *Engine) undoFailures(ctx context.Context, s *engine.Session, result *report.Result, d *facts.Draft, all bool) {
 	targets := undoable(result, d, all)
 	if len(targets) == 0 {
@@ -119,23 +119,36 @@ func (e *Engine) undoFailures(ctx context.Context, s *engine.Session, result *re
 
 // undoable maps each zone or set that is to be rolled back to the revision that it had before the launch.
 func undoable(result *report.Result, d *facts.Draft, all bool) map[string]uint64 {
-	failed := func(z report.ZoneReport) bool {
-		return z.Outcome == report.Failed && (all || plan.IsRejected(z.Reason))
-	}
-	if !slices.ContainsFunc(result.All(), failed) {
+	if !slices.ContainsFunc(result.All(), func(z report.ZoneReport) bool { return z.Outcome == report.Failed }) {
 		return nil
 	}
 	targets := map[string]uint64{}
 	for _, zone := range result.All() {
 		name := cmp.Or(zone.Set, zone.Name)
-		old, asked := d.Before.Records[name], d.Record(name)
-		switch {
-		case old == nil || !failed(zone) && (!all || zone.Need != facts.NeedDependency):
-		case asked.Rollout != nil && d.Touched[name]:
-			targets[name] = asked.Rollout.From
-		case asked.Revision != old.Revision:
-			targets[name] = old.Revision
+		before, changed := revisionBefore(d, name)
+		switch failed := zone.Outcome == report.Failed; {
+		case !changed:
+		case all && (failed || zone.Need == facts.NeedDependency), failed && plan.IsRejected(zone.Reason),
+			failed && plan.BlamesServices(zone.Reason, d.Record(name).Intent, before) && !wasRejected(d.Before.Records[zone.Name], before):
+			targets[name] = before
 		}
 	}
 	return targets
+}
+
+// revisionBefore is the revision that the launch took a zone or set away from, if it did.
+func revisionBefore(d *facts.Draft, name string) (number uint64, changed bool) {
+	old, asked := d.Before.Records[name], d.Record(name)
+	switch {
+	case old == nil:
+		return 0, false
+	case asked.Rollout != nil && d.Touched[name]:
+		return asked.Rollout.From, true
+	}
+	return old.Revision, asked.Revision != old.Revision
+}
+
+// wasRejected reports whether SMF rejected that revision too, so that a return to it would only hide the new failure.
+func wasRejected(old *ledger.Record, revision uint64) bool {
+	return old != nil && old.Revision == revision && old.Failure != nil && plan.IsRejectedBySMF(old.Failure.Reason)
 }

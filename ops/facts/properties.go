@@ -2,6 +2,7 @@ package facts
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -86,6 +87,9 @@ func (f *Zone) FMRIs() []names.FMRI {
 	return fmris
 }
 
+// ErrMisfit starts the error for a value that does not fit its property's type.
+var ErrMisfit = errors.New("SMF rejects a value")
+
 // Values returns the service's properties as SMF would store them. declared
 // returns the type of one that the spec leaves open, or "".
 func (s Service) Values(declared func(names.Property) names.ValueType) (smfx.Properties, error) {
@@ -95,7 +99,7 @@ func (s Service) Values(declared func(names.Property) names.ValueType) (smfx.Pro
 		for _, text := range property.Values {
 			normal, err := value.Type.Normalize(text)
 			if err != nil {
-				return nil, fmt.Errorf("%s: %s is of type %s: %w", s.FMRI, property.Name, value.Type, err)
+				return nil, fmt.Errorf("%w: %s: %s is of type %s: %w", ErrMisfit, s.FMRI, property.Name, value.Type, err)
 			}
 			value.Values = append(value.Values, normal)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/sledctl/sledctl/ops/resource"
 	"github.com/sledctl/sledctl/ops/step"
 	"github.com/sledctl/sledctl/smfx"
+	"github.com/sledctl/sledctl/spec"
 	"github.com/sledctl/sledctl/zfsx"
 	"github.com/sledctl/sledctl/zonex"
 )
@@ -20,10 +21,37 @@ var outdated = []error{
 	zonex.ErrNoZone, zonex.ErrNoLink, zonex.ErrExists, zonex.ErrState, smfx.ErrUnavailable,
 }
 
-const rejected = "ZFS rejects a property: "
+// The starts of the reasons for failures that no retry can mend.
+const (
+	rejected  = "ZFS rejects a property: "
+	noService = "the zone has no service for "
+)
 
-// IsRejected reports whether a failure is that of a value which no retry can set.
+// IsRejected reports whether a failure is that of a dataset property which no retry can set.
 func IsRejected(reason string) bool { return strings.HasPrefix(reason, rejected) }
+
+// IsRejectedBySMF reports whether a failure is that of a value of the wrong type, or of a service that the zone lacks.
+func IsRejectedBySMF(reason string) bool {
+	return isMisfit(reason) || strings.HasPrefix(reason, noService)
+}
+
+func isMisfit(reason string) bool { return strings.HasPrefix(reason, facts.ErrMisfit.Error()) }
+
+// BlamesServices reports whether a failure comes of the services that in has had since that revision. With a new zone,
+// a missing service may as well be the image's fault.
+func BlamesServices(reason string, in ledger.Intent, since uint64) bool {
+	earlier, kept := FindRevision(in, since)
+	lacked := func(service spec.Service) bool { return strings.HasPrefix(reason, noService+string(service.FMRI)+";") }
+	sameZone := len(spec.NeedsReplace(earlier.Spec, in.Spec)) == 0 && (earlier.Digests == nil || slices.Equal(earlier.Digests, in.Digests))
+	return kept && (isMisfit(reason) || sameZone && slices.ContainsFunc(in.Spec.Services, lacked) && !slices.ContainsFunc(earlier.Spec.Services, lacked))
+}
+
+// lacksAddedService reports whether a zone has run on since it had the earlier spec, and failed for want of a service.
+// It needs no replacement to drop that again.
+func lacksAddedService(record *ledger.Record, earlier spec.Zone) bool {
+	failure := record.Failure
+	return failure != nil && failure.Live && strings.HasPrefix(failure.Reason, noService) && len(spec.NeedsReplace(earlier, record.Spec)) == 0
+}
 
 // Review judges a step's error by the verdict that was made after it. Nothing is
 // tried again blindly: the error stands unless that verdict explains it.
@@ -57,8 +85,10 @@ func Review(f *facts.Zone, failure *step.Failure, after Verdict) Verdict {
 		o.Kind, o.Advice = facts.Broken, "fix the cause, then: sledctl gc"
 	case errors.Is(err, zfsx.ErrRejected):
 		o = facts.Fail("%s%s", rejected, facts.OneLine(err.Error()))
+	case errors.Is(err, facts.ErrMisfit):
+		o = facts.Fail("%v", err)
 	case errors.Is(err, smfx.ErrNoService):
-		o = facts.Fail("the zone has no service for %s; check the fmri, and that the image's manifest imports", failed.Target)
+		o = facts.Fail("%s%s; check the fmri, and that the image's manifest imports", noService, failed.Target)
 		o.Detail = err.Error()
 	default:
 		o.Kind, o.Detail = facts.Broken, err.Error()

@@ -154,6 +154,9 @@ func (how Relaunch) hasOldImage(world facts.World, record *ledger.Record) bool {
 
 // unreplaced returns the epoch that still has the revision to go back to, if its replacement never began.
 func (how Relaunch) unreplaced(record *ledger.Record) (epoch uint64, ok bool) {
+	if how.Back != nil && lacksAddedService(record, how.target(record.Intent)) {
+		return record.Epoch, true
+	}
 	seen := how.LastSeen[record.Name]
 	stamp, ready := facts.StampOf(how.Storage.Dataset(facts.RootPlace(record.Intent)))
 	return stamp.Epoch, how.Back != nil && ready && stamp.Epoch < record.Epoch &&

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sledctl/sledctl/ledger"
@@ -84,4 +85,70 @@ func TestRejectedPropertyDoesNotStayRecorded(t *testing.T) {
 	s.tookDown(0)
 	sceneEqual(s, "the properties", s.Record("app").Spec.Data[0].Properties, map[string]string{"quota": "1G"})
 	s.changesNothing(0, "replay", "--verify")
+}
+
+func TestAServiceThatSMFRejectsDoesNotStayRecorded(t *testing.T) {
+	t.Parallel()
+	const good = "{fmri: site/demo, properties: {config/port: 80}}"
+	for reason, bad := range map[string]string{
+		"SMF rejects a value": strings.Replace(good, "80", "abc", 1),
+		"has no service":      good + ", {fmri: site/dmeo, properties: {config/port: 80}}",
+	} {
+		for _, root := range []string{"keep", "disposable"} {
+			t.Run(reason+"/"+root, func(t *testing.T) {
+				t.Parallel()
+				s := newScene(t, sim.Options{U2: 1})
+				db := func(services string) string {
+					return "name: db\nimages: [demo.tar.gz]\nroot: " + root + "\nservices: [" + services + "]"
+				}
+				s.launch(0, db(good), s.spec("app", "after: [db]"))
+				before := s.Record("db").Spec
+				isUndone := func() {
+					t.Helper()
+					s.mentions(s.launch(1, db(bad)).zone("db").Reason, "rolled back", reason)
+					sceneEqual(s, "the spec", s.Record("db").Spec, before)
+					s.changesNothing(0, "replay", "--verify")
+				}
+				isUndone()
+				sceneEqual(s, "the starts", len(s.starts("db", "svc:/site/demo:default")), 1)
+				sceneEqual(s, "the epoch", s.Record("db").Epoch, 1)
+				s.OK("stop", "app", "db")
+				isUndone()
+				s.Reboot(sim.RebootOptions{})
+				s.OK("start", "db", "app")
+				s.OK("replay")
+				s.Check()
+			})
+		}
+	}
+}
+
+func TestAServiceThatSMFRejectsStaysWhereNoRevisionIsBetter(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	const head = "name: db\nimages: [demo.tar.gz]\n"
+	stays := func(revision uint64, spec string) {
+		t.Helper()
+		s.launch(1, head+spec)
+		sceneEqual(s, "the revision", s.Record("db").Revision, revision)
+		sceneEqual(s, "the state", s.Status("db").State, "failed")
+	}
+	stays(1, "services: [{fmri: site/demo, properties: {config/port: abc}}]")
+	stays(2, "services: [{fmri: site/demo, properties: {config/port: abd}}]")
+	s.launch(0, head)
+	// The image may be what is wrong, and to go back would replace the zone once more.
+	s.run(1, "launch", "--replace", "-f", s.Spec("name: db\nimages: ["+s.imageWith(siteService{name: "other"})+"]\nservices: [{fmri: site/dmeo}]"))
+	sceneEqual(s, "the revision", s.Record("db").Revision, 4)
+	s.OK("rm", "db")
+}
+
+func TestAValueThatSMFRejectsLeavesASetAsItWas(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 2})
+	set := func(port string) string {
+		return "name: m${index}\nimages: [demo.tar.gz]\n" + specEachU2 + "\nservices: [{fmri: site/demo, properties: {config/port: " + port + "}}]"
+	}
+	s.launch(0, set("80"))
+	s.mentions(s.launch(1, set("abc")).zone("m1").Reason, "rolled back", "SMF rejects")
+	s.changesNothing(0, "launch", "-f", s.Spec(set("80")))
 }

@@ -206,7 +206,7 @@ func TestPropertiesFollowTheManifest(t *testing.T) {
 	// Only the manifest says that this one is an fmri.
 	s.OK("stop", "app")
 	starts := len(s.starts("app", typed.fmri()))
-	s.Run("launch", "-f", spec(`config/role: never, config/peer: "svc:/a/b"`)).Exits(1, 4).Says("config/peer")
-	sceneEqual(s, "the starts", len(s.starts("app", typed.fmri())), starts)
+	s.Run("launch", "-f", spec(`config/role: never, config/peer: "svc:/a/b"`)).Exits(1).Says("config/peer", "rolled back")
+	sceneEqual(s, "the starts since", s.startValues("app", typed.fmri(), "config/role")[starts:], []string{"halted"})
 	s.OK("launch", "-f", spec("config/role: again"))
 }
