@@ -8,6 +8,7 @@ import (
 
 	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops"
+	"github.com/sledctl/sledctl/ops/ledgerhome"
 	"github.com/sledctl/sledctl/ops/report"
 )
 
@@ -52,6 +53,19 @@ func outcomeError(outcome report.Outcome) error {
 	}
 }
 
+// explainAbsence advises init only if no dataset may hide a ledger.
+func explainAbsence(c *cobra.Command, text string) string {
+	engine, err := open(c)
+	if err == nil {
+		defer engine.Close()
+		err = engine.Absence(c.Context())
+	}
+	if err != nil {
+		return text + " in sight: " + err.Error()
+	}
+	return text + "\n  on a new host, run sledctl init; else bring back the disks that hold it, or check the setting ledger.paths"
+}
+
 // exit says what went wrong, and returns the code for it.
 func (a *app) exit(c *cobra.Command, err error) ExitCode {
 	var code ExitCode
@@ -70,7 +84,9 @@ func (a *app) exit(c *cobra.Command, err error) ExitCode {
 	case errors.Is(err, ops.ErrUsage):
 		code = ExitUsage
 	case errors.Is(err, ledger.ErrAbsent):
-		code, text = ExitLedger, text+"\n  on a new host, run sledctl init; else bring back the disks that hold it, or check the setting ledger.paths"
+		code, text = ExitLedger, explainAbsence(c, text)
+	case errors.Is(err, ledgerhome.ErrUnmounted), errors.Is(err, ledgerhome.ErrMisplaced):
+		code = ExitLedger
 	case errors.Is(err, ledger.ErrUnusable):
 		if code = ExitLedger; c.Parent() == nil || c.Parent().Name() != "ledger" {
 			text += "\n  sledctl ledger status shows each copy, and sledctl ledger repair --from COPY chooses one"

@@ -14,7 +14,7 @@ func (a *app) init() *cobra.Command {
 copy in a dataset that all boot environments share, with a link to it at
 /var/lib/sledctl. It records which kind of host this is. On a sled it refuses a
 place that is not on a mounted dataset outside the root pool. Where there is a
-ledger already it changes nothing.`,
+ledger already it changes nothing, but to mount its dataset.`,
 		Example: "  sledctl init",
 		Args:    cobra.NoArgs,
 	}

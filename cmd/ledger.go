@@ -132,7 +132,12 @@ func (a *app) printLedger(report *ops.LedgerReport, err error, done string) {
 		a.out.printf("ledger %s of a %s host: generation %d, %s\n", report.ID, report.Host, report.Generation, count(report.Records, "record"))
 	}
 	// A path is for pasting into repair --from, so it is never cut.
-	copies.printWithin(a.out, 0)
+	if len(report.Copies) > 0 {
+		copies.printWithin(a.out, 0)
+	}
+	if report.Mounted {
+		done = "mounted"
+	}
 	switch {
 	case done == "" || err != nil:
 	case report.Changed && report.DryRun:

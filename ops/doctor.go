@@ -92,6 +92,10 @@ func (e *Engine) checkLedger(ctx context.Context) []Diagnosis {
 	var found []Diagnosis
 	switch {
 	case errors.Is(err, ledger.ErrAbsent):
+		if why := e.Absence(ctx); why != nil {
+			cause, cure, _ := strings.Cut(why.Error(), "\n  ")
+			return []Diagnosis{{check, Problem, cause, cure}}
+		}
 		return []Diagnosis{{check, Problem, err.Error(), "sledctl init, or mount the M.2s"}}
 	case err != nil:
 		found = append(found, Diagnosis{check, Problem, err.Error(), "sledctl ledger status, then sledctl ledger repair --from PATH"})

@@ -84,12 +84,21 @@ func (e *Engine) session(ctx context.Context, request Request) (context.Context,
 }
 
 // settleLedger keeps a plain host's ledger out of its boot environment.
-func (e *Engine) settleLedger(ctx context.Context, s *engine.Session, create bool) error {
+func (e *Engine) settleLedger(ctx context.Context, s *engine.Session, create bool) (ledgerhome.Result, error) {
 	settled, err := e.home.Settle(ctx, e.host.ZFS, e.Ledger, ledgerhome.Options{Create: create, DryRun: s.Request.DryRun})
 	for _, text := range []string{settled.Note, settled.Warning} {
 		if text != "" && (!create || text == settled.Warning) {
 			s.Journal.Warn("%s", text)
 		}
+	}
+	return settled, err
+}
+
+// Absence says why no ledger is in sight, and changes nothing. It is nil if no dataset hides one.
+func (e *Engine) Absence(ctx context.Context) error {
+	_, err := e.home.Settle(ctx, e.host.ZFS, e.Ledger, ledgerhome.Options{DryRun: true})
+	if errors.Is(err, run.ErrNoTool) {
+		return nil
 	}
 	return err
 }
@@ -100,7 +109,7 @@ type verb func(ctx context.Context, s *engine.Session) (*report.Result, error)
 // change runs a verb that may change the ledger or the host.
 func (e *Engine) change(ctx context.Context, request Request, work verb) (*report.Result, error) {
 	return e.view(ctx, request, func(ctx context.Context, s *engine.Session) (*report.Result, error) {
-		if err := e.settleLedger(ctx, s, false); err != nil {
+		if _, err := e.settleLedger(ctx, s, false); err != nil {
 			return nil, err
 		}
 		if request.Wait > 0 || request.Endless {

@@ -19,6 +19,7 @@ import (
 type LedgerReport struct {
 	Changed    bool            `json:"changed"`
 	DryRun     bool            `json:"dry_run,omitempty"`
+	Mounted    bool            `json:"mounted,omitempty"`
 	ID         ledger.ID       `json:"id,omitempty"`
 	Host       ledger.HostKind `json:"host,omitempty"`
 	Format     int             `json:"format,omitempty"`
@@ -57,7 +58,7 @@ func (e *Engine) places(ctx context.Context, s *engine.Session) (kind ledger.Hos
 		kind = state.Host
 	}
 	if kind == ledger.Plain {
-		if err := e.settleLedger(ctx, s, true); err != nil {
+		if _, err := e.settleLedger(ctx, s, true); err != nil {
 			return "", nil, nil, err
 		}
 	}
@@ -86,11 +87,16 @@ func (e *Engine) Init(ctx context.Context, request Request) (*LedgerReport, erro
 	if err != nil {
 		return nil, err
 	}
-	if err := e.settleLedger(ctx, s, false); err != nil {
+	settled, err := e.settleLedger(ctx, s, false)
+	if errors.Is(err, ledgerhome.ErrUnmounted) {
+		return &LedgerReport{Changed: true, DryRun: true, Mounted: true, Host: ledger.Plain, Copies: []ledger.Copy{}}, nil
+	} else if err != nil {
 		return nil, err
 	}
 	if _, err := e.Ledger.Read(ctx); !errors.Is(err, ledger.ErrAbsent) {
-		return e.LedgerStatus(ctx)
+		report, err := e.LedgerStatus(ctx)
+		report.Changed, report.Mounted = settled.Mounted, settled.Mounted
+		return report, err
 	}
 	kind, dirs, unfit, err := e.places(ctx, s)
 	if err = errors.Join(append(unfit, err)...); err != nil {

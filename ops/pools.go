@@ -78,7 +78,10 @@ func (e *Engine) Pools(ctx context.Context, request Request) (*PoolsReport, erro
 	}
 	world, err := s.World(ctx)
 	if err != nil {
-		if !errors.Is(err, ledger.ErrAbsent) {
+		if errors.Is(err, ledger.ErrAbsent) {
+			err = e.Absence(ctx)
+		}
+		if err != nil {
 			miss("zones and expected pools are not shown", err)
 		}
 		world = s.WorldOf(&ledger.State{Host: facts.KindOfHost(storage.Imported)})

@@ -9,8 +9,20 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/zfsx"
 )
+
+// The ledger's dataset exists and is out of sight. These errors match ledger.ErrUnusable, and no repair helps.
+var (
+	ErrUnmounted error = outOfSight("is not mounted")
+	ErrMisplaced error = outOfSight("is not in its place")
+)
+
+type outOfSight string
+
+func (o outOfSight) Error() string { return string(o) }
+func (outOfSight) Unwrap() error   { return ledger.ErrUnusable }
 
 // datasetName is empty if the ledger's folder lies in no boot environment.
 func (h Home) datasetName(ctx context.Context, zfs *zfsx.ZFS) (string, error) {
@@ -69,11 +81,11 @@ func (h Home) ensureMounted(ctx context.Context, zfs *zfsx.ZFS, name string, dry
 	case !found:
 		return false, nil
 	case dataset.Mountpoint != h.mountpoint():
-		return true, fmt.Errorf("its dataset is not in its place; put it back with: zfs set mountpoint=%s %s", h.mountpoint(), name)
+		return true, fmt.Errorf("the ledger's dataset %[1]s %[2]w\n  put it back with: zfs set mountpoint=%[3]s %[1]s", name, ErrMisplaced, h.mountpoint())
 	case dataset.Mounted:
 		return true, nil
 	case dryRun:
-		return true, fmt.Errorf("a dry run cannot read it until its dataset is mounted: zfs mount %s", name)
+		return true, fmt.Errorf("the ledger's dataset %[1]s %[2]w\n  mount it with: zfs mount %[1]s", name, ErrUnmounted)
 	}
 	if err := zfs.Mount(ctx, name); err != nil && !errors.Is(err, zfsx.ErrMounted) {
 		return true, err

@@ -84,6 +84,8 @@ type Result struct {
 	Note string
 	// Warning says why the ledger stays in the boot environment, where it still serves.
 	Warning string
+	// Mounted means that the ledger was out of sight until its dataset was mounted.
+	Mounted bool
 }
 
 // Settle comes before a command's first use of the ledger for a change. It makes,
@@ -121,14 +123,16 @@ func (h Home) Settle(ctx context.Context, zfs *zfsx.ZFS, l *ledger.Ledger, optio
 }
 
 func (h Home) settle(ctx context.Context, zfs *zfsx.ZFS, name string, options Options) (Result, error) {
+	inSight := exists(h.folder())
 	found, err := h.ensureMounted(ctx, zfs, name, options.DryRun)
 	if err != nil {
 		return Result{}, err
 	}
-	var result Result
+	result := Result{Mounted: !inSight && exists(h.folder())}
 	switch {
 	case h.isLinked() && exists(h.folder()):
-		return Result{Note: "the ledger's dataset " + name + " is mounted"}, nil
+		result.Note = "the ledger's dataset " + name + " is mounted"
+		return result, nil
 	case exists(h.folder()) && (exists(h.link()) || exists(h.moving())):
 		result.Note = fmt.Sprintf("the ledger is in %s; this boot environment's older copy goes to %s", name, h.aside())
 	case exists(h.folder()):

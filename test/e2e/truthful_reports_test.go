@@ -22,6 +22,46 @@ func (s *scene) refusesAlike(exit int, words string, args ...string) {
 	})
 }
 
+func TestAnUnmountedLedgerDatasetIsNamed(t *testing.T) {
+	t.Parallel()
+	const dataset = "rpool/sledctl-ledger"
+	const cure = "zfs mount " + dataset
+	s := newScene(t, sim.Options{Plain: true})
+	s.launch(0, sparseDB)
+	s.forgetCommands()
+	s.OK("history")
+	sceneEqual(s, "the commands while the ledger is there", len(s.Since(s.mark)), 0)
+
+	s.Tool("zfs", "unmount", dataset)
+	s.forgetCommands()
+	for _, line := range []string{
+		"status", "status --metrics", "history", "history db", "logs db", "snapshot --list", "ledger status", "ledger export", "edit db",
+	} {
+		said := s.run(5, strings.Fields(line)...)
+		if s.mentions(said, cure); strings.Contains(said, "sledctl init") || strings.Contains(said, "repair") {
+			t.Errorf("%s gives other advice too: %s", line, said)
+		}
+	}
+	s.mentions(s.run(1, "doctor"), cure)
+	s.mentions(s.run(3, "pools"), cure)
+	for _, line := range []string{"start db", "stop db", "rm db", "gc", "replay", "pause db", "ledger repair"} {
+		s.mentions(s.run(5, strings.Fields(line+" --dry-run")...), cure)
+	}
+	s.OK("init", "--dry-run").Says("would be mounted")
+	sceneEqual(s, "the changes", len(s.changes()), 0)
+	s.OK("init").Says("is mounted")
+	s.OK("status", "--check", "db")
+
+	s.Tool("zfs", "unmount", dataset)
+	service := s.Start("replay", "--follow")
+	s.Until("the service to mount the ledger", func() bool { return s.Run("status").Exit == 0 })
+	s.terminate(service)
+
+	s.Tool("zfs", "set", "mountpoint="+s.Path("elsewhere"), dataset)
+	s.mentions(s.run(5, "status"), "zfs set mountpoint=", dataset)
+	s.Tool("zfs", "set", "mountpoint="+s.Path("var/sledctl"), dataset)
+}
+
 func TestStatusShowsTheLostStateOfAStoppedZone(t *testing.T) {
 	t.Parallel()
 	for name, damage := range map[string][]string{"destroyed": {"destroy", "-r"}, "untagged": {"inherit", "sledctl:owner"}} {
