@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/sledctl/sledctl/ledger"
+	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/zfsx"
 )
 
@@ -57,7 +58,7 @@ func (h Home) datasetName(ctx context.Context, zfs *zfsx.ZFS) (string, error) {
 	if root == "" || !slices.ContainsFunc(mountpoints, func(path string) bool { return deviceOf(path) == deviceOf(place) }) {
 		return "", nil
 	}
-	return root + "/sledctl-ledger", nil
+	return root + "/" + facts.LedgerDataset, nil
 }
 
 // deviceOf names the filesystem of path, or of its nearest parent that exists.
