@@ -182,6 +182,7 @@ func TestTheConfigurationIsKeptAndPutRight(t *testing.T) {
 	without := func(key zonecfg.Key) Change {
 		return Configured(func(c zonecfg.Config) zonecfg.Config { return c.Without(key) })
 	}
+	overQuota := All(Spec(func(z *spec.Zone) { z.Caps.RootBytes = 1 << 20 }), Edit(Root, func(d *zfsx.Dataset) { d.Used = 2 << 20 }))
 	capped := Spec(func(z *spec.Zone) { z.Caps.LWPs = 500 })
 	dropped := func(key zonecfg.Key) Change { return func(h *Host) { h.Record.Dropped = []zonecfg.Key{key} } }
 	Rows{
@@ -194,6 +195,8 @@ func TestTheConfigurationIsKeptAndPutRight(t *testing.T) {
 		"what a spec has dropped":       {All(Up, property("fs-allowed", "ufs"), dropped("fs-allowed")), "edit the configuration"},
 		"a dependent ignores drift":     {All(Up, property("autoboot", "true"), As(facts.Dependent)), "running"},
 		"a root quota":                  {All(Up, Spec(func(z *spec.Zone) { z.Caps.RootBytes = 1 << 30 })), "set the quota of p/zone/db"},
+		"a quota below a kept root":     {All(keptRoot, overQuota), "refused"},
+		"a quota below an old root":     {All(ReadyTemplate, Up, Replaced, overQuota), halted + swap},
 		"a root quota made by hand":     {All(Up, Edit(Root, func(d *zfsx.Dataset) { d.Quota = 1 })), "running"},
 		"a root quota that was dropped": {All(Up, Edit(Root, func(d *zfsx.Dataset) { d.Quota = 1 }), dropped(facts.RootQuota)), "set the quota of p/zone/db"},
 	}.Check(t)

@@ -118,6 +118,22 @@ func TestPoolsSaysWhyAPoolGetsNoZone(t *testing.T) {
 	sceneEqual(s, "the problem", problem(), "")
 }
 
+func TestARootQuotaBelowItsUseIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	// The simulator weighs the files of a root only under a quota.
+	s.launch(0, s.spec("db", "root: keep", "caps: {root: 2G}"))
+	s.Must(os.WriteFile(s.dataset(s.Record("db").Root).Mountpoint+"/root/big", slices.Repeat([]byte("sledctl"), 1<<19), 0o600))
+	small := s.Spec(s.spec("db", "root: keep", "caps: {root: 1M}"))
+	s.refusesAlike(4, "caps.root", "launch", "-f", small)
+	s.refusesAlike(4, "caps.root", "launch", "--restart", "-f", small)
+	s.OK("stop", "db")
+	s.refusesAlike(4, "caps.root", "launch", "-f", small)
+	s.Reboot(sim.RebootOptions{})
+	s.refusesAlike(4, "caps.root", "launch", "-f", small)
+	s.launch(0, s.spec("db", "root: keep", "caps: {root: 1G}"))
+}
+
 func TestAnMTUAboveThatOfTheLinkIsRefused(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, sim.Options{U2: 1})
