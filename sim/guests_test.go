@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"os"
+	"strconv"
 	"testing"
 	"time"
 
@@ -24,6 +25,8 @@ func TestLX(t *testing.T) {
 	r.zoneadm("a", "reboot")
 	equal(t, r.ok("zlogin", "a", "systemctl is-system-running; uname -sr"), "running\nLinux 4.4\n")
 	r.exits(1, "unavailable", "svcs", "-z", "a")
+	r.exits(1, "", "pgrep", "-x", "-z", strconv.Itoa(r.zone("a").ID), "lxinit")
+	r.exits(2, "invalid zone name", "pgrep", "-x", "-z", strconv.Itoa(r.zone("a").ID-1), "lxinit")
 	r.exits(100, "Unable to locate package", "zlogin", "a", "apt-get install -y nginx")
 	r.ok("zlogin", "a", "apt-get update && apt-get install -y nginx")
 	r.zoneadm("a", "reboot")

@@ -60,7 +60,7 @@ func (h *Host) Pgrep(call *tool.Call) error {
 	}
 	entries, err := h.store.List()
 	for _, entry := range entries {
-		if strconv.Itoa(entry.ID) != options.Value('z') {
+		if entry.Kernel == "" || strconv.Itoa(entry.ID) != options.Value('z') {
 			continue
 		}
 		if live, err := h.store.Live(entry.Name); err != nil {
@@ -70,8 +70,9 @@ func (h *Host) Pgrep(call *tool.Call) error {
 			call.Printf("%d\n", firstPID+entry.ID)
 			return nil
 		}
+		return tool.Exitf(1, "")
 	}
-	return cmp.Or(err, tool.Exitf(1, ""))
+	return cmp.Or(err, tool.Exitf(2, "pgrep: invalid zone name -- %s", options.Value('z')))
 }
 
 func (h *Host) linuxUname(p *shell.Process) error {
