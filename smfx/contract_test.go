@@ -79,6 +79,7 @@ func TestContract(t *testing.T) {
 		t.Run("live change", z.liveChange)
 		t.Run("leftovers", z.leftovers)
 		t.Run("maintenance", z.maintenance)
+		t.Run("hold", z.hold)
 	})
 }
 
@@ -271,4 +272,21 @@ func (z zone) maintenance(t *testing.T) {
 	}
 	zonehost.Is(t, z.Disable(t.Context(), z.name, broken), nil)
 	z.await(t, broken, smfx.Disabled)
+}
+
+func (z zone) hold(t *testing.T) {
+	const standIn names.FMRI = "svc:/site/awaited:default"
+	ctx := t.Context()
+	for _, fmri := range []names.FMRI{standIn, standIn, "svc:/site/contract:awaited"} {
+		zonehost.Is(t, z.Hold(ctx, z.name, fmri), nil)
+	}
+	zonehost.Is(t, z.Apply(ctx, z.name, smfx.Edit{FMRI: standIn}), smfx.ErrNoService)
+	// An imported service still goes with its manifest.
+	zonehost.Equal(t, z.read(t, declared).Composed["manifestfiles/support"], smfx.Value{})
+
+	zonehost.Is(t, z.Disable(ctx, z.name, smfx.ManifestImport), nil)
+	z.await(t, smfx.ManifestImport, smfx.Disabled)
+	zonehost.Is(t, z.Enable(ctx, z.name, smfx.ManifestImport), nil)
+	z.await(t, smfx.ManifestImport, smfx.Online)
+	zonehost.Equal(t, z.read(t, standIn).Own["general_ovr/enabled"], value(names.Boolean, "false"))
 }

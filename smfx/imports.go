@@ -2,6 +2,7 @@ package smfx
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -9,8 +10,12 @@ import (
 	"github.com/sledctl/sledctl/internal/run"
 )
 
-// manifestFiles is the group in which an import names a service's manifests.
-const manifestFiles = "manifestfiles"
+const (
+	// manifestFiles is the group in which an import names a service's manifests.
+	manifestFiles = "manifestfiles"
+	// cleanupSupport, if false, keeps manifest-import from deleting a service that has no manifest.
+	cleanupSupport = manifestFiles + "/support"
+)
 
 // Hold keeps an instance that is yet to be imported from starting, whatever its manifest says, until Enable, Disable
 // or the zone's halt. It can be repeated.
@@ -20,16 +25,28 @@ func (s *SMF) Hold(ctx context.Context, zone string, fmri names.FMRI) error {
 	if err := checkFMRI(fmri); err != nil {
 		return err
 	}
-	return s.editorIn(ctx, zone).complete(fmri, []statement{
-		{"add " + strings.TrimPrefix(fmri.Service(), "svc:/"), "Service already exists."},
-		selectService(fmri),
-		// An import does not add this to a service that exists. If it stays empty, manifest-import deletes the service.
-		addGroup(manifestFiles, "framework"),
+	svccfg := s.editorIn(ctx, zone)
+	groups, err := svccfg.serviceGroups(fmri)
+	// In a dry run the zone may not have been started.
+	if err != nil && !errors.Is(err, ErrNoService) && !run.IsDryRun(ctx) {
+		return err
+	}
+	batch := []statement{selectService(fmri)}
+	if err != nil || len(groups) == 0 {
+		batch = []statement{
+			{"add " + strings.TrimPrefix(fmri.Service(), "svc:/"), "Service already exists."},
+			selectService(fmri),
+			// An import names its file only in a service that is new or has this group, which it then replaces.
+			addGroup(manifestFiles, "framework"),
+			{text: "setprop " + cleanupSupport + " = boolean: false"},
+		}
+	}
+	return svccfg.complete(fmri, append(batch,
 		addInstance(fmri),
-		{text: "select " + string(fmri)},
+		statement{text: "select " + string(fmri)},
 		addGroup("general_ovr", "framework P"),
-		{text: "setprop general_ovr/enabled = boolean: false"},
-	})
+		statement{text: "setprop general_ovr/enabled = boolean: false"},
+	))
 }
 
 // checkImported returns ErrNoService for a service with these groups that only Hold has made.
@@ -38,10 +55,15 @@ func (svccfg editor) checkImported(fmri names.FMRI, groups groupTypes) error {
 		return nil
 	}
 	out, err := svccfg.run(fmri, run.Query, []statement{selectService(fmri), {text: "listprop " + manifestFiles + "/*"}})
-	if err == nil && out.Stdout == "" {
-		return fmt.Errorf("%w: nothing has imported %s", ErrNoService, fmri.Service())
+	if err != nil {
+		return err
 	}
-	return err
+	for line := range strings.Lines(out.Stdout) {
+		if !strings.HasPrefix(line, cleanupSupport+" ") {
+			return nil
+		}
+	}
+	return fmt.Errorf("%w: nothing has imported %s", ErrNoService, fmri.Service())
 }
 
 // Manifests are the paths, inside its zone, that an instance with these composed values was imported from.

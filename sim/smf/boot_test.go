@@ -111,6 +111,37 @@ func TestRetryingAWriteBreaksTheImport(t *testing.T) {
 	}
 }
 
+func TestAServiceThatIsMadeBeforeItsImport(t *testing.T) {
+	const made = "add site/late\nselect site/late\naddpg manifestfiles framework\n"
+	const support = "setprop manifestfiles/support = boolean: false\n"
+	const enabled = "add default\nselect default\naddpg general framework\nsetprop general/enabled = boolean: false"
+	imports := func(f *fixture) {
+		f.write("var/svc/manifest/site/late.xml", manifest("late", "", "/opt/late"))
+		f.expect("svccfg import /var/svc/manifest/site/late.xml", result{})
+	}
+	has := func(f *fixture, property string) bool {
+		return f.run("svcprop -p "+property+" svc:/site/late").Code == 0
+	}
+	scenario(t, func(f *fixture) {
+		f.bootAndSettle()
+		equal(f, f.batch(made), result{})
+		f.bootAndSettle()
+		equal(f, f.batch(made+support), result{}) // the boot has deleted it
+		f.bootAndSettle()
+		equal(f, has(f, "manifestfiles/support"), true)
+		imports(f)
+		equal(f, []bool{has(f, "manifestfiles/support"), has(f, "config/port")}, []bool{false, true})
+	})
+	scenario(t, func(f *fixture) {
+		f.bootAndSettle()
+		equal(f, f.batch(made+support+enabled), result{})
+		for range 2 { // the first takes only last-import, and the second finds nothing new
+			imports(f)
+			equal(f, has(f, "config/port"), false)
+		}
+	})
+}
+
 func TestBadAndMisplacedManifestsAreLeftOut(t *testing.T) {
 	scenario(t, func(f *fixture) {
 		f.write("var/svc/manifest/direct.xml", manifest("direct", "", ":true"))

@@ -72,8 +72,19 @@ func (s *system) lateProfiles() {
 	for _, file := range append(s.systemProfiles(), siteProfile) {
 		s.applyOnce(file, false)
 	}
+	s.cleanUp()
 	// The method's exit reaches svc.startd behind the profiles' refreshes.
 	s.schedule(max(s.importEnd(), s.LastRequest), event{Kind: eventStarted, Target: manifestImport})
+}
+
+// cleanUp is `svccfg cleanup` for a service that names no manifest at all. Any property in the group, such as
+// support=false, spares it.
+func (s *system) cleanUp() {
+	for _, svc := range slices.Clone(s.Repo.Services) {
+		if files := svc.Groups.find(manifestFiles); files != nil && len(files.Props) == 0 {
+			s.Repo.removeService(svc.Name)
+		}
+	}
 }
 
 // reportImport logs a failure. manifest-import goes online regardless.

@@ -19,7 +19,7 @@ type importJob struct {
 	Services []declaration
 	// Fresh says that the service in hand did not exist before.
 	Fresh bool
-	// Passed says that it takes no properties, since an instance had general/enabled before any import.
+	// Passed says that it takes no properties, since an instance has general/enabled and none has the snapshot last-import.
 	Passed bool
 	Failed bool
 }
@@ -95,9 +95,12 @@ func (s *system) importStage(job *importJob, d declaration, st stage) error {
 		for _, inst := range svc.Instances {
 			inst.Previous = inst.composed().copyOf(false)
 		}
-		files := svc.Groups.find(manifestFiles)
-		job.Passed = !svc.Stock && (files == nil || len(files.Props) == 0) && slices.ContainsFunc(svc.Instances, (*instance).managed)
-		if job.Fresh || files != nil || svc.Stock {
+		upgrade := svc.Stock || slices.ContainsFunc(svc.Instances, func(i *instance) bool { return i.HasLastImport })
+		job.Passed = !upgrade && slices.ContainsFunc(svc.Instances, (*instance).managed)
+		if files := svc.Groups.find(manifestFiles); job.Fresh || files != nil || svc.Stock {
+			if files != nil && !upgrade {
+				files.Props = nil
+			}
 			key := strings.NewReplacer("/", "_", ".", "_").Replace(strings.TrimPrefix(job.File, "/"))
 			svc.Groups.overlay(&group{Name: manifestFiles, Type: groupFramework, Props: []property{text(key, job.File)}})
 		}
@@ -108,6 +111,12 @@ func (s *system) importStage(job *importJob, d declaration, st stage) error {
 	case svc == nil:
 		return refusef("%s changed unexpectedly (deleted).", d.Name)
 	case job.Passed:
+		svc.Imported = d.Groups.copyOf(false)
+		for _, declared := range d.Instances {
+			if inst := svc.instance(declared.Name.Instance); inst != nil {
+				inst.Imported, inst.HasLastImport = declared.Groups.copyOf(false), true
+			}
+		}
 	case st == stageServiceGroups:
 		return importGroups(job.Fresh, d, &svc.Groups, &svc.Imported)
 	case st == stageInstances:
@@ -127,6 +136,7 @@ func (s *system) importStage(job *importJob, d declaration, st stage) error {
 			if err := importGroups(job.Fresh, declared, &inst.Groups, &inst.Imported); err != nil {
 				return err
 			}
+			inst.HasLastImport = true
 			s.addDependents(declared)
 			s.request(eventNotice, inst)
 		}

@@ -149,6 +149,8 @@ type instance struct {
 	// Running is the running snapshot, already composed.
 	Running    groups
 	HasRunning bool
+	// HasLastImport says that it has the snapshot last-import, which is Imported and its service's.
+	HasLastImport bool
 	// Previous and Started are the snapshots taken before its last import, and at its last start.
 	Previous, Started groups
 	Status            status
