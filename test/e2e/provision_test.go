@@ -264,6 +264,18 @@ func TestAServiceThatItsPackageEnablesStartsOnlyWithTheSpecsValues(t *testing.T)
 	})
 }
 
+func TestASetupLineWaitsForTheImportThatTheLastOneBegan(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1, Seed: 7})
+	s.forgetCommands()
+	s.launch(0, "name: app\nimages: [demo.tar.gz]\n"+
+		"setup: [svcadm restart manifest-import, echo second]")
+	// The import is over too soon to be caught at it.
+	commands := s.Since(s.mark)
+	restart := slices.IndexFunc(commands, func(c sim.Command) bool { return c.Changing && c.Tool == "zlogin" })
+	s.mentions(commands[restart+1].String(), "svcs", "manifest-import")
+}
+
 func TestAnLXZoneIsProvisioned(t *testing.T) {
 	s := plainScene(t)
 	s.Must(sim.WriteSeed(s.Path("debian.tar.gz"), "debian", sim.Image{}))
