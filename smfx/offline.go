@@ -165,7 +165,9 @@ func RemoveBackups(root *os.Root) error {
 	entries, err := scan.list(folder)
 	for _, entry := range entries {
 		if name := entry.Name(); strings.HasPrefix(name, "repository-boot") || strings.HasPrefix(name, "repository-manifest_import") {
-			err = errors.Join(err, root.Remove(path.Join(folder, name)))
+			if failure := root.Remove(path.Join(folder, name)); !errors.Is(failure, fs.ErrNotExist) {
+				err = errors.Join(err, failure)
+			}
 		}
 	}
 	return err

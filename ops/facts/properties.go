@@ -28,6 +28,8 @@ type Reading struct {
 	Manifest smfx.Properties
 	// Previous is read only for a zone that has had other secrets.
 	Previous smfx.Properties
+	// Missing are those of its manifests that the root has lost, looked for only if Previous has such a secret.
+	Missing []string
 }
 
 // Retains reports whether the snapshot previous has one of these values, where the running one has another.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync"
@@ -146,6 +147,9 @@ func (o *Observer) readBack(ctx context.Context, f *facts.Zone) (facts.Readings,
 					err = nil
 				}
 			}
+			if err == nil && reading.Retains(f.Record.OldSecrets) {
+				reading.Missing, err = missingFiles(f.Zonepath(), reading.Running.Manifests())
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			readings.Services[service.FMRI] = reading
@@ -163,6 +167,19 @@ func (o *Observer) readBack(ctx context.Context, f *facts.Zone) (facts.Readings,
 	}
 	err := group.Wait()
 	return readings, err
+}
+
+// missingFiles returns those of these paths that a zone's root lacks. Any other trouble with one is left to its reader.
+func missingFiles(zonepath string, files []string) ([]string, error) {
+	root, err := evidence.OpenRoot(zonepath)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
+		_, err := root.Stat(strings.TrimPrefix(file, "/"))
+		return !errors.Is(err, fs.ErrNotExist)
+	}), nil
 }
 
 // ReadService reads back one instance. Running is nil while it has no snapshot.

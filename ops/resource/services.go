@@ -23,6 +23,7 @@ import (
 const (
 	TuneService    step.Kind = "configure service"
 	ForgetSecrets  step.Kind = "clear old secrets from"
+	RemoveBackups  step.Kind = "remove the backups of its SMF repository"
 	RestartService step.Kind = "restart"
 	EnableService  step.Kind = "enable"
 	DisableService step.Kind = "disable"
@@ -149,7 +150,14 @@ func Differences(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 // planForgetting is for an instance that has the spec's values. Its snapshot start takes them when it next comes online.
 func planForgetting(f *facts.Zone, p *step.Plan, fmri names.FMRI) {
 	reading := f.Readback.Services[fmri]
-	manifests := reading.Running.Manifests()
+	manifests := facts.Without(reading.Running.Manifests(), reading.Missing...)
+	if len(manifests) == 0 && len(reading.Missing) > 0 {
+		p.Record(step.New(ForgetSecrets, string(fmri), func(_ context.Context, h *step.Host) error {
+			h.Warn(fmt.Sprintf("%s: the snapshot previous of %s keeps an old secret, since its manifest %s is gone; put that back, then: sledctl replay --verify",
+				f.Name(), fmri, some(reading.Missing)))
+			return nil
+		}))
+	}
 	if len(manifests) == 0 || !reading.Retains(f.Record.OldSecrets) {
 		return
 	}
@@ -191,7 +199,28 @@ func servicesLive(f *facts.Zone, p *step.Plan) (worst *facts.Obstacle) {
 	if p.Has(step.Address, step.Provision, step.Switch) {
 		return nil
 	}
+	if worst == nil {
+		planBackupRemoval(f, p)
+	}
 	return worst
+}
+
+// planBackupRemoval is for a zone whose services have just come online. SMF copied its repository at the boot, when
+// their snapshots start still had the old values.
+func planBackupRemoval(f *facts.Zone, p *step.Plan) {
+	if len(f.Record.OldSecrets) == 0 || len(f.WantedServices()) == 0 || f.Notes.Verified == f.Verification() {
+		return
+	}
+	p.Record(step.New(RemoveBackups, "", func(_ context.Context, h *step.Host) error {
+		return h.Effects.Local(func() error {
+			root, err := evidence.OpenRoot(f.Zonepath())
+			if err != nil {
+				return err
+			}
+			defer root.Close()
+			return smfx.RemoveBackups(root)
+		})
+	}))
 }
 
 // switchFor returns the svcadm step that a service needs, or "".

@@ -129,6 +129,44 @@ func TestAnOldSecretLeavesSMFsSnapshots(t *testing.T) {
 	sceneEqual(s, "the files with the secret that left while it was halted", s.filesHolding(root, "hunter-two"), nil)
 }
 
+func TestAnOldSecretLeavesTheBackupsThatABootTakes(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	service := siteService{name: "app"}
+	image := s.imageWith(service)
+	spec := func(secret string) string {
+		return s.Spec(specWithValues(image, service, "config/key: {value: "+secret+", secret: true}", "root: keep"))
+	}
+	s.OK("launch", "-f", spec("hunter-one"))
+	s.OK("stop", "app")
+	hang := s.Fault(sim.Fault{Tool: "zoneadm", Match: "boot", Effect: sim.Hang})
+	launch := s.Start("launch", "-f", spec("hunter-two"))
+	s.Until("the boot", func() bool { return s.Fired(hang) > 0 })
+	// The snapshot start has the old value until the service is online.
+	root := s.Zone("app").Root()
+	s.Must(os.WriteFile(filepath.Join(root, "etc/svc/repository-boot-20270101_000000"), []byte("hunter-one"), 0o600))
+	s.ClearFaults()
+	s.ends(launch, 0)
+	s.OK("stop", "app")
+	sceneEqual(s, "the files with the old secret", s.filesHolding(root, "hunter-one"), nil)
+}
+
+func TestAManifestThatIsGoneFailsNoChangeOfASecret(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	service := siteService{name: "app"}
+	image := s.imageWith(service)
+	launch := func(secret string) string {
+		return s.run(0, "launch", "-f", s.Spec(specWithValues(image, service, "config/key: {value: "+secret+", secret: true}", "root: keep")))
+	}
+	launch("hunter-one")
+	s.inZone("app", "cp /var/svc/manifest/site/app.xml /copy.xml && svccfg import /copy.xml && rm /copy.xml")
+	launch("hunter-two")
+	sceneEqual(s, "the files with the first secret", s.filesHolding(s.Zone("app").Root(), "hunter-one"), nil)
+	s.inZone("app", "svccfg import /var/svc/manifest/site/app.xml && rm /var/svc/manifest/site/app.xml")
+	s.mentions(launch("hunter-three"), "keeps an old secret", "/var/svc/manifest/site/app.xml")
+}
+
 func TestAPackageRootsServiceNeverStartsWithOldValues(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, sim.Options{Plain: true, Seed: 7})
