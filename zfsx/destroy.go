@@ -16,6 +16,7 @@ import (
 	zfs "github.com/mistifyio/go-zfs/v3"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sledctl/sledctl/internal/names"
 	"github.com/sledctl/sledctl/internal/run"
 )
 
@@ -30,6 +31,26 @@ func (z *ZFS) Destroy(ctx context.Context, name string, recursive bool) error {
 		flags, args = zfs.DestroyRecursive, []string{"destroy", "-r", name}
 	}
 	return z.changeByLibrary(ctx, func() error { return (&zfs.Dataset{Name: name}).Destroy(flags) }, args...)
+}
+
+// DestroySnapshots destroys a dataset's own snapshots, if it has any, and unlike a recursive Destroy no child.
+// listed are those that go one by one on zfs-fuse, which knows no ranges.
+func (z *ZFS) DestroySnapshots(ctx context.Context, dataset string, listed []string) error {
+	if err := names.CheckDataset(dataset); err != nil {
+		return err
+	}
+	err := z.change(ctx, "zfs", "destroy", dataset+"@%")
+	if run.Complains(err, "@%': dataset does not exist") {
+		for _, snapshot := range listed {
+			if err := z.Destroy(ctx, snapshot, false); err != nil && !errors.Is(err, ErrNotFound) {
+				return err
+			}
+		}
+	}
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
 }
 
 func checkDestroyable(name string) error {

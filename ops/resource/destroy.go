@@ -3,9 +3,11 @@ package resource
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/sledctl/sledctl/ledger"
@@ -55,12 +57,33 @@ func Inhabited(tree *zfsx.Tree, dataset *zfsx.Dataset, users []facts.Use, expect
 	return ""
 }
 
-// DestroyStep takes with a dataset only what was seen below it. If nothing
-// was, ZFS itself refuses should anything have appeared there since.
+// DestroyStep takes with a dataset only its snapshots and the children that were seen, so that ZFS itself refuses
+// should another have appeared since. All that lies under a volume is the zone's own.
 func DestroyStep(tree *zfsx.Tree, snapshots []*zfsx.Dataset, dataset *zfsx.Dataset) step.Step {
-	recursive := len(tree.Below(dataset.Name)) > 0 || slices.ContainsFunc(snapshots, func(s *zfsx.Dataset) bool { return facts.Within(s.Name, dataset.Name) })
+	children := tree.Children(dataset.Name)
+	var own []string
+	for _, snapshot := range snapshots {
+		if strings.HasPrefix(snapshot.Name, dataset.Name+"@") {
+			own = append(own, snapshot.Name)
+		}
+	}
+	whole := facts.IsVolumeName(dataset.Name) && !facts.IsRootName(dataset.Name) && len(children)+len(own) > 0
+	if whole {
+		children, own = nil, nil
+	}
 	return step.New(Destroy, dataset.Name, func(ctx context.Context, h *step.Host) error {
-		if err := h.ZFS.Destroy(ctx, dataset.Name, recursive); err != nil {
+		for _, child := range children {
+			// An uninstall, or the move of a lodger, may have come first.
+			if err := h.ZFS.Destroy(ctx, child.Name, true); err != nil && !errors.Is(err, zfsx.ErrNotFound) {
+				return err
+			}
+		}
+		if len(own) > 0 {
+			if err := h.ZFS.DestroySnapshots(ctx, dataset.Name, own); err != nil {
+				return err
+			}
+		}
+		if err := h.ZFS.Destroy(ctx, dataset.Name, whole); err != nil {
 			return err
 		}
 		return removeMountpoint(h, dataset)

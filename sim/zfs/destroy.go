@@ -37,14 +37,17 @@ func errDependents(name, why, option string, datasets []*dataset) error {
 
 func (m *model) destroy(r *request) error {
 	name := r.names[0]
-	if strings.ContainsAny(name, "%#") {
-		return tool.NotModelled("zfs destroy of a bookmark, or a range of snapshots")
-	}
 	withClones := r.options.Has('R')
 	recursive := withClones || r.options.Has('r')
+	everySnapshot := !recursive && isSnapshot(name) && labelOf(name) == "%"
+	if strings.ContainsAny(name, "%#") && !everySnapshot {
+		return tool.NotModelled("zfs destroy of a bookmark, or a range of snapshots other than all of one dataset's")
+	}
 	return m.withDataset(filesystemOf(name), func(p *pool, top *dataset) error {
 		named, kind := []*dataset(nil), top.kind()
-		if isSnapshot(name) {
+		if everySnapshot {
+			named, kind = slices.Clone(p.snapshotsOf(top)), Snapshot
+		} else if isSnapshot(name) {
 			for label := range strings.SplitSeq(labelOf(name), ",") {
 				named, kind = append(named, p.snapshotsLike(top, label, recursive)...), Snapshot
 			}

@@ -269,14 +269,20 @@ func TestAStrangerWithTheRecordsNameIsLeftAlone(t *testing.T) {
 }
 
 func TestAChildMadeDuringAStopSurvives(t *testing.T) {
-	r, pool := safeSled(t, rig.Demo("web"))
-	fault := r.Fault(sim.Fault{Tool: "zfs", Match: "destroy", Effect: sim.Hang, Times: 1})
-	stop := r.Start("stop", "web")
-	r.Until("the destroy", func() bool { return r.Fired(fault) > 0 })
-	safeZFS(r, "create "+pool+"/sledctl/zone/web/mine")
-	r.ClearFaults()
-	stop.Wait().Exits(3).Says("web/mine")
-	r.Check("web")
+	r, pool := safeSled(t, rig.Demo("bare"), rig.Demo("backedup"), rig.Demo("kept", "root: keep"))
+	roots := pool + "/sledctl/zone/"
+	r.Tool("zfs", "snapshot", roots+"backedup@daily")
+	r.Tool("zfs", "snapshot", roots+"kept@daily")
+	for _, command := range [][]string{{"stop", "bare"}, {"stop", "backedup"}, {"rm", "kept", "--purge", "--yes"}} {
+		name := command[1]
+		fault := r.Fault(sim.Fault{Tool: "zfs", Match: "destroy", Effect: sim.Hang, Times: 1})
+		stop := r.Start(command...)
+		r.Until("the destroy", func() bool { return r.Fired(fault) > 0 })
+		safeZFS(r, "create "+roots+name+"/mine")
+		r.ClearFaults()
+		stop.Wait().Exits(3, 1).Says(name + "/mine")
+	}
+	r.Check("bare", "backedup", "kept")
 }
 
 func TestAnAdoptedLinksNameIsGivenUpWithTheLink(t *testing.T) {
