@@ -99,8 +99,8 @@ func testCreate(t *testing.T, b backend, top string) {
 		t.Errorf("got %+v", d)
 	}
 	want := zfsx.Dataset{
-		Name: name, Type: zfsx.Filesystem, GUID: d.GUID, Mountpoint: parent.Mountpoint + "/a", Mounted: true, CanMount: zfsx.CanMountOn,
-		Used: d.Used, Available: max(d.Available, 1), Referenced: max(d.Referenced, 1), Created: d.Created,
+		Name: name, Type: zfsx.Filesystem, GUID: d.GUID, Mountpoint: parent.Mountpoint + "/a", InheritsMount: true, Mounted: true,
+		CanMount: zfsx.CanMountOn, Used: d.Used, Available: max(d.Available, 1), Referenced: max(d.Referenced, 1), Created: d.Created,
 		Owner: zfsx.Tag{Value: "me", Local: true}, OxideUUID: zfsx.Tag{Value: "u", Local: true},
 	}
 	if d != want {
@@ -210,6 +210,11 @@ func testDestroy(t *testing.T, b backend, top string) {
 	wantComplaint(t, b.destroy(t, name, false), zfsx.ErrHasChildren)
 	check(t, b.destroy(t, name+"@1", false))
 	b.wantBelow(t, top, "/a", "/a/child", "/a@2", "/ab")
+	check(t, errors.Join(b.Snapshot(ctx, name+"@3"), b.Snapshot(ctx, name+"/child@3")))
+	for _, dataset := range []string{name, name, top + "/absent"} {
+		check(t, b.DestroySnapshots(ctx, dataset, []string{dataset + "@1", dataset + "@2", dataset + "@3"}))
+		b.wantBelow(t, top, "/a", "/a/child", "/a/child@3", "/ab")
+	}
 	check(t, b.destroy(t, name, true))
 	b.wantBelow(t, top, "/ab")
 }

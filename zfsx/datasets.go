@@ -53,6 +53,7 @@ type Dataset struct {
 	Type            Type
 	GUID            uint64
 	Mountpoint      string // a path, "none" or "legacy"; empty for a volume or a snapshot
+	InheritsMount   bool   // an ancestor sets the mountpoint
 	Mounted         bool
 	CanMount        CanMount
 	Zoned, ReadOnly bool
@@ -193,7 +194,7 @@ func (d *Dataset) set(r row) (ok bool) {
 		d.KeyMissing = r.value == "unavailable"
 		d.Encrypted = d.KeyMissing || r.value == "available"
 	case "mountpoint":
-		d.Mountpoint, ok = strings.Clone(orEmpty(r.value)), true
+		d.Mountpoint, d.InheritsMount, ok = strings.Clone(orEmpty(r.value)), strings.HasPrefix(r.source, sourceInherited), true
 	case OwnerProperty:
 		d.Owner, ok = parseTag(r)
 	case ReadyProperty:
@@ -212,7 +213,7 @@ func parseTag(r row) (Tag, bool) {
 	if r.source == sourceLocal || r.source == sourceReceived {
 		return Tag{Value: strings.Clone(r.value), Local: r.source == sourceLocal, Received: r.source == sourceReceived}, true
 	}
-	return Tag{}, r.source == unset || strings.HasPrefix(r.source, "inherited from ")
+	return Tag{}, r.source == unset || strings.HasPrefix(r.source, sourceInherited)
 }
 
 func parseInheritedTag(r row) (Tag, bool) {

@@ -48,7 +48,7 @@ func TestEveryFieldIsRead(t *testing.T) {
 	}
 	created := time.Date(1987, 1, 1, 0, 0, 0, 0, time.UTC)
 	want := []*Dataset{{Name: "p", Type: Filesystem, GUID: 7, Created: created}, {
-		Name: "p/a b", Type: Filesystem, GUID: 1<<64 - 1, Mountpoint: "/a b", Mounted: true, CanMount: CanMountNoAuto,
+		Name: "p/a b", Type: Filesystem, GUID: 1<<64 - 1, Mountpoint: "/a b", InheritsMount: true, Mounted: true, CanMount: CanMountNoAuto,
 		Zoned: true, ReadOnly: true, Encrypted: true, KeyMissing: true, Origin: "p@s", Holds: 2, Used: 4096, Created: created,
 		Owner: Tag{Value: "me", Local: true}, Ready: Tag{Value: "-", Local: true}, OxideUUID: Tag{Value: "u", Received: true},
 	}}

@@ -18,9 +18,10 @@ type table struct {
 type row struct{ property, value, source string }
 
 const (
-	sourceLocal    = "local"
-	sourceReceived = "received"
-	unset          = "-"
+	sourceLocal     = "local"
+	sourceReceived  = "received"
+	sourceInherited = "inherited from "
+	unset           = "-"
 )
 
 // get runs zfs get for t.

@@ -84,6 +84,9 @@ func otherDatasets(f *facts.Zone, p *step.Plan, config zonecfg.Config) *facts.Ob
 		} else if o == nil {
 			o = f.World.KeepsForItself(f.AllStorage, at)
 		}
+		if o == nil && slices.ContainsFunc(config.Of(zonecfg.Dataset), func(r zonecfg.Resource) bool { return r.Name() == name }) {
+			o = delegable(f.AllStorage.Dataset(at))
+		}
 		if o.Is(facts.Unmet) {
 			o.Watch = facts.AllStorage | o.Watch&facts.Keys
 		}

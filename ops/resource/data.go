@@ -126,7 +126,16 @@ func volumeNeeds(f *facts.Zone, p *step.Plan, volume ledger.Volume) *facts.Obsta
 		return o
 	}
 	p.Meet(facts.NeedDataset, at.Dataset)
-	return nil
+	return delegable(f.Storage.Dataset(at))
+}
+
+// delegable refuses a dataset that zoneadm would not boot with.
+func delegable(dataset *zfsx.Dataset) *facts.Obstacle {
+	if dataset == nil || !dataset.InheritsMount {
+		return nil
+	}
+	return facts.Refuse("%s inherits its mountpoint, which zoneadm allows no dataset of a zone", dataset.Name).
+		Advise("zfs set mountpoint=%s %s", facts.Quote(dataset.Mountpoint), dataset.Name)
 }
 
 func dataProperties(f *facts.Zone, volume ledger.Volume) map[string]string {
@@ -255,8 +264,7 @@ func purge(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 		case slices.Contains(facts.Stateful(f.Record.Intent), at):
 			p.Add(step.Purge, DestroyStep(tree, f.Snapshots, dataset))
 		default:
-			own := slices.DeleteFunc(slices.Clone(f.Snapshots), func(s *zfsx.Dataset) bool { return !strings.HasPrefix(s.Name, dataset.Name+"@") })
-			p.Add(step.PurgeParents, DestroyStep(nil, own, dataset))
+			p.Add(step.PurgeParents, DestroyStep(nil, f.Snapshots, dataset))
 		}
 	}
 	return nil
