@@ -132,7 +132,8 @@ func TestNoZoneGetsADatasetThatTheHostLivesOn(t *testing.T) {
 func TestADatasetThatInheritsItsMountpointIsRefused(t *testing.T) {
 	sceneOnEachZFS(t, sim.Options{U2: 1}, func(s *scene) {
 		theirs := s.U2(0) + "/theirs"
-		s.Plant(func() { s.Tool("zfs", "create", theirs) })
+		s.Tool("zfs", "create", theirs)
+		s.Protect(theirs)
 		attached := s.Spec(s.spec("db", "data: [{name: d, dataset: "+theirs+"}]"))
 		s.refuses("inherits its mountpoint", "launch", "-f", attached)
 		s.refuses("inherits its mountpoint", "launch", "-f", s.Spec(s.spec("db", "zonecfg: {dataset: {name: "+theirs+"}}")))
