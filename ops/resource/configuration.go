@@ -77,15 +77,16 @@ func otherDatasets(f *facts.Zone, p *step.Plan, config zonecfg.Config) *facts.Ob
 		pool, imported := f.AllStorage.Named(facts.PoolOf(name))
 		at := facts.Place{Pool: pool, Dataset: name}
 		o := Unlocked(f, p, f.AllStorage, at)
-		if !imported {
+		switch dataset := f.AllStorage.Dataset(at); {
+		case !imported:
 			o = facts.Wait(facts.NeedPool, 0, "pool %s, which is to have %s, is not imported", facts.PoolOf(name), name).Advise("sledctl pools")
-		} else if o == nil && f.AllStorage.Dataset(at) == nil {
+		case o != nil:
+		case dataset == nil:
 			o = facts.Wait(facts.NeedDataset, 0, "the dataset %s, which its configuration names, does not exist", name)
-		} else if o == nil {
+		case slices.ContainsFunc(config.Of(zonecfg.Dataset), func(r zonecfg.Resource) bool { return r.Name() == name }):
+			o = cmp.Or(f.World.KeepsForItself(f.AllStorage, at), delegable(dataset))
+		default:
 			o = f.World.KeepsForItself(f.AllStorage, at)
-		}
-		if o == nil && slices.ContainsFunc(config.Of(zonecfg.Dataset), func(r zonecfg.Resource) bool { return r.Name() == name }) {
-			o = delegable(f.AllStorage.Dataset(at))
 		}
 		if o.Is(facts.Unmet) {
 			o.Watch = facts.AllStorage | o.Watch&facts.Keys

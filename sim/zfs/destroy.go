@@ -45,13 +45,14 @@ func (m *model) destroy(r *request) error {
 	}
 	return m.withDataset(filesystemOf(name), func(p *pool, top *dataset) error {
 		named, kind := []*dataset(nil), top.kind()
-		if everySnapshot {
+		switch {
+		case everySnapshot:
 			named, kind = slices.Clone(p.snapshotsOf(top)), Snapshot
-		} else if isSnapshot(name) {
+		case isSnapshot(name):
 			for label := range strings.SplitSeq(labelOf(name), ",") {
 				named, kind = append(named, p.snapshotsLike(top, label, recursive)...), Snapshot
 			}
-		} else {
+		default:
 			named = p.tree(top, true)
 		}
 		switch {

@@ -10,11 +10,6 @@ import (
 	"github.com/sledctl/sledctl/sim"
 )
 
-func (s *scene) refuses(words string, args ...string) {
-	s.T.Helper()
-	s.Unchanged(func() { s.mentions(s.run(4, args...), words) })
-}
-
 func TestAZoneDoesNotBootWithItsDataMountedElsewhere(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, sim.Options{U2: 1})

@@ -117,6 +117,15 @@ func (s *scene) changesNothing(exit int, args ...string) (report sceneReport) {
 	return report
 }
 
+// refuses wants exit 4 and those words from the dry run and the real one, and no change from either.
+func (s *scene) refuses(words string, args ...string) {
+	s.T.Helper()
+	s.Unchanged(func() {
+		s.mentions(s.run(4, append(slices.Clone(args), "--dry-run")...), words)
+		s.mentions(s.run(4, args...), words)
+	})
+}
+
 func (s *scene) hears(p *rig.Process, texts ...string) {
 	s.T.Helper()
 	for _, text := range texts {

@@ -13,15 +13,6 @@ import (
 
 const sparseDB = "name: db\nbrand: sparse\n"
 
-// refusesAlike wants the same exit and words from the dry run and the real one, and no change from either.
-func (s *scene) refusesAlike(exit int, words string, args ...string) {
-	s.T.Helper()
-	s.Unchanged(func() {
-		s.mentions(s.run(exit, append(slices.Clone(args), "--dry-run")...), words)
-		s.mentions(s.run(exit, args...), words)
-	})
-}
-
 func TestAnUnmountedLedgerDatasetIsNamed(t *testing.T) {
 	t.Parallel()
 	const dataset = "rpool/sledctl-ledger"
@@ -125,12 +116,12 @@ func TestARootQuotaBelowItsUseIsRefused(t *testing.T) {
 	s.launch(0, s.spec("db", "root: keep", "caps: {root: 2G}"))
 	s.Must(os.WriteFile(s.dataset(s.Record("db").Root).Mountpoint+"/root/big", slices.Repeat([]byte("sledctl"), 1<<19), 0o600))
 	small := s.Spec(s.spec("db", "root: keep", "caps: {root: 1M}"))
-	s.refusesAlike(4, "caps.root", "launch", "-f", small)
-	s.refusesAlike(4, "caps.root", "launch", "--restart", "-f", small)
+	s.refuses("caps.root", "launch", "-f", small)
+	s.refuses("caps.root", "launch", "--restart", "-f", small)
 	s.OK("stop", "db")
-	s.refusesAlike(4, "caps.root", "launch", "-f", small)
+	s.refuses("caps.root", "launch", "-f", small)
 	s.Reboot(sim.RebootOptions{})
-	s.refusesAlike(4, "caps.root", "launch", "-f", small)
+	s.refuses("caps.root", "launch", "-f", small)
 	s.launch(0, s.spec("db", "root: keep", "caps: {root: 1G}"))
 }
 
@@ -139,8 +130,8 @@ func TestAnMTUAboveThatOfTheLinkIsRefused(t *testing.T) {
 	s := newScene(t, sim.Options{U2: 1})
 	nic := func(over, mtu string) string { return s.spec("db", "nics: [{name: n, over: "+over+", mtu: "+mtu+"}]") }
 	for _, over := range []string{"underlay0", "underlay_stub0"} {
-		s.refusesAlike(4, "underlay_stub0", "launch", "-f", s.Spec(nic(over, "9001")))
+		s.refuses("underlay_stub0", "launch", "-f", s.Spec(nic(over, "9001")))
 	}
 	s.launch(0, nic("underlay0", "9000"))
-	s.refusesAlike(4, "MTU", "launch", "--replace", "-f", s.Spec(nic("underlay0", "9001")))
+	s.refuses("MTU", "launch", "--replace", "-f", s.Spec(nic("underlay0", "9001")))
 }
