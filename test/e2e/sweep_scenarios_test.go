@@ -122,6 +122,13 @@ func sweepScenarios() []sweepScenario {
 		{name: "plain-replace", host: plain, prepare: replace(tortureKept)},
 		{name: "plain-stop", host: plain, prepare: onRunning(tortureKept, "stop", "app")},
 		{name: "plain-purge", host: plain, purges: true, prepare: onRunning(tortureKept, purge...)},
+		{name: "backed-up-purge", host: plain, purges: true, prepare: func(r *rig.Rig) []string {
+			tortureRunning(r, tortureKept("old"))
+			for _, top := range []string{r.Record("app").Root, r.Record("app").Volumes[0].Dataset} {
+				r.Tool("zfs", "snapshot", "-r", top+"@daily")
+			}
+			return purge
+		}},
 		{name: "plain-replay", host: plain, prepare: replay(tortureKept("old"))},
 	}
 }

@@ -124,7 +124,7 @@ func TestARefusalIsForeseenAndLeavesNoIntent(t *testing.T) {
 	s.Tool("zfs", "snapshot", db.Data["d"]+"@backup")
 	s.Tool("zfs", "hold", "tape", db.Data["d"]+"@backup")
 	refused("rm", "--purge", "--yes", "db")
-	refused("launch", "-f", s.Spec(s.spec("db", "data: [{name: d, mount: /data, properties: {quota: 1K}}]")))
+	refused("launch", "-f", s.Spec(s.spec("db", "data: [{name: d, mount: /data, properties: {quota: 20K}}]")))
 	s.Tool("zfs", "create", db.Root+"/theirs")
 	refused("launch", "--restart", "db")
 	s.Tool("zfs", "destroy", db.Root+"/theirs")
