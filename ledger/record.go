@@ -192,8 +192,8 @@ type Progress struct {
 	Dropped []zonecfg.Key `json:"dropped,omitempty"`
 	// SourcePools maps the source of a mount to the pool that last held it, unless the zone waits for that pool anyway.
 	SourcePools map[string]Pool `json:"source_pools,omitempty"`
-	// SourceDatasets maps it to the dataset that last held it.
-	SourceDatasets map[string]string `json:"source_datasets,omitempty"`
+	// SourceDatasets maps it to the GUID of the dataset that last held it.
+	SourceDatasets map[string]uint64 `json:"source_datasets,omitempty"`
 	// Provisioned is what a kept root was last seen to hold in full.
 	Provisioned Provisioned `json:"provisioned,omitzero"`
 	// AdoptedSetup has a digest for each setup line that counts as run on the root that was adopted.

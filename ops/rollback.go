@@ -79,9 +79,14 @@ func (e *Engine) undoFailures(ctx context.Context, s *engine.Session, result *re
 			s.Journal.Log(ledger.Event{Kind: ledger.Outcome, Zone: zone.Name, Text: "to be rolled back: " + zone.Reason, Stderr: zone.Detail})
 		}
 	}
-	l := launching{Launch: Launch{Selection: Selection{Names: slices.Sorted(maps.Keys(targets))}}}
+	names := slices.Sorted(maps.Keys(targets))
+	if err := stopAgain(ctx, s, d, names); err != nil {
+		s.Journal.Warn("the rollback is not done: %v", err)
+		return
+	}
+	l := launching{Launch: Launch{Selection: Selection{Names: names}}}
 	l.back = func(_ *facts.Draft, record *ledger.Record) (*ledger.Revision, error) {
-		if asked := d.Record(record.Name); record.ID != asked.ID || record.Revision != asked.Revision {
+		if !isAsAsked(d, record.Intent) {
 			return nil, nil
 		}
 		return Rollback{To: targets[record.Name]}.target(record)
@@ -96,7 +101,7 @@ func (e *Engine) undoFailures(ctx context.Context, s *engine.Session, result *re
 	after := map[string]report.ZoneReport{}
 	for _, zone := range undone.All() {
 		if after[zone.Name] = zone; zone.Set == "" && zone.Outcome == report.Done {
-			s.Journal.Warn("%s was rolled back to revision %d; sledctl history %s has the evidence", zone.Name, targets[zone.Name], facts.Quote(zone.Name))
+			s.Journal.Warn("%s was rolled back to revision %d; sledctl history %s has the evidence, and launch -f tries the change again", zone.Name, targets[zone.Name], facts.Quote(zone.Name))
 		}
 	}
 	for _, reports := range [][]report.ZoneReport{result.Sets, result.Zones} {
@@ -111,10 +116,32 @@ func (e *Engine) undoFailures(ctx context.Context, s *engine.Session, result *re
 					reason += "; now " + now.Reason
 				}
 				now.Outcome, now.Reason, now.Detail = report.Failed, reason, first.Detail
+				now.Advice = cmp.Or(now.Advice, "correct the spec, and launch it again")
 			}
 			reports[i] = now
 		}
 	}
+}
+
+// isAsAsked reports whether nobody has changed the record's spec since that draft.
+func isAsAsked(d *facts.Draft, in ledger.Intent) bool {
+	asked := d.Record(in.Name)
+	return asked != nil && in.ID == asked.ID && in.Revision == asked.Revision
+}
+
+// stopAgain stops those of the zones that the launch started, since nobody asked for them with their old spec.
+func stopAgain(ctx context.Context, s *engine.Session, d *facts.Draft, names []string) error {
+	started := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return d.Before.Records[name].Want != ledger.Stopped })
+	if len(started) == 0 {
+		return nil
+	}
+	_, err := takeDown(ctx, s, Stop{Selection: Selection{Names: started}}, facts.Mode{Actor: facts.Operator}, func(_ *facts.Draft, in *ledger.Intent) error {
+		if in.Want == ledger.Running && (in.Set != "" || isAsAsked(d, *in)) {
+			in.Want = ledger.Stopped
+		}
+		return nil
+	})
+	return err
 }
 
 // undoable maps each zone or set that is to be rolled back to the revision that it had before the launch.

@@ -59,7 +59,11 @@ func (e *Engine) Remove(ctx context.Context, request Request, stop Stop, disposa
 
 func remove(d *facts.Draft, in *ledger.Intent, disposal ledger.Disposal) error {
 	if disposal == "" && in.Disposal == "" && facts.HoldsState(*in) {
-		return refusedf("%s: refused: it holds %s\n  destroy that with --purge --yes, or leave it on disk with --keep-data", in.Name, plan.DescribeState(*in))
+		holds := "holds"
+		if len(d.Record(in.Name).Made) == 0 {
+			holds = "has not run yet, but may hold"
+		}
+		return refusedf("%s: refused: it %s %s\n  destroy that with --purge --yes, or leave it on disk with --keep-data", in.Name, holds, plan.DescribeState(*in))
 	}
 	if in.Want = ledger.Removed; disposal != "" {
 		in.Disposal = disposal

@@ -61,12 +61,13 @@ type Dataset struct {
 	KeyMissing      bool
 	Origin          string // the snapshot that it is a clone of
 	Holds           int
-	// In bytes. VolSize is 0 but for a volume, and Quota is 0 if there is none.
-	Used, Available, Referenced, VolSize, Quota uint64
-	TXG                                         uint64 // a snapshot's place in time, among its pool's
-	Created                                     time.Time
-	Owner, Ready                                Tag
-	OxideUUID                                   Tag
+	// In bytes. VolSize is 0 but for a volume, and a quota is 0 if there is none.
+	Used, Available, Referenced, VolSize uint64
+	Quota, RefQuota                      uint64
+	TXG                                  uint64 // a snapshot's place in time, among its pool's
+	Created                              time.Time
+	Owner, Ready                         Tag
+	OxideUUID                            Tag
 	// These two have a Value also where it is inherited, as the brands read them.
 	ParentBE, ActiveBE Tag
 
@@ -84,7 +85,7 @@ const keyStatus = "keystatus"
 func datasetTable(endMark string, encryption bool) table {
 	properties := []string{
 		"type", "guid", "mounted", "canmount", "zoned", "readonly", "origin", "userrefs", "used", "creation",
-		"available", "referenced", "volsize", "quota",
+		"available", "referenced", "volsize", "quota", "refquota",
 	}
 	if encryption {
 		properties = append(properties, keyStatus)
@@ -184,6 +185,8 @@ func (d *Dataset) set(r row) (ok bool) {
 		d.VolSize, ok = parseNumber(r.value)
 	case "quota":
 		d.Quota, ok = parseNumber(r.value)
+	case "refquota":
+		d.RefQuota, ok = parseNumber(r.value)
 	case "createtxg":
 		d.TXG, ok = parseNumber(r.value)
 	case "creation":

@@ -163,7 +163,9 @@ func ZoneOf(dataset string) string {
 }
 
 // IsVolumeName tells a name from VolumeUnder from that of a root.
-func IsVolumeName(dataset string) bool { return path.Base(path.Dir(path.Dir(dataset))) == dataParent }
+func IsVolumeName(dataset string) bool {
+	return path.Dir(path.Dir(dataset)) == path.Join(cmp.Or(CryptAbove(dataset), PoolOf(dataset)), dataParent)
+}
 
 // SameMount reports whether two paths are given and are the same place.
 func SameMount(a, b string) bool { return a != "" && path.Clean(a) == path.Clean(b) }

@@ -19,6 +19,7 @@ func TestStoredForms(t *testing.T) {
 		{sled.SafeRoot(ledger.Intent{Root: "p/zones/db"}), "p/zones/db"},
 		{VolumeUnder("p", "db", "d"), "p/data/db/d"},
 		{ZoneOf("p/data/db/d") + ZoneOf("p/zone/web"), "dbweb"},
+		{ZoneOf("data/data/db/d") + ZoneOf("data/zone/web") + ZoneOf("p/crypt/data/app/d"), "dbwebapp"},
 		{AsideName(&zfsx.Dataset{Name: "p/zone/db", GUID: 255}), "p/zone/db-old-ff"},
 		{GeneratedLink("R", "net"), "sledfe0d92639ea829dd27bc_0"},
 		{MACOf(ledger.Intent{ID: "R"}, spec.NIC{Name: "net"}), "02:62:fb:15:54:4c"},

@@ -227,8 +227,8 @@ func Union[T cmp.Ordered](a, b []T) []T {
 }
 
 // With returns a copy of a map, with one more entry.
-func With(m map[string]string, key, value string) map[string]string {
-	with := map[string]string{}
+func With[V string | uint64](m map[string]V, key string, value V) map[string]V {
+	with := map[string]V{}
 	maps.Copy(with, m)
 	with[key] = value
 	return with

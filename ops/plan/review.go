@@ -37,12 +37,12 @@ func IsRejectedBySMF(reason string) bool {
 
 func isMisfit(reason string) bool { return strings.HasPrefix(reason, facts.ErrMisfit.Error()) }
 
-// BlamesServices reports whether a failure comes of the services that in has had since that revision. With a new zone,
-// a missing service may as well be the image's fault.
+// BlamesServices reports whether a failure comes of the services that in has had since that revision. If more has
+// changed that needs a new zone, a missing service may as well be the fault of that.
 func BlamesServices(reason string, in ledger.Intent, since uint64) bool {
 	earlier, kept := FindRevision(in, since)
 	lacked := func(service spec.Service) bool { return strings.HasPrefix(reason, noService+string(service.FMRI)+";") }
-	sameZone := len(spec.NeedsReplace(earlier.Spec, in.Spec)) == 0 && (earlier.Digests == nil || slices.Equal(earlier.Digests, in.Digests))
+	sameZone := len(facts.Without(spec.NeedsReplace(earlier.Spec, in.Spec), "services")) == 0 && (earlier.Digests == nil || slices.Equal(earlier.Digests, in.Digests))
 	return kept && (isMisfit(reason) || sameZone && slices.ContainsFunc(in.Spec.Services, lacked) && !slices.ContainsFunc(earlier.Spec.Services, lacked))
 }
 

@@ -195,7 +195,8 @@ func TestTheConfigurationIsKeptAndPutRight(t *testing.T) {
 		"what a spec has dropped":       {All(Up, property("fs-allowed", "ufs"), dropped("fs-allowed")), "edit the configuration"},
 		"a dependent ignores drift":     {All(Up, property("autoboot", "true"), As(facts.Dependent)), "running"},
 		"a root quota":                  {All(Up, Spec(func(z *spec.Zone) { z.Caps.RootBytes = 1 << 30 })), "set the quota of p/zone/db"},
-		"a quota below a kept root":     {All(keptRoot, overQuota), "refused"},
+		"a quota below a kept root":     {All(keptRoot, overQuota, func(h *Host) { h.Mode.Forecast = true }), "refused"},
+		"the same, unattended":          {All(keptRoot, overQuota, As(facts.Replayer)), "configure > attach > boot"},
 		"a quota below an old root":     {All(ReadyTemplate, Up, Replaced, overQuota), halted + swap},
 		"a root quota made by hand":     {All(Up, Edit(Root, func(d *zfsx.Dataset) { d.Quota = 1 })), "running"},
 		"a root quota that was dropped": {All(Up, Edit(Root, func(d *zfsx.Dataset) { d.Quota = 1 }), dropped(facts.RootQuota)), "set the quota of p/zone/db"},
@@ -241,7 +242,7 @@ func TestAMountNeverStartsOnABareFolder(t *testing.T) {
 		return All(installed, Foreign("p/share"), Spec(func(z *spec.Zone) { z.Mounts = []spec.Mount{{Source: "/p/share/x", Dir: "/x"}} }), func(h *Host) {
 			s.Real = "/p/share/x"
 			h.Paths.Mounts = map[string]facts.MountSource{s.Real: s}
-			h.Record.SourceDatasets = map[string]string{s.Real: "p/share"}
+			h.Datasets["p/share"].GUID, h.Record.SourceDatasets = 5, map[string]uint64{s.Real: 5}
 		})
 	}
 	Rows{

@@ -90,17 +90,16 @@ func dataUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 			return h.Progress(ctx, f.Record, func(r *ledger.Record) { r.Made = facts.Union(r.Made, made) })
 		}))
 	}
-	return fits(f)
+	return fits(f, p)
 }
 
 // misplaced refuses data that the zone would not find where the spec says. Only the zone's own admin can move it.
 func misplaced(f *facts.Zone, volume ledger.Volume) *facts.Obstacle {
-	i := slices.IndexFunc(f.Spec.Data, func(d spec.Data) bool { return d.Name == volume.Name })
-	dataset := f.Held(facts.VolumePlace(volume))
-	if volume.Attached || i < 0 || f.Spec.Data[i].Mount == "" || dataset == nil || turnedOff(dataset) != nil {
+	mount, dataset := mountOf(f, volume), f.Held(facts.VolumePlace(volume))
+	if volume.Attached || mount == "" || dataset == nil || turnedOff(dataset) != nil {
 		return nil
 	}
-	switch mount := f.Spec.Data[i].Mount; {
+	switch {
 	case !facts.SameMount(mount, dataset.Mountpoint):
 		return facts.Refuse("data %s has the mountpoint %s, and the spec says %s", volume.Name, dataset.Mountpoint, mount).
 			Advise("correct mount in the spec or leave it out, or in the zone: zfs set mountpoint=%s %s", facts.Quote(mount), dataset.Name)
@@ -151,21 +150,9 @@ func dataProperties(f *facts.Zone, volume ledger.Volume) map[string]string {
 }
 
 // fits refuses, while a launch can still be called off, a size that ZFS would reject.
-func fits(f *facts.Zone) *facts.Obstacle {
-	if !f.Mode.Forecast || f.Mode.Actor != facts.Operator {
-		return nil
-	}
-	for _, tuning := range f.Tunings() {
-		dataset := f.Storage.Dataset(tuning.At)
-		if dataset == nil {
-			continue
-		}
-		for name, least := range map[string]uint64{"quota": dataset.Used, "refquota": dataset.Referenced} {
-			if size := spec.SizeIn(tuning.Set, name); size > 0 && size < least && (name != "quota" || size != dataset.Quota) {
-				return facts.Refuse("a %s of %s is less than the %d bytes that %s holds", name, tuning.Set[name], least, dataset.Name).
-					Advise("raise it, or free some space first")
-			}
-		}
+func fits(f *facts.Zone, p *step.Plan) *facts.Obstacle {
+	if o := dataQuotasFit(f, p); o != nil || !f.Mode.Forecast || f.Mode.Actor != facts.Operator {
+		return o
 	}
 	return hasRoom(f)
 }
@@ -189,7 +176,7 @@ func hasRoom(f *facts.Zone) *facts.Obstacle {
 }
 
 func dataLive(f *facts.Zone, p *step.Plan) *facts.Obstacle {
-	if o := fits(f); o != nil || f.Mode.Actor == facts.Dependent {
+	if o := fits(f, p); o != nil || f.Mode.Actor == facts.Dependent {
 		return o
 	}
 	for _, volume := range f.Volumes() {
@@ -207,7 +194,11 @@ func dataLive(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 // tuneDatasets plans the ZFS properties that the read-back shows to differ.
 func tuneDatasets(f *facts.Zone, p *step.Plan) {
 	for _, tuning := range f.Tunings() {
-		if due := f.Due(tuning); len(due.Names()) > 0 {
+		due := f.Due(tuning)
+		for _, name := range tightQuotas(f, due) {
+			delete(due.Set, name)
+		}
+		if len(due.Names()) > 0 {
 			p.Differs("%s differs from the spec in %s", due.At.Dataset, strings.Join(due.Names(), ", "))
 			p.Add(step.Tune, step.New(TuneDataset, due.At.Dataset, func(ctx context.Context, h *step.Host) error { return tune(ctx, h, f.Name(), due) }))
 		}

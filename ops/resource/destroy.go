@@ -58,7 +58,7 @@ func Inhabited(tree *zfsx.Tree, dataset *zfsx.Dataset, users []facts.Use, expect
 }
 
 // DestroyStep takes with a dataset only its snapshots and the children that were seen, so that ZFS itself refuses
-// should another have appeared since. All that lies under a volume is the zone's own.
+// should another have appeared since. All that lies under a zone's data or disk is the zone's own.
 func DestroyStep(tree *zfsx.Tree, snapshots []*zfsx.Dataset, dataset *zfsx.Dataset) step.Step {
 	children := tree.Children(dataset.Name)
 	var own []string
@@ -67,7 +67,7 @@ func DestroyStep(tree *zfsx.Tree, snapshots []*zfsx.Dataset, dataset *zfsx.Datas
 			own = append(own, snapshot.Name)
 		}
 	}
-	whole := facts.IsVolumeName(dataset.Name) && !facts.IsRootName(dataset.Name) && len(children)+len(own) > 0
+	whole := (dataset.Zoned || dataset.Type == zfsx.Volume) && len(children)+len(own) > 0
 	if whole {
 		children, own = nil, nil
 	}

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -11,8 +12,15 @@ import (
 	"github.com/sledctl/sledctl/zfsx"
 )
 
-// supplants refuses new, empty data in the place of data that an earlier record of the zone has left beside it.
+// supplants refuses new, empty data where the zone has other data, or where an earlier record of it has left some.
 func supplants(f *facts.Zone, volume ledger.Volume) *facts.Obstacle {
+	for _, other := range f.Record.Volumes {
+		at := facts.VolumePlace(other)
+		if there := cmp.Or(f.Held(at), f.Storage.Dataset(at)); there != nil && facts.SameMount(mountOf(f, volume), there.Mountpoint) {
+			return facts.Refuse("%s would be new and empty, in the place of %s", volume.Name, there.Name).
+				Advise("give it another mount than %s", there.Mountpoint)
+		}
+	}
 	tree, _ := f.Storage.Tree(volume.Pool)
 	for _, left := range tree.Children(path.Dir(volume.Dataset)) {
 		used := slices.ContainsFunc(f.Record.Volumes, func(v ledger.Volume) bool { return v.Dataset == left.Name || f.Record.Moves[v.Dataset] == left.Name })
@@ -22,6 +30,14 @@ func supplants(f *facts.Zone, volume ledger.Volume) *facts.Obstacle {
 		}
 	}
 	return nil
+}
+
+// mountOf is where the spec wants a volume, or "".
+func mountOf(f *facts.Zone, volume ledger.Volume) string {
+	if i := slices.IndexFunc(f.Spec.Data, func(d spec.Data) bool { return d.Name == volume.Name }); i >= 0 {
+		return f.Spec.Data[i].Mount
+	}
+	return ""
 }
 
 // succeeds reports whether the zone would look in the new dataset for what the one that was left holds.
@@ -50,7 +66,7 @@ func keptElsewhere(f *facts.Zone, dataset string) *facts.Obstacle {
 		switch left, exists := tree.Get(name); {
 		case exists && succeeds(f, dataset, left):
 			return facts.Refuse("%s would be new and empty, though its state was left in %s", dataset, name).
-				Advise("adopt that with the spec it had; to start empty, destroy or rename it")
+				Advise("adopt that with the spec it had; to start empty, give the zone another name, or destroy that")
 		// Any other zone is here because its spec names the pool, which is how to start without one that is away.
 		case away != nil && (imported || f.Record.Set != ""):
 			away.Reason, away.Watch = "its state was left in "+name+", and "+away.Reason, facts.AllStorage

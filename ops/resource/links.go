@@ -115,7 +115,7 @@ func mtuFits(f *facts.Zone, nic spec.NIC, want zonex.VNIC) *facts.Obstacle {
 	if f.Mode.Actor == facts.Operator {
 		o = facts.Refuse("%s", o.Reason)
 	}
-	return o.Advise("lower mtu in the spec, or: dladm set-linkprop -p mtu=%d %s", want.MTU, want.Over)
+	return o.Advise("lower mtu in the spec, or raise the link's, with -t if it is temporary: dladm set-linkprop -p mtu=%d %s", want.MTU, want.Over)
 }
 
 // linkThere waits for a link that someone else makes.

@@ -66,15 +66,14 @@ func sourceAway(f *facts.Zone, path string) *facts.Obstacle {
 
 // covering returns the dataset that an empty source should show: one that cannot mount there, or that last held it.
 func covering(f *facts.Zone, path string) *zfsx.Dataset {
-	source := f.Paths.Mounts[path]
-	if !source.Empty {
+	source, was := f.Paths.Mounts[path], f.Record.SourceDatasets[path]
+	if _, holder := f.AllStorage.Holder(source.Real); !source.Empty || holder != nil && holder.Mountpoint == source.Real {
 		return nil
 	}
-	_, holder := f.AllStorage.Holder(source.Real)
 	for _, tree := range f.AllStorage.Trees {
 		for _, d := range tree.All() {
-			shutOut := d.CanMount == zfsx.CanMountOff && !d.Zoned && d.Mountpoint == source.Real && (holder == nil || holder.Mountpoint != source.Real)
-			moved := d.Name == f.Record.SourceDatasets[path] && (!d.Mounted || !facts.Within(source.Real, d.Mountpoint))
+			shutOut := d.CanMount == zfsx.CanMountOff && !d.Zoned && d.Mountpoint == source.Real
+			moved := was != 0 && d.GUID == was && (!d.Mounted || !facts.Within(source.Real, d.Mountpoint))
 			if shutOut || moved {
 				return d
 			}
@@ -93,8 +92,8 @@ func WithSources(f *facts.Zone, progress ledger.Progress) ledger.Progress {
 		// One that a pool or a boot environment holds itself is a plain folder.
 		pool, holder := f.AllStorage.Holder(f.Paths.Mounts[path].Real)
 		if holder != nil && holder.Name != pool.Name && !facts.Within(holder.Name, pool.Name+"/ROOT") {
-			progress.SourceDatasets = facts.With(progress.SourceDatasets, path, holder.Name)
-		} else if was := f.Record.SourceDatasets[path]; was != "" && (f.Paths.Mounts[path].Empty || f.AllStorage.Unknown() != nil) {
+			progress.SourceDatasets = facts.With(progress.SourceDatasets, path, holder.GUID)
+		} else if was := f.Record.SourceDatasets[path]; was != 0 && (f.Paths.Mounts[path].Empty || f.AllStorage.Unknown() != nil) {
 			progress.SourceDatasets = facts.With(progress.SourceDatasets, path, was)
 		}
 	}

@@ -100,7 +100,7 @@ func rootUp(f *facts.Zone, p *step.Plan) *facts.Obstacle {
 func rootNeeds(f *facts.Zone, p *step.Plan, at facts.Place, fate fate) *facts.Obstacle {
 	way := at.Parent()
 	if fate != makeRoot {
-		if o := quotaFits(f); o != nil {
+		if o := rootQuotaFits(f, p); o != nil {
 			return o
 		}
 		way.Dataset = f.Root().Name
@@ -294,19 +294,11 @@ func backedNow(ctx context.Context, h *step.Host, f *facts.Zone, at facts.Place)
 }
 
 func rootLive(f *facts.Zone, p *step.Plan) *facts.Obstacle {
-	if o := quotaFits(f); o != nil {
+	if o := rootQuotaFits(f, p); o != nil {
 		return o
 	}
 	if setQuota(f, p, step.Tune) {
 		p.Differs("the quota of %s is not caps.root", f.Record.Root)
-	}
-	return nil
-}
-
-// quotaFits refuses a quota that ZFS would reject for the root that is there.
-func quotaFits(f *facts.Zone) *facts.Obstacle {
-	if want, root := f.Spec.Caps.RootBytes, f.Root(); want > 0 && want != root.Quota && want < root.Used {
-		return facts.Refuse("caps.root is less than the %d bytes that %s uses", root.Used, root.Name).Advise("raise it, or free some space first")
 	}
 	return nil
 }
@@ -321,7 +313,7 @@ func setQuota(f *facts.Zone, p *step.Plan, phase step.Phase) (due bool) {
 
 func quotaDue(f *facts.Zone) bool {
 	want, root := f.Spec.Caps.RootBytes, f.Root()
-	return root != nil && want != root.Quota && (want > 0 || slices.Contains(f.Record.Dropped, facts.RootQuota))
+	return root != nil && want != root.Quota && !tooTight(root, "quota", want) && (want > 0 || slices.Contains(f.Record.Dropped, facts.RootQuota))
 }
 
 func quota(f *facts.Zone) step.Step {

@@ -48,7 +48,7 @@ func TestStepsRunTheseCommands(t *testing.T) {
 		"a graceful stop": {All(Stopped, Up, Kept, Sparse), []string{`^zoneadm -z db shutdown\nzoneadm -z db halt$`}},
 		"a mounted zone":  {All(Stopped, ReadyRoot, Zone(zonex.Mounted)), []string{`^zoneadm -z db unmount$`}},
 		"an uninstall":    {All(Stopped, Sparse, installed), []string{`^zoneadm -z db uninstall -F\nzonecfg -z db delete -F$`}},
-		"a purge is recursive only for what was seen": {All(Purging, ReadyRoot, HasData, Foreign(Volume+"@s")), []string{
+		"a purge is recursive only for what was seen": {All(Purging, ReadyRoot, HasData, Foreign(Volume+"@s"), Edit(Volume, func(d *zfsx.Dataset) { d.Zoned = true })), []string{
 			`^zfs destroy p/zone/db\nzfs destroy -r p/data/db/d\nzfs destroy p/data/db$`,
 		}},
 		"a held root": {All(ReadyRoot, Rebooted, Held(Root)), []string{`^zfs rename p/zone/db p/zone/db-old-0$`}},

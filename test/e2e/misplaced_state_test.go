@@ -45,6 +45,9 @@ func TestNewDataTakesThePlaceOfNoOtherStorage(t *testing.T) {
 	for _, name := range []string{"own", "attached", "looped"} {
 		s.refuses("new and empty", "launch", "--replace", "-f", s.Spec(s.spec(name, specData)))
 	}
+	s.refuses("new and empty", "launch", "--replace", "-f", s.Spec(s.spec("own", "data: [{name: old}, {name: d, mount: /data}]")))
+	s.launch(0, s.spec("own", "data: [{name: old}]"))
+	s.refuses("new and empty", "launch", "--replace", "-f", s.Spec(s.spec("own", specData)))
 	s.OK("launch", "--replace", "-f", s.Spec(s.spec("attached")))
 	s.OK("launch", "--replace", "-f", s.Spec(s.spec("attached", specData)))
 }
@@ -99,8 +102,11 @@ func TestAMountWaitsForADatasetThatNoLongerMountsThere(t *testing.T) {
 		s.OK("start", "db")
 	}
 	s.OK("stop", "db")
-	s.Tool("zfs", "destroy", share)
+	s.Tool("zfs", "set", "mountpoint="+s.Path("elsewhere"), share)
+	s.Tool("zfs", "rename", share, share+"-old")
 	s.Must(os.MkdirAll(source, 0o755))
+	s.waits(s.json(3, "start", "db", "--wait", "0"), "db", facts.NeedMount, share+"-old")
+	s.Tool("zfs", "destroy", share+"-old")
 	s.OK("start", "db")
 }
 

@@ -114,6 +114,7 @@ func TestAServiceThatSMFRejectsDoesNotStayRecorded(t *testing.T) {
 				sceneEqual(s, "the epoch", s.Record("db").Epoch, 1)
 				s.OK("stop", "app", "db")
 				isUndone()
+				sceneEqual(s, "the running zones", s.running(), nil)
 				s.Reboot(sim.RebootOptions{})
 				s.OK("start", "db", "app")
 				s.OK("replay")
@@ -121,6 +122,41 @@ func TestAServiceThatSMFRejectsDoesNotStayRecorded(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAMistypedServiceInThePlaceOfTheRightOneIsUndone(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	const good = "name: db\nimages: [demo.tar.gz]\nservices: [{fmri: site/demo}]"
+	s.launch(0, good)
+	zone := s.json(1, "launch", "--replace", "-f", s.Spec(strings.Replace(good, "site/demo", "site/dmeo", 1))).zone("db")
+	s.mentions(zone.Reason, "rolled back")
+	s.changesNothing(0, "launch", "-f", s.Spec(good))
+}
+
+func TestAQuotaThatWasRaisedByHandKeepsNoZoneDown(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{Plain: true})
+	sparse := func(name, line string) string { return "name: " + name + "\nbrand: sparse\n" + line }
+	data := func(property string) string {
+		return "data: [{name: d, mount: /data, properties: {" + property + ": 1M}}]"
+	}
+	s.launch(0, sparse("root", "caps: {root: 10M}"), sparse("db", data("quota")), sparse("over", data("refquota")), sparse("app", "after: [root, db]"))
+	s.Tool("zfs", "set", "quota=100M", s.Record("root").Root)
+	s.Tool("zfs", "set", "quota=100M", s.Record("db").Volumes[0].Dataset)
+	s.inZone("root", "dd if=/dev/zero of=/big bs=1048576 count=12")
+	for _, name := range []string{"db", "over"} {
+		s.inZone(name, "dd if=/dev/zero of=/data/big bs=1048576 count=2")
+	}
+	s.OK("restart", "over")
+	s.Reboot(sim.RebootOptions{})
+	s.OK("replay", "--dry-run")
+	s.OK("replay").Says("caps.root is less", "a quota of 1M is less")
+	sceneEqual(s, "the running zones", s.running(), []string{"app", "db", "over", "root"})
+	for _, name := range []string{"root", "db"} {
+		s.mentions(s.json(4, "status", "--check", name).zone(name).Reason, "is less than")
+	}
+	s.OK("status", "--check", "app", "over")
 }
 
 func TestAServiceThatSMFRejectsStaysWhereNoRevisionIsBetter(t *testing.T) {

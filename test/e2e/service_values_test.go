@@ -245,6 +245,6 @@ func TestPropertiesFollowTheManifest(t *testing.T) {
 	s.OK("stop", "app")
 	starts := len(s.starts("app", typed.fmri()))
 	s.Run("launch", "-f", spec(`config/role: never, config/peer: "svc:/a/b"`)).Exits(1).Says("config/peer", "rolled back")
-	sceneEqual(s, "the starts since", s.startValues("app", typed.fmri(), "config/role")[starts:], []string{"halted"})
+	sceneEqual(s, "the starts since", s.startValues("app", typed.fmri(), "config/role")[starts:], []string{})
 	s.OK("launch", "-f", spec("config/role: again"))
 }
