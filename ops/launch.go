@@ -125,6 +125,8 @@ type launching struct {
 	atOnce bool
 	// back, in a rollback, picks the revision that a zone or set returns to; nil leaves it out.
 	back func(*facts.Draft, *ledger.Record) (*ledger.Revision, error)
+	// unapplied has plan.Relaunch.Unapplied by name.
+	unapplied map[string]*ledger.Record
 }
 
 func (l *launching) edit(ctx context.Context, s *engine.Session, d *facts.Draft) error {
@@ -188,6 +190,7 @@ func (l *launching) relaunch(d *facts.Draft) error {
 func (l *launching) relaunchOne(d *facts.Draft, record *ledger.Record, next *spec.Zone) error {
 	how := plan.Relaunch{
 		Spec: next, Replace: l.Replace, Afresh: l.Restart, Files: l.survey.files[record.Name], Storage: l.survey.storage, LastSeen: l.survey.lastSeen,
+		Unapplied: l.unapplied[record.Name],
 	}
 	if l.back != nil {
 		var err error

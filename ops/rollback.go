@@ -84,7 +84,7 @@ func (e *Engine) undoFailures(ctx context.Context, s *engine.Session, result *re
 		s.Journal.Warn("the rollback is not done: %v", err)
 		return
 	}
-	l := launching{Launch: Launch{Selection: Selection{Names: names}}}
+	l := launching{Launch: Launch{Selection: Selection{Names: names}}, unapplied: unapplied(result, d)}
 	l.back = func(_ *facts.Draft, record *ledger.Record) (*ledger.Revision, error) {
 		if !isAsAsked(d, record.Intent) {
 			return nil, nil
@@ -129,14 +129,36 @@ func isAsAsked(d *facts.Draft, in ledger.Intent) bool {
 	return asked != nil && in.ID == asked.ID && in.Revision == asked.Revision
 }
 
-// stopAgain stops those of the zones that the launch started, since nobody asked for them with their old spec.
+// unapplied returns the earlier records of the zones whose live change never began, since it waited for another zone.
+func unapplied(result *report.Result, d *facts.Draft) map[string]*ledger.Record {
+	records := map[string]*ledger.Record{}
+	for _, zone := range result.Zones {
+		if old := d.Before.Records[zone.Name]; old != nil && old.Set == "" && zone.Need == facts.NeedDependency && old.Epoch == d.Record(zone.Name).Epoch {
+			records[zone.Name] = old
+		}
+	}
+	return records
+}
+
+// stopAgain stops those of the zones, sets and members that the launch started, since nobody asked for them with their old spec.
 func stopAgain(ctx context.Context, s *engine.Session, d *facts.Draft, names []string) error {
-	started := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return d.Before.Records[name].Want != ledger.Stopped })
+	wasStopped := func(in ledger.Intent) bool {
+		old := cmp.Or(d.Before.Records[in.Name], d.Before.Records[in.Set])
+		return old != nil && old.Want == ledger.Stopped
+	}
+	var started []string
+	for _, name := range names {
+		for _, record := range append(facts.Members(d.World.Ledger, name), d.Record(name)) {
+			if wasStopped(record.Intent) {
+				started = append(started, record.Name)
+			}
+		}
+	}
 	if len(started) == 0 {
 		return nil
 	}
 	_, err := takeDown(ctx, s, Stop{Selection: Selection{Names: started}}, facts.Mode{Actor: facts.Operator}, func(_ *facts.Draft, in *ledger.Intent) error {
-		if in.Want == ledger.Running && (in.Set != "" || isAsAsked(d, *in)) {
+		if in.Want == ledger.Running && wasStopped(*in) && (in.Set != "" || isAsAsked(d, *in)) {
 			in.Want = ledger.Stopped
 		}
 		return nil

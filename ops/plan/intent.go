@@ -43,6 +43,8 @@ type Relaunch struct {
 	// Back, unless nil, is a revision to return to, with its images. It replaces the zone
 	// only if that differs, and leaves a stopped one stopped.
 	Back *ledger.Revision
+	// Unapplied, unless nil, is the record as it was at Back, for a zone that has had nothing of the later revision.
+	Unapplied *ledger.Record
 	// Replace allows a change that needs a new zone; Afresh makes one regardless.
 	Replace, Afresh bool
 
@@ -94,6 +96,9 @@ func (how Relaunch) Apply(world facts.World, old *ledger.Record) (ledger.Record,
 			afresh = true
 		}
 		record = respec(record, next, !down || !facts.Freed(old))
+		if how.Unapplied != nil {
+			record.Retired, record.Dropped = how.Unapplied.Retired, how.Unapplied.Dropped
+		}
 	}
 	afresh = afresh && !unreplaced || oldImage
 	record.Digests, record.Pinned = how.images(old.Intent, next, afresh)

@@ -75,6 +75,10 @@ func succeed(in *ledger.Intent, old ledger.Intent) {
 // renamed data gets its name back, and no disk shrinks.
 func keepingData(earlier, present spec.Zone) spec.Zone {
 	earlier.Data, earlier.Disks = slices.Clone(earlier.Data), slices.Clone(earlier.Disks)
+	// A root that has given up its zonepath may have moved since.
+	if earlier.Zonepath != "" && present.Zonepath == "" {
+		earlier.Zonepath, earlier.Pool = "", present.Pool
+	}
 	for _, data := range present.Data {
 		i := slices.IndexFunc(earlier.Data, func(d spec.Data) bool { return d.Name == data.Was })
 		if i >= 0 && !slices.ContainsFunc(earlier.Data, func(d spec.Data) bool { return d.Name == data.Name }) {
@@ -154,7 +158,7 @@ func (how Relaunch) hasOldImage(world facts.World, record *ledger.Record) bool {
 
 // unreplaced returns the epoch that still has the revision to go back to, if its replacement never began.
 func (how Relaunch) unreplaced(record *ledger.Record) (epoch uint64, ok bool) {
-	if how.Back != nil && lacksAddedService(record, how.target(record.Intent)) {
+	if how.Unapplied != nil || how.Back != nil && lacksAddedService(record, how.target(record.Intent)) {
 		return record.Epoch, true
 	}
 	seen := how.LastSeen[record.Name]

@@ -34,7 +34,7 @@ func Pinned(tree *zfsx.Tree, snapshots []*zfsx.Dataset, dataset *zfsx.Dataset) s
 		}
 		for _, clone := range tree.Clones(snapshot.Name) {
 			if !facts.Within(clone.Name, dataset.Name) {
-				return fmt.Sprintf("%s is a clone of %s", clone.Name, snapshot.Name)
+				return fmt.Sprintf("%[1]s is a clone of %[2]s, and would outlive it after zfs promote %[1]s", clone.Name, snapshot.Name)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"github.com/sledctl/sledctl/ledger"
 	"github.com/sledctl/sledctl/ops/facts"
 	"github.com/sledctl/sledctl/ops/step"
 )
@@ -63,10 +64,16 @@ func after(f *facts.Zone, p *step.Plan, live bool) *facts.Obstacle {
 	return nil
 }
 
-// Dependents holds back the halt of a zone while those that come after it are being stopped.
+// Dependents holds back the halt of a zone while those that come after it are being stopped. A stop at once waits for no graceful one.
 func Dependents(f *facts.Zone) *facts.Obstacle {
-	if o := f.Ask(facts.Dependents); o != nil || len(f.Dependents) == 0 {
+	if o := f.Ask(facts.Dependents); o != nil {
 		return o
 	}
-	return facts.Wait(facts.NeedDependency, facts.Dependents, "it stops after %s, which is still up", f.Dependents[0].Name).Expect(facts.InProgress)
+	atOnce := func(r *ledger.Record) bool { return r != nil && r.Grace != nil && *r.Grace == 0 }
+	for _, dependent := range f.Dependents {
+		if !atOnce(f.Record) || atOnce(f.World.Ledger.Records[dependent.Name]) {
+			return facts.Wait(facts.NeedDependency, facts.Dependents, "it stops after %s, which is still up", dependent.Name).Expect(facts.InProgress)
+		}
+	}
+	return nil
 }

@@ -185,7 +185,7 @@ func TestACloneWaitsForItsSourceAndLeavesItAsItWas(t *testing.T) {
 	sceneEqual(s, "the source's start and the clone's", s.startValues("app", "svc:/system/system-log:default", "config/role"), []string{"old", "new"})
 	s.changesNothing(0, "gc")
 	s.Unchanged(func() {
-		s.Run("rm", "--purge", "--yes", "golden").Exits(4).Says("is a clone of")
+		s.Run("rm", "--purge", "--yes", "golden").Exits(4).Says("is a clone of", "zfs promote")
 		s.Run("launch", "-f", s.Spec("name: other\nbrand: lipkg\nclone_of: golden")).Exits(4).Says("has the brand sparse")
 	})
 	s.OK("rm", "--purge", "--yes", "app")

@@ -143,6 +143,24 @@ func TestADatasetThatInheritsItsMountpointIsRefused(t *testing.T) {
 	})
 }
 
+func TestASnapshotOutlivesTheMoveOfItsRoot(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	s.Plant(func() { s.Tool("zfs", "create", s.U2(0)+"/zone") })
+	const kept = "name: db\nimages: [demo.tar.gz]\nroot: keep\n"
+	zonepath := path.Join(s.dataset(s.U2(0)+"/zone").Mountpoint, "db")
+	s.Tool("zonecfg", "-z", "db", "create -b; set brand=omicron1; set ip-type=exclusive; set zonepath="+zonepath)
+	s.Tool("zoneadm", "-z", "db", "install", s.demoImage())
+	s.OK("adopt", "-f", s.Spec(kept+"zonepath: "+zonepath))
+	s.OK("start", "db")
+	s.inZone("db", "echo before > /mark")
+	s.OK("launch", "--replace", "--snapshot", "-f", s.Spec(kept))
+	s.inZone("db", "echo after > /mark")
+	s.OK("rollback", "db", "--snapshot", s.Record("db").Snapshots[0].Label, "--yes")
+	sceneEqual(s, "its root", s.Record("db").Root, s.U2(0)+"/sledctl/zone/db")
+	sceneEqual(s, "its file", s.read(s.Zone("db").Path, "root/mark"), "before\n")
+}
+
 func TestAKeptRootWithAZonepathStaysOutOfTheSledAgentsReach(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, sim.Options{U2: 1})

@@ -187,4 +187,26 @@ func TestAValueThatSMFRejectsLeavesASetAsItWas(t *testing.T) {
 	s.launch(0, set("80"))
 	s.mentions(s.launch(1, set("abc")).zone("m1").Reason, "rolled back", "SMF rejects")
 	s.changesNothing(0, "launch", "-f", s.Spec(set("80")))
+
+	for _, first := range [][][]string{{{"stop", "m2"}}, {{"stop", "m${index}"}, {"start", "m1"}}} {
+		for _, command := range first {
+			s.OK(command...)
+		}
+		s.launch(1, set("abc"))
+		s.changesNothing(0, "replay")
+		sceneEqual(s, "the running zones", s.running(), []string{"m1"})
+	}
+}
+
+func TestARollbackLeavesADependentThatNeverGotItsChangeAsItRuns(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	const app = "name: app\nimages: [demo.tar.gz]\nafter: [db]\n"
+	s.launch(0, s.spec("db"), app)
+	before := s.Record("app")
+	s.forgetCommands()
+	s.run(1, "launch", "--rollback", "-f", s.Spec(s.spec("db", "setup: ['false']"), app+"services: [{fmri: site/demo, properties: {config/port: 5}}]"))
+	s.OK("replay", "--verify")
+	sceneEqual(s, "its spec", s.Record("app").Spec, before.Spec)
+	sceneEqual(s, "the changes to it", s.changesAbout("-z app"), nil)
 }

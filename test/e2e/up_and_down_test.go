@@ -115,6 +115,19 @@ func TestStopNowCutsShortAnothersGracefulStop(t *testing.T) {
 	s.terminate(follower)
 }
 
+func TestStopNowWaitsForNoDependentsGracefulStop(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	s.setting("timeouts.stop", "1h")
+	s.launch(0, s.spec("db"), s.spec("app", specData, "after: [db]"))
+	s.Must(sim.IgnoreShutdown(s.Dir, "app", time.Hour))
+	stop := s.Start("stop", "app")
+	s.Until("a shutdown", func() bool { return len(s.ran("zoneadm", "shutdown")) > 0 })
+	s.OK("stop", "--now", "db")
+	s.OK("stop", "--now", "app")
+	s.ends(stop, 0)
+}
+
 func TestAdoptKeepsAutobootUntilReplayIsEnabled(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, sim.Options{U2: 1})
