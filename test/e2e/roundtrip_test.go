@@ -208,11 +208,8 @@ func roundTrip(t *testing.T, farm *rig.Farm, drawn zonecfg.Config) {
 			s.Tool("dladm", "create-vnic", "-l", "igb0", net.Name())
 		}
 	}
-	for _, verb := range [][]string{append([]string{"install"}, installArguments(s.Rig, config.Properties["brand"])...), {"boot"}} {
-		if result := s.tryTool("zoneadm", append([]string{"-z", "app"}, verb...)...); result.Exit != 0 {
-			t.Skipf("the host itself refuses this zone: %s", result)
-		}
-	}
+	s.Tool("zoneadm", append([]string{"-z", "app", "install"}, installArguments(s.Rig, config.Properties["brand"])...)...)
+	s.Tool("zoneadm", "-z", "app", "boot")
 	original, found := exported(s.Rig, "app"), asFound(s.Rig)
 	text = s.OK("import", "app").Stdout
 

@@ -120,6 +120,10 @@ func (d *drawer) nets(name string, row brand.Brand) {
 			}
 			if !shared && (j == 0 || d.upTo(3) == 3) {
 				p["global-nic"], p["vlan-id"] = d.maybe("igb0", "auto"), d.maybe("7", "0")
+				// No zone boots with auto and no address to find the route by.
+				if p["global-nic"] == "auto" && count == 0 {
+					p["global-nic"] = "igb0"
+				}
 				p["mac-addr"] = d.maybe(fmt.Sprintf("2:8:20:0:%d:%d", i, j))
 				d.netProperties(net, row)
 			}
