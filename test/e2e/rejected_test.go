@@ -87,6 +87,29 @@ func TestRejectedPropertyDoesNotStayRecorded(t *testing.T) {
 	s.changesNothing(0, "replay", "--verify")
 }
 
+func TestAQuotaThatWasLaunchedWhileThePoolWasAway(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, sim.Options{U2: 1})
+	s.launch(0, s.spec("db", "data: [{name: a}]"), s.spec("app", "after: [db]"))
+	pool := s.View().U2s()[0]
+	launchWithoutThePool := func(data string) {
+		s.Must(sim.Pull(s.Dir, pool.Name))
+		s.Reboot(sim.RebootOptions{})
+		s.replace(3, s.spec("db", data))
+		s.insert(pool, sim.Insertion{})
+	}
+
+	launchWithoutThePool(twoDatasets(tooSmall))
+	s.mentions(s.json(1, "replay").zone("db").Reason, "ZFS rejects")
+	s.OK("rollback", "db")
+	s.OK("replay")
+	sceneEqual(s, "the zones after a rollback", s.running(), []string{"app", "db"})
+
+	launchWithoutThePool("data: [{name: a, properties: {" + tooSmall + "}}]")
+	s.OK("replay").Says("so it is not set")
+	sceneEqual(s, "the zones beside a quota on data that exists", s.running(), []string{"app", "db"})
+}
+
 func TestAServiceThatSMFRejectsDoesNotStayRecorded(t *testing.T) {
 	t.Parallel()
 	const good = "{fmri: site/demo, properties: {config/port: 80}}"
