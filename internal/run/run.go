@@ -205,6 +205,8 @@ func (r *Runner) supervise(ctx context.Context, c Command, execute func(ctx cont
 	}
 	if cause := limited.Err(); cause != nil {
 		err = interruption(cause, took)
+	} else if took >= r.timeout(c) { // a library's own timer may be served before ours
+		err = interruption(context.DeadlineExceeded, took)
 	}
 	failure := NewError(ctx, c, out, err)
 	report(ctx, c, out, failure.Exit, took)

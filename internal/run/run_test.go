@@ -279,3 +279,17 @@ func TestShownStandsForAScript(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+// A library has its own timer for the same deadline, which may be served before the runner's.
+func TestALibraryThatGivesUpAtTheDeadlineHasTimedOut(t *testing.T) {
+	const timeout = time.Millisecond
+	for range 100 {
+		_, err := runner.Delegate(t.Context(), run.Command{Tool: "sh", Timeout: timeout}, func() (run.Output, error) {
+			<-time.After(timeout)
+			return run.Output{}, errors.New("signal: terminated")
+		})
+		if !errors.Is(err, run.ErrTimeout) {
+			t.Fatalf("got %v", err)
+		}
+	}
+}
