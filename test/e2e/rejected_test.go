@@ -19,16 +19,18 @@ func twoDatasets(properties string) string {
 }
 
 func TestSizesThatCannotFitAreRefusedAsADryRunForesees(t *testing.T) {
+	// More than the pool's 3.2 TB, and less than the 16 TiB that ext4 allows the file behind a volume.
+	const tooLarge = "4T"
 	s := brandScene(t, "bhyve")
 	for spec, exit := range map[string]int{
 		"name: app\nbrand: sparse\n" + twoDatasets("quota: 2G, reservation: 3G"): 2,
-		"name: app\nbrand: sparse\n" + twoDatasets("reservation: 900T"):          4,
-		vmSpec("{name: boot, size: 900T}"):                                       4,
+		"name: app\nbrand: sparse\n" + twoDatasets("reservation: "+tooLarge):     4,
+		vmSpec("{name: boot, size: " + tooLarge + "}"):                           4,
 	} {
 		s.changesNothing(exit, "launch", "--dry-run", "-f", s.Spec(spec))
 		s.changesNothing(exit, "launch", "-f", s.Spec(spec))
 	}
-	s.launch(0, vmSpec("{name: boot, size: 900T, properties: {refreservation: none}}"))
+	s.launch(0, vmSpec("{name: boot, size: "+tooLarge+", properties: {refreservation: none}}"))
 }
 
 func TestRejectedPropertyLeavesNoNewZone(t *testing.T) {
