@@ -134,6 +134,9 @@ func collect(ctx context.Context, s *engine.Session, host plan.Survey, result *r
 				return nil
 			}
 			outcome, err := s.Executor.RunIfFree(ctx, step.PoolLock(pool), func() (step.Stages, error) {
+				if busy, err := isAtWorkOn(ctx, s, pool); busy || err != nil {
+					return nil, err
+				}
 				now, err := surveyPool(ctx, s, pool)
 				if err != nil {
 					return nil, unknown(err)
@@ -159,6 +162,23 @@ func collect(ctx context.Context, s *engine.Session, host plan.Survey, result *r
 	err := group.Wait()
 	report.SortFindings(result.Collected)
 	return err
+}
+
+// isAtWorkOn also sees what the pool's lock does not: a command of a killed start, which may yet make a recorded dataset.
+func isAtWorkOn(ctx context.Context, s *engine.Session, pool ledger.Pool) (bool, error) {
+	world, err := s.World(ctx)
+	if err != nil {
+		return false, err
+	}
+	for name, record := range world.Ledger.Records {
+		if !slices.Contains(facts.RecordedPools(record.Intent), pool) {
+			continue
+		}
+		if busy, err := s.Executor.IsAtWorkOn(name); busy || err != nil {
+			return busy, err
+		}
+	}
+	return false, nil
 }
 
 // unhide reports whether it has mounted a parent. One that stays unmounted is only left alone.

@@ -59,7 +59,7 @@ func Fired(dir string, id FaultID) (int, error) {
 	return armed.Fired, nil
 }
 
-// ClearFaults removes every fault. Commands that hang carry on.
-func ClearFaults(dir string) error {
-	return with(dir, func(b *sandbox) error { return fault.Clear(b.dir) })
+// ClearFaults removes the given faults, or all. A command that hangs on one carries on.
+func ClearFaults(dir string, only ...FaultID) error {
+	return with(dir, func(b *sandbox) error { return fault.Clear(b.dir, only...) })
 }

@@ -149,6 +149,18 @@ func (d *RunDir) Held(name string) bool {
 	return true
 }
 
+// InUse reports whether the lock has an exclusive holder, or a command of an earlier one still runs. It takes no lock.
+func (d *RunDir) InUse(name string) (bool, error) {
+	file, err := os.Open(d.lockPath(name))
+	if errors.Is(err, os.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	last, err := readHolder(file)
+	return len(d.actor.living(last.actors)) > 0, errors.Join(err, file.Close())
+}
+
 // Release ends the hold, vouching that no command started under it is still running.
 func (l *Lock) Release() {
 	l.end(func() { _ = holder{actors: l.actor.living(l.abandoned)}.write(l.file) })

@@ -168,6 +168,29 @@ func TestAbandonBlocksOthersOnlyWhileTheCommandRuns(t *testing.T) {
 	mustLock(t, dir, "z", host.Exclusive).Release()
 }
 
+func TestALockIsInUseWhileItsHolderOrACommandOfThatRuns(t *testing.T) {
+	dir := newRunDir(t)
+	want := func(when string, want bool) {
+		t.Helper()
+		if got, err := dir.InUse("z"); got != want || err != nil {
+			t.Errorf("%s: got %t, %v", when, got, err)
+		}
+	}
+	want("never locked", false)
+	p := newPeer(t, dir)
+	p.do("lock z")
+	want("held", true)
+	p.do("release z")
+	want("released", false)
+	p.do("lock z")
+	finish := p.startCommand()
+	p.do("abandon z")
+	want("abandoned", true)
+	finish()
+	mustLock(t, dir, "z", host.Exclusive).Release()
+	want("after the command", false)
+}
+
 func TestOtherLocksStayGuardedAcrossAnAbandon(t *testing.T) {
 	for _, survivor := range []string{"before", "after"} {
 		t.Run("command started "+survivor, func(t *testing.T) {

@@ -237,7 +237,7 @@ func (d *driver) act(ctx context.Context, expected facts.Kind) plan.Verdict {
 	if err != nil {
 		return d.lockedOut(err)
 	}
-	defer poolLocks.release(false)
+	defer func() { poolLocks.release(false) }()
 	d.session.Judge.board.working(d.facts.Record)
 
 	var failure *step.Failure
@@ -245,12 +245,20 @@ func (d *driver) act(ctx context.Context, expected facts.Kind) plan.Verdict {
 	defer func() { stepLocks.release(false) }()
 	for ; ; expected = d.facts.Known {
 		v := d.look(ctx, expected, failure)
-		if failure = nil; ctx.Err() != nil {
+		switch failure = nil; {
+		case ctx.Err() != nil:
 			return v
-		} else if len(v.Stages) == 0 {
+		case len(v.Stages) == 0:
 			d.record(ctx, v)
 			return v
-		} else if !stepLocks.cover(v.Stages.Firm()) && !d.facts.Mode.Forecast {
+		case !poolLocks.cover(d.poolLocks()):
+			// The record has been placed or launched since the locks were taken.
+			poolLocks.release(false)
+			if poolLocks, _, err = executor.locks.try(host.Shared, d.poolLocks()...); err != nil {
+				return d.lockedOut(err)
+			}
+			continue
+		case !stepLocks.cover(v.Stages.Firm().Locks()) && !d.facts.Mode.Forecast:
 			stepLocks.release(false)
 			if stepLocks, err = executor.locks.forSteps(ctx, v.Stages.Firm()); err != nil {
 				return d.lockedOut(err)

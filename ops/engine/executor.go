@@ -102,6 +102,14 @@ func (e *Executor) RunIfFree(ctx context.Context, lock string, plan func() (step
 	return outcome, err
 }
 
+// IsAtWorkOn reports whether a sledctl, or a command that has outlived one, acts on the zone.
+func (e *Executor) IsAtWorkOn(zone string) (bool, error) {
+	if e.locks.dir == nil {
+		return false, nil
+	}
+	return e.locks.dir.InUse(facts.ZoneLock(zone))
+}
+
 // WithZones does some work while no other command acts on these zones.
 func (e *Executor) WithZones(ctx context.Context, zones []string, work func() error) error {
 	names := make([]string, len(zones))

@@ -66,8 +66,8 @@ func (l locker) forSteps(ctx context.Context, stages step.Stages) (held, error) 
 	return locks, err
 }
 
-func (h held) cover(stages step.Stages) bool {
-	return !slices.ContainsFunc(stages.Locks(), func(name string) bool {
+func (h held) cover(names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool {
 		_, ok := h[name]
 		return !ok
 	})

@@ -136,10 +136,10 @@ func List(dir string) ([]Armed, error) {
 	return t.Faults, err
 }
 
-// Clear removes every fault.
-func Clear(dir string) error {
+// Clear removes the given faults, or all. A command that hangs on one carries on.
+func Clear(dir string, only ...ID) error {
 	return tool.Update(tablePath(dir), func(t *table) error {
-		t.Faults = nil
+		t.Faults = slices.DeleteFunc(t.Faults, func(a Armed) bool { return len(only) == 0 || slices.Contains(only, a.ID) })
 		return nil
 	})
 }

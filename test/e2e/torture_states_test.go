@@ -96,7 +96,7 @@ func TestBlockedCleanupStaysRecorded(t *testing.T) {
 	busy := func(tool, verb, stderr string) func(*rig.Rig, string) func() {
 		return func(r *rig.Rig, _ string) func() {
 			r.Fault(sim.Fault{Tool: tool, Match: verb, Effect: sim.Fail, Stderr: stderr})
-			return r.ClearFaults
+			return func() { r.ClearFaults() }
 		}
 	}
 	// blocked snapshots the dataset, and runs a zfs command that another undoes. SNAP stands for the snapshot.

@@ -187,10 +187,10 @@ func (r *Rig) Fired(id sim.FaultID) int {
 	return fired
 }
 
-// ClearFaults removes every fault.
-func (r *Rig) ClearFaults() {
+// ClearFaults removes the given faults, or all.
+func (r *Rig) ClearFaults(only ...sim.FaultID) {
 	r.T.Helper()
-	r.Must(sim.ClearFaults(r.Dir))
+	r.Must(sim.ClearFaults(r.Dir, only...))
 }
 
 // Mark is a place in the command log.
