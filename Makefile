@@ -92,11 +92,12 @@ dist:
 conformance:
 	GOOS=illumos GOARCH=amd64 $(GO) test -c -o '$(BIN)/conformance/' ./zfsx ./zonex ./smfx
 
+# -count=1 turns off the test cache, whose log of opened files grows to gigabytes here.
 torture:
-	SLEDCTL_TORTURE=all $(GO) test -timeout 0 -parallel $(PARALLEL) -run 'Sweep|Race|Model|RoundTrip|ZFSBlankDisk|IdleDisk|ZFSLoop' ./test/e2e
+	SLEDCTL_TORTURE=all $(GO) test -count=1 -timeout 0 -parallel $(PARALLEL) -run 'Sweep|Race|Model|RoundTrip|ZFSBlankDisk|IdleDisk|ZFSLoop' ./test/e2e
 
 soak:
-	SLEDCTL_SOAK=10000 $(GO) test -timeout 0 -v -run Soak ./test/e2e
+	SLEDCTL_SOAK=10000 $(GO) test -count=1 -timeout 0 -v -run Soak ./test/e2e
 
 bench:
 	$(GO) test -timeout 0 -run '^$$' -bench . -benchtime 1x ./test/bench
